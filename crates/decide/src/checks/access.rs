@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use headwarden_model::{
+    Blind, Cause, FaultKind, SightState, Source, SubjectKind, VariantArray, World,
+};
+
+use super::{Report, Verdict};
+
+/// Throttling and brief outages pass well within this.
+const OUTAGE: Duration = Duration::from_secs(10 * 60);
+
+/// AWS could be read, and no longer can. Access that was never granted is no problem.
+pub fn lost(world: &World) -> Result<Verdict, Blind> {
+    let subject = SubjectKind::Source.called("aws");
+    // Offerings are looked up only after a capacity failure, so their silence proves nothing.
+    let polled =
+        Source::VARIANTS.iter().filter(|source| source.is_aws() && **source != Source::Offerings);
+    let lost: Vec<_> = polled
+        .map(|source| world.sight(*source))
+        .filter(|sight| sight.has_worked && !sight.is_fresh() && !sight.is_off())
+        .collect();
+    let faults = |kind, at_least| -> Vec<_> {
+        let failed = lost.iter().filter_map(|sight| match &sight.state {
+            SightState::Failed { fault, lasted } if fault.kind == kind && *lasted >= at_least => {
+                Some(fault)
+            }
+            _ => None,
+        });
+        failed.collect()
+    };
+
+    let (denied, unreachable) =
+        (faults(FaultKind::Denied, Duration::ZERO), faults(FaultKind::Unreachable, OUTAGE));
+    let (report, faults) = if !denied.is_empty() {
+        (
+            Report::new(
+                Cause::AwsPermissions,
+                "access-lost",
+                subject,
+                "AWS now denies what it used to allow",
+            ),
+            denied,
+        )
+    } else if !unreachable.is_empty() {
+        (
+            Report::new(Cause::AwsNetwork, "aws-unreachable", subject, "AWS has stopped answering"),
+            unreachable,
+        )
+    } else {
+        return if lost.is_empty() { super::CLEAR } else { Err(Blind) };
+    };
+    faults
+        .iter()
+        .fold(report, |report, fault| report.say(&fault.message).evidence(&fault.detail))
+        .alone()
+}

@@ -1,0 +1,101 @@
+use headwarden_model::{Blind, Cause, NoAnswerReason, Runbook, Service, Severity, World};
+use headwarden_slurm_conf::{ACCOUNTING, Config};
+
+use super::services::PATIENCE;
+use super::{CLEAR, Report, Verdict, unless_repairing};
+
+/// Accounting is set up, or once was, and slurm.conf or the controller does not use it.
+pub fn include(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let current = world.current_conf()?;
+    let config = &current.config;
+    let baseline = world.history.baseline.as_ref().map(|baseline| &baseline.config);
+    let was_included = baseline.is_some_and(|baseline| baseline.includes_file(ACCOUNTING));
+    let settings = Config::starting_at(&current.snapshot, ACCOUNTING);
+    let report = |rule, summary| Report::new(Cause::SlurmAccounting, rule, world.head(), summary);
+    let restorable = |summary| {
+        report("accounting-include-lost", summary)
+            .try_this(
+                "Put it back and check that it works.",
+                "headwarden runbook run restore-accounting",
+            )
+            .fixed_by(Runbook::RestoreAccounting)
+    };
+
+    // A commented-out include is a decision, often made to stop a crash loop.
+    if config.mentions(ACCOUNTING) && !config.includes_file(ACCOUNTING) {
+        return CLEAR;
+    }
+    let is_used = !settings.is_empty() && (was_included || !config.uses_slurmdbd());
+    if is_used && !config.includes_file(ACCOUNTING) {
+        return restorable("slurm.conf does not include accounting.conf, so sacct fails and job records are lost")
+            .say("To run without it on purpose, keep the line in slurm.conf as \"#Include accounting.conf\".")
+            .alone();
+    }
+    if config.uses_slurmdbd() {
+        return match world.answering()?.uses_slurmdbd {
+            true => CLEAR,
+            false => {
+                restorable("slurm.conf sets up accounting, but the controller runs without it")
+                    .alone()
+            }
+        };
+    }
+    if settings.is_empty() && (was_included || config.includes_file(ACCOUNTING)) {
+        // HyperPod ships it empty, and not every cluster fills it.
+        let had_accounting = baseline.is_some_and(Config::uses_slurmdbd);
+        return report(
+            "accounting-conf-empty",
+            "accounting.conf is empty or missing, so there is no job accounting",
+        )
+        .severity(if had_accounting { Severity::Ticket } else { Severity::Info })
+        .try_this(
+            "Fill it in. An earlier version may still have the settings.",
+            "headwarden conf history",
+        )
+        .alone();
+    }
+    CLEAR
+}
+
+/// slurmdbd, or the database behind it, does not answer.
+pub fn service(world: &World) -> Result<Verdict, Blind> {
+    if world.slurmdbd.sight.is_off() {
+        return CLEAR;
+    }
+    let Err(silence) = world.slurmdbd.fresh()? else { return CLEAR };
+    let stopped = |service| world.unit(service).filter(|unit| unit.is_down());
+    let (rule, name, unit) = match silence.answer.reason {
+        NoAnswerReason::Munge => return Err(Blind),
+        NoAnswerReason::Database => {
+            ("database-down", "the accounting database", stopped(Service::Database))
+        }
+        NoAnswerReason::Other => ("slurmdbd-down", "slurmdbd", stopped(Service::Slurmdbd)),
+    };
+    if unit.is_none() && silence.lasted < PATIENCE {
+        return Err(Blind);
+    }
+
+    let what = if unit.is_some() { "is stopped" } else { "does not answer" };
+    let summary =
+        format!("{name} {what}, so sacct fails and job records queue up in the controller");
+    let report = Report::new(Cause::SlurmAccounting, rule, world.head(), summary)
+        .evidence([&silence.answer.detail]);
+    match unit {
+        Some(unit) => {
+            // slurmdbd cannot start before its database.
+            let database = stopped(Service::Database).filter(|database| database.name != unit.name);
+            let units: Vec<_> =
+                database.into_iter().chain([unit]).map(|unit| unit.name.as_str()).collect();
+            report.try_this(
+                "Start it. Leave slurmctld running.",
+                format!("systemctl start {}", units.join(" ")),
+            )
+        }
+        None => report.try_this(
+            "See what slurmdbd says. Leave slurmctld running.",
+            "journalctl -u slurmdbd -n 50",
+        ),
+    }
+    .alone()
+}

@@ -1,0 +1,75 @@
+use headwarden_model::{Blind, Captured, Cause, ConfDir, Runbook, Severity, World};
+use headwarden_slurm_conf::{ACCOUNTING, Loss, losses};
+
+use super::{CLEAR, Report, Verdict, unless_repairing};
+use crate::words::count;
+
+/// slurm.conf is gone.
+pub fn missing(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let ConfDir::Missing { .. } = world.slurm_conf.fresh()? else { return CLEAR };
+    let summary = format!(
+        "{} is missing, so Slurm's commands fail on this node",
+        world.site.slurm_conf.display()
+    );
+    Report::new(Cause::SlurmConfigMissing, "slurm-conf-deleted", world.head(), summary)
+        .severity(Severity::Page)
+        .try_this("See how it would be put back.", "headwarden runbook plan restore-slurm-conf")
+        .say("Do not restart or reconfigure slurmctld first. Starting slurmd on a head node is what deletes the file.")
+        .fixed_by(Runbook::RestoreSlurmConf)
+        .alone()
+}
+
+/// Slurm cannot load the file that is there.
+pub fn invalid(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let ConfDir::Present { version, rejected } = world.slurm_conf.fresh()? else {
+        return Err(Blind);
+    };
+    let Some(reason) = rejected else { return CLEAR };
+    let summary = format!(
+        "Slurm cannot load version {} of slurm.conf, so its commands fail on this node",
+        version.id
+    );
+    Report::new(Cause::SlurmConfigInvalid, "slurm-conf-rejected", world.head(), summary)
+        .severity(Severity::Page)
+        .evidence([reason])
+        .try_this(
+            "Correct the edit. slurmctld would not survive a restart on it.",
+            "headwarden conf diff",
+        )
+        .alone()
+}
+
+/// The file lacks an include, a partition or a key that the baseline has.
+pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let current = world.current_conf()?;
+    let Some(baseline) = &world.history.baseline else { return CLEAR };
+
+    let is_accounting =
+        |loss: &Loss| matches!(loss, Loss::Include(path) if path.ends_with(ACCOUNTING));
+    let mut lost = losses(&baseline.config, &current.config);
+    // A vanished accounting include has a check and a runbook of its own.
+    lost.retain(|loss| !is_accounting(loss) || current.config.mentions(ACCOUNTING));
+    if lost.is_empty() {
+        return CLEAR;
+    }
+
+    let lines: Vec<_> = lost.iter().map(|loss| format!("lost: {loss}")).collect();
+    let summary = format!(
+        "slurm.conf has lost {} since version {}",
+        count(lost.len(), "setting"),
+        baseline.id
+    );
+    Report::new(Cause::SlurmConfigMismatch, "settings-lost", world.head(), summary)
+        // Commenting the include out is a decision, often made to stop a crash loop.
+        .severity(if lost.iter().all(is_accounting) { Severity::Info } else { Severity::Ticket })
+        .evidence([&Captured::new(lines.join("\n"))])
+        .try_this(
+            "See what changed. Loading a file without a partition ends the jobs in it.",
+            "headwarden conf diff",
+        )
+        .try_this("If it was meant, make it the baseline.", "headwarden conf accept")
+        .alone()
+}

@@ -1,0 +1,129 @@
+//! What is wrong right now.
+//!
+//! A check answers with all the problems that it knows of, which resolves its other incidents,
+//! or with [`Blind`], which leaves them as they are.
+
+mod access;
+mod accounting;
+mod conf;
+mod disks;
+mod nodes;
+mod provisioning;
+mod services;
+#[cfg(test)]
+mod tests;
+
+use headwarden_model::{
+    Advice, Blind, Captured, Cause, Finding, Owner, Problem, Request, Severity, Subject, World,
+};
+
+pub(crate) use disks::is_full;
+pub use provisioning::types_wanted;
+
+pub struct Check {
+    /// Stored with each incident, so it must not change.
+    pub name: &'static str,
+    pub run: fn(&World) -> Result<Verdict, Blind>,
+}
+
+pub const ALL: &[Check] = &[
+    Check { name: "conf-missing", run: conf::missing },
+    Check { name: "conf-invalid", run: conf::invalid },
+    Check { name: "conf-settings", run: conf::settings_lost },
+    Check { name: "munge", run: services::munge },
+    Check { name: "controller", run: services::controller },
+    Check { name: "agent", run: services::agent },
+    Check { name: "accounting-include", run: accounting::include },
+    Check { name: "accounting-service", run: accounting::service },
+    Check { name: "nodes", run: nodes::out_of_service },
+    Check { name: "disks", run: disks::filling },
+    Check { name: "provisioning", run: provisioning::failed },
+    Check { name: "scaling", run: provisioning::short },
+    Check { name: "aws-access", run: access::lost },
+];
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub problems: Vec<Problem>,
+    /// Subjects that it is blind to, though not to the rest.
+    pub unsure: Vec<Subject>,
+}
+
+const CLEAR: Result<Verdict, Blind> = Ok(Verdict { problems: Vec::new(), unsure: Vec::new() });
+
+/// A problem being described. It starts as a ticket for the operator.
+#[must_use]
+struct Report(Problem);
+
+impl Report {
+    fn new(cause: Cause, rule: &str, subject: Subject, summary: impl Into<String>) -> Self {
+        Self(Problem {
+            cause,
+            rule: rule.to_owned(),
+            subject,
+            nodes: Vec::new(),
+            instances: Vec::new(),
+            severity: Severity::Ticket,
+            owner: Owner::Operator,
+            summary: summary.into(),
+            evidence: Vec::new(),
+            advice: Vec::new(),
+            fix: None,
+        })
+    }
+
+    fn of(finding: &Finding, subject: Subject, summary: impl Into<String>) -> Self {
+        Self::new(finding.cause, &finding.rule, subject, summary)
+            .evidence([&finding.evidence])
+            .say(&finding.advice)
+    }
+
+    fn severity(mut self, severity: Severity) -> Self {
+        self.0.severity = severity;
+        self
+    }
+
+    fn owner(mut self, owner: Owner) -> Self {
+        self.0.owner = owner;
+        self
+    }
+
+    fn evidence<'a>(mut self, evidence: impl IntoIterator<Item = &'a Captured>) -> Self {
+        for text in evidence {
+            if !self.0.evidence.contains(text) {
+                self.0.evidence.push(text.clone());
+            }
+        }
+        self
+    }
+
+    fn say(mut self, text: impl Into<String>) -> Self {
+        self.0.advice.push(Advice { text: text.into(), command: None });
+        self
+    }
+
+    fn try_this(mut self, text: impl Into<String>, command: impl Into<String>) -> Self {
+        self.0.advice.push(Advice { text: text.into(), command: Some(command.into()) });
+        self
+    }
+
+    fn fixed_by(mut self, request: impl Into<Request>) -> Self {
+        self.0.fix = Some(request.into());
+        self
+    }
+
+    fn alone(self) -> Result<Verdict, Blind> {
+        Ok(Verdict::from_iter([self]))
+    }
+}
+
+impl FromIterator<Report> for Verdict {
+    fn from_iter<I: IntoIterator<Item = Report>>(reports: I) -> Self {
+        Self { problems: reports.into_iter().map(|report| report.0).collect(), unsure: Vec::new() }
+    }
+}
+
+/// A run passes through states that would look like new problems, or like an early cure.
+fn unless_repairing(world: &World) -> Result<(), Blind> {
+    if world.repairing { Err(Blind) } else { Ok(()) }
+}

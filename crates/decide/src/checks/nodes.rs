@@ -1,0 +1,114 @@
+use std::collections::BTreeMap;
+
+use headwarden_model::{Blind, Captured, Cause, Node, NodeName, Owner, Severity, World};
+
+use super::{Report, Verdict};
+use crate::words::count;
+
+/// A way in which Slurm, not a person, takes a node out of service.
+struct Kind {
+    rule: &'static str,
+    cause: Cause,
+    /// What Slurm's own reason for it contains.
+    reasons: &'static [&'static str],
+    summary: &'static str,
+    advice: &'static str,
+}
+
+const RECOVERING: Kind = Kind {
+    rule: "hyperpod-recovery",
+    cause: Cause::SlurmNodeDown,
+    reasons: &[],
+    summary: "being rebooted or replaced by HyperPod",
+    advice: "Leave them alone: changing their state can stall the recovery. A replacement takes 20 to 30 minutes.",
+};
+
+const KINDS: [Kind; 6] = [
+    Kind {
+        rule: "not-responding",
+        cause: Cause::SlurmNodeDown,
+        reasons: &["Not responding"],
+        summary: "not responding",
+        advice: "Check slurmd, memory and disk on them. They return by themselves once slurmd registers.",
+    },
+    Kind {
+        rule: "unexpected-reboot",
+        cause: Cause::SlurmNodeDown,
+        reasons: &["Node unexpectedly rebooted"],
+        summary: "held after an unexpected reboot",
+        advice: "Find out why they rebooted, and resume them once they are healthy.",
+    },
+    Kind {
+        rule: "launch-failed",
+        cause: Cause::SlurmNodeDown,
+        reasons: &["Duplicate jobid", "batch job complete failure"],
+        summary: "drained after failing to launch or complete a job",
+        advice: "Read slurmd.log on them before resuming.",
+    },
+    Kind {
+        rule: "kill-task-failed",
+        cause: Cause::SlurmKillTaskFailed,
+        reasons: &["Kill task failed"],
+        summary: "drained because a job's processes would not die",
+        advice: "Clear the stuck processes or reboot them before resuming.",
+    },
+    Kind {
+        rule: "prolog-failed",
+        cause: Cause::SlurmProlog,
+        reasons: &["Prolog error", "Epilog error"],
+        summary: "drained by a failing prolog or epilog",
+        advice: "slurmd.log on them has the script's exit status. Mend the script before resuming.",
+    },
+    Kind {
+        rule: "smaller-than-configured",
+        cause: Cause::SlurmNodeRegistration,
+        reasons: &[
+            "Low RealMemory",
+            "Low socket",
+            "Low CPUs",
+            "Low TmpDisk",
+            "count reported lower",
+            "count too low",
+        ],
+        summary: "registered with less than slurm.conf gives them",
+        advice: "Compare \"slurmd -C\" and nvidia-smi on them with slurm.conf. Resuming alone will not hold.",
+    },
+];
+
+/// Nodes that Slurm or HyperPod took out of service, one problem for each reason.
+///
+/// A node that a person drained is that person's business.
+pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
+    let nodes = world.nodes.fresh()?;
+    let mut groups: BTreeMap<&str, (&Kind, Vec<(&NodeName, &Captured)>)> = BTreeMap::new();
+    for (name, node) in nodes.iter().filter(|(_, node)| node.is_out_of_service()) {
+        if let Some((kind, reason)) = classify(node) {
+            groups.entry(kind.rule).or_insert((kind, Vec::new())).1.push((name, reason));
+        }
+    }
+
+    let report = |(kind, members): (&Kind, Vec<(&NodeName, &Captured)>)| {
+        let summary = format!("{} {}", count(members.len(), "node"), kind.summary);
+        let mut report = Report::new(kind.cause, kind.rule, world.whole_cluster(), summary)
+            .evidence(members.iter().take(5).map(|(_, reason)| *reason))
+            .try_this(kind.advice, "sinfo -R");
+        report.0.nodes = members.iter().map(|(name, _)| (*name).clone()).collect();
+        if kind.rule == RECOVERING.rule {
+            report.severity(Severity::Info).owner(Owner::Hyperpod)
+        } else if members.len() * 2 >= nodes.len() {
+            // Half the cluster failing one way has a shared cause, and will not mend itself.
+            report.severity(Severity::Page)
+        } else {
+            report
+        }
+    };
+    Ok(groups.into_values().map(report).collect())
+}
+
+fn classify(node: &Node) -> Option<(&'static Kind, &Captured)> {
+    let reason = &node.reason.as_ref()?.text;
+    let by_reason =
+        || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| reason.reveal().contains(text)));
+    let kind = if node.belongs_to_hyperpod() { &RECOVERING } else { by_reason()? };
+    Some((kind, reason))
+}

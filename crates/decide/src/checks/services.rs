@@ -1,0 +1,116 @@
+use std::time::Duration;
+
+use headwarden_model::{
+    Blind, Cause, NoAnswerReason, Runbook, Service, Severity, Silence, Unit, UnitState, World,
+};
+
+use super::{CLEAR, Report, Verdict};
+
+/// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
+pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+
+fn silence(world: &World) -> Option<&Silence> {
+    world.controller.fresh().ok()?.answer.as_ref().err()
+}
+
+/// munge is not handing out credentials. Every other daemon then looks dead, and is not reported.
+pub fn munge(world: &World) -> Result<Verdict, Blind> {
+    // No answer gets through without it.
+    if world.answering().is_ok() {
+        return CLEAR;
+    }
+    let unit = world.unit(Service::Munge);
+    let stopped = unit.is_some_and(Unit::is_down);
+    let refusal = silence(world).filter(|silence| silence.answer.reason == NoAnswerReason::Munge);
+    let persists = refusal.is_some_and(|refusal| stopped || refusal.lasted >= PATIENCE);
+    if !persists {
+        let asked_without_refusal = silence(world).is_some() && refusal.is_none();
+        return if asked_without_refusal && !stopped { CLEAR } else { Err(Blind) };
+    }
+
+    let (what, verb) =
+        if stopped { ("is stopped", "start") } else { ("gives no credentials", "restart") };
+    let name = unit.map_or("munge", |unit| &unit.name);
+    let summary = format!("munge {what}, so nothing can talk to slurmctld or slurmdbd");
+    Report::new(Cause::SlurmAuth, "munge-down", world.head(), summary)
+        .severity(Severity::Page)
+        .evidence(refusal.map(|refusal| &refusal.answer.detail))
+        .try_this(
+            "Bring munge back. Restarting slurmctld would not help.",
+            format!("systemctl {verb} {name}"),
+        )
+        .alone()
+}
+
+/// slurmctld does not answer, and munge is not the reason.
+pub fn controller(world: &World) -> Result<Verdict, Blind> {
+    if world.answering().is_ok() {
+        return CLEAR;
+    }
+    let unit = world.unit(Service::Slurmctld);
+    let name = unit.map_or("slurmctld", |unit| &unit.name);
+    let journal = format!("journalctl -u {name} -n 50");
+    let down = |summary: &str| {
+        Report::new(Cause::SlurmControllerUnreachable, "slurmctld-down", world.head(), summary)
+    };
+
+    let report = if let Some(unit) = unit.filter(|unit| unit.is_down()) {
+        let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
+        match fatal.and_then(|fatal| fatal.finding.as_ref()) {
+            Some(finding) => {
+                Report::of(finding, world.head(), format!("slurmctld died: {}", finding.summary))
+                    .try_this(
+                        "Once that is mended, start it.",
+                        "headwarden runbook run restart-controller",
+                    )
+            }
+            None => down(match unit.state {
+                UnitState::Failed => "slurmctld died, so no job can start or end",
+                _ => "slurmctld is stopped, so no job can start or end",
+            })
+            .evidence(fatal.map(|fatal| &fatal.line))
+            .try_this(
+                "Start it, after checking that no job would be lost.",
+                "headwarden runbook run restart-controller",
+            )
+            .try_this("See why it stopped.", journal)
+            .fixed_by(Runbook::RestartController),
+        }
+    } else {
+        let silence = silence(world)
+            .filter(|silence| silence.answer.reason != NoAnswerReason::Munge)
+            .ok_or(Blind)?;
+        if silence.lasted < PATIENCE || unit.is_some_and(|unit| unit.steady_for < PATIENCE) {
+            return Err(Blind);
+        }
+        down(match unit {
+            Some(_) => "slurmctld is running but does not answer",
+            None => "slurmctld does not answer",
+        })
+        .evidence([&silence.answer.detail])
+        .try_this(
+            "See what it is doing. A large cluster's controller needs a minute to start.",
+            journal,
+        )
+        .try_this(
+            "If it stays hung and slurm.conf is sound, restart it.",
+            format!("systemctl restart {name}"),
+        )
+    };
+    report.severity(Severity::Page).alone()
+}
+
+/// HyperPod's cluster agent is not running.
+pub fn agent(world: &World) -> Result<Verdict, Blind> {
+    match world.units.fresh()?.get(&Service::Agent) {
+        Some(unit) if unit.is_down() => {
+            let summary =
+                "the cluster agent is stopped, so HyperPod cannot replace nodes or resume jobs";
+            Report::new(Cause::HyperpodAgent, "agent-down", world.head(), summary)
+                .try_this("Start it.", format!("systemctl start {}", unit.name))
+                .alone()
+        }
+        Some(unit) if unit.state != UnitState::Running => Err(Blind),
+        _ => CLEAR,
+    }
+}

@@ -1,0 +1,182 @@
+use std::time::Duration;
+
+use headwarden_model::*;
+use jiff::SignedDuration;
+
+use crate::scene::*;
+
+/// Runs every check, so that a test also proves what is *not* reported.
+#[track_caller]
+fn check(world: World, expected: &[&str]) -> Vec<Problem> {
+    let verdicts = super::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+    let problems: Vec<_> = verdicts.flat_map(|verdict| verdict.problems).collect();
+    let found: Vec<_> =
+        problems.iter().map(|p| format!("{} {} {}", p.severity, p.cause, p.rule)).collect();
+    assert_eq!(found, expected);
+    problems
+}
+
+#[test]
+fn a_healthy_cluster_and_an_unread_one_have_no_problem() {
+    check(healthy(), &[]);
+    check(World::default(), &[]);
+}
+
+#[test]
+fn a_deleted_file_is_one_problem() {
+    let world = healthy().deleted().unit(Service::Slurmd, UnitState::Running);
+    check(world, &["page slurm.config-missing slurm-conf-deleted"]);
+}
+
+#[test]
+fn a_silent_controller_is_folded_under_munge() {
+    let world = healthy().stopped(Service::Munge).silent(NoAnswerReason::Munge, 60);
+    let world = world
+        .with(|world| world.slurmdbd = Observation::of(Err(silence(NoAnswerReason::Munge, 60))));
+    check(world, &["page slurm.auth munge-down"]);
+}
+
+#[test]
+fn one_missed_ping_is_not_a_hung_controller() {
+    check(healthy().silent(NoAnswerReason::Other, 10), &[]);
+    check(
+        healthy().silent(NoAnswerReason::Other, 25),
+        &["page slurm.controller-unreachable slurmctld-down"],
+    );
+}
+
+#[test]
+fn a_fatal_line_gives_a_dead_controller_its_cause_and_no_restart_is_proposed() {
+    let problems =
+        check(healthy().controller_dead().fatal(Cause::SlurmState), &["page slurm.state fatal"]);
+    assert_eq!(problems[0].fix, None);
+}
+
+#[test]
+fn a_stopped_database_is_named_rather_than_slurmdbd() {
+    let failing =
+        |reason| healthy().with(|world| world.slurmdbd = Observation::of(Err(silence(reason, 1))));
+    check(
+        failing(NoAnswerReason::Database).stopped(Service::Database),
+        &["ticket slurm.accounting database-down"],
+    );
+    check(
+        failing(NoAnswerReason::Other).stopped(Service::Slurmdbd),
+        &["ticket slurm.accounting slurmdbd-down"],
+    );
+    check(failing(NoAnswerReason::Other), &[]);
+}
+
+#[test]
+fn a_lost_include_is_reported_with_or_without_history() {
+    let lost = || healthy().saved(&CONF.replace(INCLUDE, ""), FILLED);
+    check(lost(), &["ticket slurm.accounting accounting-include-lost"]);
+    check(lost().no_history(), &["ticket slurm.accounting accounting-include-lost"]);
+    check(
+        lost().reconfigured().saved(CONF, FILLED),
+        &["ticket slurm.accounting accounting-include-lost"],
+    );
+}
+
+#[test]
+fn a_commented_include_is_only_noted() {
+    check(
+        healthy().saved(&CONF.replace("Include", "#Include"), FILLED),
+        &["info slurm.config-mismatch settings-lost"],
+    );
+}
+
+#[test]
+fn an_empty_accounting_conf_is_reported_as_that() {
+    check(
+        healthy().saved(CONF, "# ACCOUNTING\n").no_history(),
+        &["info slurm.accounting accounting-conf-empty"],
+    );
+    check(
+        healthy().saved(&CONF.replace(INCLUDE, ""), ""),
+        &["ticket slurm.accounting accounting-conf-empty"],
+    );
+}
+
+#[test]
+fn a_lost_partition_is_a_ticket() {
+    let world = healthy().saved(&CONF.replace("PartitionName=ops Nodes=n1\n", ""), FILLED);
+    let problems = check(world, &["ticket slurm.config-mismatch settings-lost"]);
+    assert_eq!(problems[0].evidence, [Captured::new("lost: PartitionName=ops")]);
+}
+
+#[test]
+fn nodes_are_grouped_by_cause_and_a_persons_drain_is_left_out() {
+    check(healthy().node("n1", "drain", "testing a fan"), &[]);
+    check(
+        healthy().node("n1", "fail", "Action:Replace"),
+        &["info slurm.node-down hyperpod-recovery"],
+    );
+    let one = || healthy().node("n1", "down", "Not responding");
+    check(one(), &["ticket slurm.node-down not-responding"]);
+    let problems =
+        check(one().node("n2", "down", "Not responding"), &["page slurm.node-down not-responding"]);
+    assert_eq!(problems[0].nodes, ["n1".into(), "n2".into()]);
+}
+
+#[test]
+fn directories_on_one_file_system_are_one_problem() {
+    check(healthy().with(|world| world.disks = disk(4000)), &["ticket storage.full disk-filling"]);
+    check(healthy().with(|world| world.disks = disk(100)), &["page storage.full disk-filling"]);
+}
+
+#[test]
+fn only_access_that_once_worked_can_be_lost() {
+    check(
+        healthy().with(|world| world.fleet.sight.has_worked = true),
+        &["ticket aws.permissions access-lost"],
+    );
+    let unreachable = |seconds| {
+        healthy().with(|world| {
+            world.fleet = Observation::of(Fleet::default());
+            world.fleet.fail(Fault::unreachable("timed out"), Duration::from_secs(seconds));
+        })
+    };
+    check(unreachable(60), &[]);
+    check(unreachable(3600), &["ticket aws.network aws-unreachable"]);
+}
+
+fn scaling(failure: Option<Finding>) -> World {
+    healthy().with(|world| {
+        let cluster = cluster(ClusterStatus::Updating, 2, 8);
+        let failure = failure.map(|finding| ClusterFailure {
+            finding,
+            wanted: cluster.groups.clone(),
+            retried: false,
+        });
+        world.cluster = Observation::of(ClusterWatch { cluster, resized_at: world.now, failure });
+    })
+}
+
+#[test]
+fn scaling_is_information_until_it_stalls() {
+    check(scaling(None), &["info hyperpod.scaling below-target"]);
+    check(
+        scaling(None).with(|world| world.now += SignedDuration::from_hours(1)),
+        &["ticket hyperpod.scaling below-target"],
+    );
+}
+
+#[test]
+fn a_capacity_failure_asks_for_the_zones_of_the_group_that_fell_short() {
+    let world = scaling(Some(finding(Cause::AwsCapacity, "no-capacity", false)));
+    let problems = check(world, &["ticket aws.capacity no-capacity"]);
+    assert_eq!(problems[0].fix.as_ref().unwrap().params["type"], "g5.12xlarge");
+}
+
+#[test]
+fn many_failed_scripts_and_the_clusters_message_are_one_problem() {
+    let world =
+        scaling(Some(finding(Cause::LifecycleScript, "lifecycle-failed", true))).with(|world| {
+            let finding = finding(Cause::LifecyclePackages, "apt-locked", false);
+            let attempt = FailedAttempt { group: "gpu".into(), at: world.now, finding };
+            let failed = (0..200).map(|n| (format!("i-{n}").into(), attempt.clone())).collect();
+            world.lifecycle = Observation::of(Lifecycle { failed, ..Lifecycle::default() });
+        });
+    assert_eq!(check(world, &["ticket lifecycle.packages apt-locked"])[0].instances.len(), 200);
+}

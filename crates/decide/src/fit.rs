@@ -1,0 +1,43 @@
+//! Whether a config describes the cluster as it is.
+
+use std::collections::BTreeSet;
+
+use headwarden_model::{Inventory, Job};
+use headwarden_slurm_conf::Config;
+
+/// Every compute node has a line, and no line is for a machine that the cluster lacks.
+///
+/// Addresses are compared, since a replacement keeps its address and changes its instance id.
+pub fn fits_inventory(config: &Config, inventory: &Inventory) -> bool {
+    let nodes = config.nodes();
+    let configured: Option<BTreeSet<_>> =
+        nodes.iter().map(|node| node.address.as_deref()).collect();
+    let (known, required) = addresses(inventory);
+    !config.is_empty()
+        && configured.is_some_and(|nodes| required.is_subset(&nodes) && nodes.is_subset(&known))
+}
+
+/// The addresses that slurm.conf may have, and those that it must.
+pub(crate) fn addresses(inventory: &Inventory) -> (BTreeSet<&str>, BTreeSet<&str>) {
+    let members = || inventory.members.iter();
+    (
+        members().map(|member| member.address.as_str()).collect(),
+        members().filter(|member| member.computes).map(|member| member.address.as_str()).collect(),
+    )
+}
+
+/// One line for each job that a controller loading `config` would end.
+pub(crate) fn jobs_ended(config: &Config, jobs: &[Job]) -> Vec<String> {
+    let nodes = config.node_names();
+    let partitions: BTreeSet<_> =
+        config.partitions().into_iter().map(|partition| partition.name).collect();
+    let why = |job: &Job| {
+        let partition = job.partitions.iter().find(|name| !partitions.contains(*name));
+        let node = job.nodes.iter().find(|name| !nodes.contains(name.as_ref()));
+        let lacking = partition
+            .map(|name| format!("partition {name}"))
+            .or(node.map(|name| format!("node {name}")));
+        lacking.map(|what| format!("job {} needs {what}", job.id))
+    };
+    jobs.iter().filter_map(why).collect()
+}

@@ -1,0 +1,250 @@
+//! Keeps incidents in step with what the checks find.
+
+use headwarden_model::{
+    End, Health, Incident, IncidentId, Problem, Resolution, Severity, Source, VariantArray, World,
+};
+use jiff::SignedDuration;
+
+use crate::checks::{self, Verdict};
+
+/// What happened to an incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Opened,
+    /// Its details changed, which is not worth an event.
+    Updated,
+    /// It turned out to have another cause or rule.
+    Reclassified,
+    Paged,
+    Resolved,
+}
+
+/// The incidents whose problem holds: the open ones, and those dismissed while it does.
+#[derive(Debug)]
+pub struct Ledger {
+    incidents: Vec<Incident>,
+    last_id: IncidentId,
+    hold_down: SignedDuration,
+}
+
+impl Ledger {
+    pub fn new(incidents: Vec<Incident>, last_id: IncidentId, hold_down: SignedDuration) -> Self {
+        Self { incidents, last_id, hold_down }
+    }
+
+    /// The worst first, and among equals the oldest.
+    pub fn open(&self) -> Vec<Incident> {
+        let mut open: Vec<_> =
+            self.incidents.iter().filter(|incident| incident.is_open()).cloned().collect();
+        open.sort_by_key(|incident| (std::cmp::Reverse(incident.problem.severity), incident.id));
+        open
+    }
+
+    /// Runs every check, and returns each incident that changed as it now is.
+    pub fn review(&mut self, world: &World) -> Vec<(Change, Incident)> {
+        let mut changes = Vec::new();
+        for check in checks::ALL {
+            if let Ok(verdict) = (check.run)(world) {
+                self.apply(check.name, verdict, world, &mut changes);
+            }
+        }
+        for incident in self.incidents.iter_mut().filter(|incident| incident.is_open()) {
+            if incident.pages_at.take_if(|at| *at <= world.now).is_some() {
+                changes.push((Change::Paged, incident.clone()));
+            }
+        }
+        self.incidents.retain(|incident| incident.holds);
+        changes
+    }
+
+    /// Ends an open incident on a person's word. It cannot reopen until its problem has cleared.
+    pub fn dismiss(&mut self, id: IncidentId, world: &World) -> Option<Incident> {
+        let incident =
+            self.incidents.iter_mut().find(|incident| incident.id == id && incident.is_open())?;
+        incident.end = Some(End { at: world.now, resolution: Resolution::Dismissed });
+        Some(incident.clone())
+    }
+
+    fn apply(
+        &mut self,
+        check: &str,
+        verdict: Verdict,
+        world: &World,
+        changes: &mut Vec<(Change, Incident)>,
+    ) {
+        let Verdict { mut problems, unsure } = verdict;
+        let page_time = |problem: &Problem| {
+            (problem.severity == Severity::Page).then(|| world.now + self.hold_down)
+        };
+        let ours = self.incidents.iter_mut().filter(|incident| incident.check == check);
+        let matched: Vec<_> = ours
+            .map(|incident| {
+                let same = problems.extract_if(.., |problem| problem.is(&incident.problem)).next();
+                (incident, same)
+            })
+            .collect();
+
+        for (incident, same) in matched {
+            let successor = || {
+                let open = incident.is_open();
+                problems
+                    .extract_if(.., |problem| open && continues(problem, &incident.problem))
+                    .next()
+            };
+            match same.or_else(successor) {
+                Some(problem) if problem == incident.problem || !incident.is_open() => {}
+                Some(problem) => {
+                    let change = if problem.is(&incident.problem) {
+                        Change::Updated
+                    } else {
+                        Change::Reclassified
+                    };
+                    if problem.severity != incident.problem.severity {
+                        incident.pages_at = page_time(&problem);
+                    }
+                    incident.problem = problem;
+                    changes.push((change, incident.clone()));
+                }
+                None if unsure.contains(&incident.problem.subject) => {}
+                None => {
+                    let change =
+                        if incident.is_open() { Change::Resolved } else { Change::Updated };
+                    let resolution = resolution(&incident.problem, world);
+                    incident.end.get_or_insert(End { at: world.now, resolution });
+                    incident.holds = false;
+                    changes.push((change, incident.clone()));
+                }
+            }
+        }
+
+        for problem in problems {
+            self.last_id.0 += 1;
+            let incident = Incident {
+                id: self.last_id,
+                check: check.to_owned(),
+                since: world.now,
+                pages_at: page_time(&problem),
+                end: None,
+                holds: true,
+                problem,
+            };
+            changes.push((Change::Opened, incident.clone()));
+            self.incidents.push(incident);
+        }
+    }
+}
+
+/// Whether `new` is `old` better understood, such as a stopped controller once its log is read.
+fn continues(new: &Problem, old: &Problem) -> bool {
+    new.subject == old.subject
+        && (old.nodes.is_empty() || old.nodes.iter().any(|node| new.nodes.contains(node)))
+}
+
+fn resolution(problem: &Problem, world: &World) -> Resolution {
+    let nodes_gone = world
+        .nodes
+        .last()
+        .is_some_and(|now| problem.nodes.iter().all(|node| !now.contains_key(node)));
+    let instances_gone = world
+        .fleet
+        .last()
+        .is_some_and(|now| problem.instances.iter().all(|id| !now.instances.contains_key(id)));
+    if (!problem.nodes.is_empty() && nodes_gone)
+        || (!problem.instances.is_empty() && instances_gone)
+    {
+        Resolution::SubjectGone
+    } else {
+        Resolution::Repaired
+    }
+}
+
+/// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
+pub fn health(world: &World, open: &[Incident]) -> Health {
+    let is_blind = |source: &Source| {
+        let sight = world.sight(*source);
+        !sight.is_fresh() && !sight.is_off() && (sight.has_worked || !source.is_aws())
+    };
+    // A local source that is fresh may still hold bad news that has not lasted long enough to report.
+    let in_doubt =
+        world.answering().is_err() || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err());
+    match open.iter().map(Incident::severity).max() {
+        Some(Severity::Page) => Health::Failing,
+        Some(Severity::Ticket) => Health::Degraded,
+        _ if in_doubt || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
+        _ => Health::Ok,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scene::{Scene, healthy};
+    use headwarden_model::{Cause, Fault, NoAnswerReason, Service};
+
+    const HOLD_DOWN: SignedDuration = SignedDuration::from_mins(2);
+
+    fn ledger() -> Ledger {
+        Ledger::new(Vec::new(), IncidentId(0), HOLD_DOWN)
+    }
+
+    fn changes(ledger: &mut Ledger, world: &World) -> Vec<Change> {
+        ledger.review(world).into_iter().map(|(change, _)| change).collect()
+    }
+
+    #[test]
+    fn a_page_waits_out_its_hold_down() {
+        let (mut ledger, mut world) = (ledger(), healthy().controller_dead());
+        assert_eq!(changes(&mut ledger, &world), [Change::Opened]);
+        assert_eq!(health(&world, &ledger.open()), Health::Degraded);
+        assert_eq!(changes(&mut ledger, &world), []);
+        world.now += HOLD_DOWN;
+        assert_eq!(changes(&mut ledger, &world), [Change::Paged]);
+        assert_eq!(health(&world, &ledger.open()), Health::Failing);
+    }
+
+    #[test]
+    fn going_blind_resolves_nothing() {
+        let mut ledger = ledger();
+        ledger.review(&healthy().controller_dead().node("n1", "down", "Not responding"));
+        assert_eq!(changes(&mut ledger, &World::default()), []);
+        assert_eq!(changes(&mut ledger, &healthy()), [Change::Resolved, Change::Resolved]);
+    }
+
+    #[test]
+    fn a_hung_controller_that_is_then_stopped_is_one_incident() {
+        let mut ledger = ledger();
+        ledger.review(&healthy().silent(NoAnswerReason::Other, 60));
+        assert_eq!(changes(&mut ledger, &healthy().controller_dead()), [Change::Updated]);
+        assert_eq!(
+            changes(&mut ledger, &healthy().controller_dead().fatal(Cause::SlurmState)),
+            [Change::Reclassified]
+        );
+        assert_eq!(ledger.open()[0].id, IncidentId(1));
+    }
+
+    #[test]
+    fn a_node_that_left_the_cluster_was_not_repaired() {
+        let mut ledger = ledger();
+        ledger.review(&healthy().node("n9", "down", "Not responding"));
+        let (_, incident) = ledger.review(&healthy()).remove(0);
+        assert_eq!(incident.end.unwrap().resolution, Resolution::SubjectGone);
+    }
+
+    #[test]
+    fn a_dismissed_incident_reopens_only_after_its_problem_cleared() {
+        let (mut ledger, broken) = (ledger(), healthy().stopped(Service::Agent));
+        ledger.review(&broken);
+        ledger.dismiss(IncidentId(1), &broken).unwrap();
+        assert_eq!(changes(&mut ledger, &broken), []);
+        ledger.review(&healthy());
+        assert_eq!(changes(&mut ledger, &broken), [Change::Opened]);
+    }
+
+    #[test]
+    fn only_a_source_that_should_work_makes_health_unknown() {
+        let mut world = healthy();
+        assert_eq!(health(&world, &[]), Health::Ok, "AWS is denied in this scene");
+        world.nodes.fail(Fault::unreachable("sinfo timed out"), Default::default());
+        assert_eq!(health(&world, &[]), Health::Unknown);
+    }
+}

@@ -1,0 +1,246 @@
+use headwarden_model::{
+    Action, Captured, ConfDir, Controller, Edit, Guard, Inventory, Mode, Origin, Outcome, Runbook,
+    Service, Unit, UnitState, Version, World,
+};
+use headwarden_slurm_conf::{Config, MAIN, diff, losses, with_addresses};
+
+use super::{BadParams, Definition, Draft};
+use crate::fit::{addresses, fits_inventory};
+use crate::guards::{self, Ask, CONTROLLER, JOBS, SLURM_CONF};
+
+pub const DEFINITION: Definition = Definition {
+    about: "Put back a deleted slurm.conf without ending a job.",
+    params: &[],
+    default_mode: Mode::Auto,
+    only_reads: false,
+    plan,
+};
+
+const ORIGIN: Ask = Ask::strict("origin");
+
+/// Where the file comes from, the surest way first.
+enum Level<'a> {
+    /// Levels 1 and 2: a file that is known to be right.
+    Exact { version: &'a Version, why: &'static str },
+    /// A file that nothing speaks against, and nothing confirms.
+    Likely { version: &'a Version },
+    /// Level 3.
+    Rebuild { settings: &'a Version, agent: &'a Unit, inventory: &'a Inventory },
+    /// Level 4.
+    Regenerate { agent: &'a Unit },
+}
+
+fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
+    match world.slurm_conf.fresh() {
+        Ok(ConfDir::Missing { .. }) => {}
+        Ok(ConfDir::Present { .. }) => return draft.nothing_to_do("slurm.conf is there"),
+        Err(_) => return draft.stop(SLURM_CONF.unknown("the config directory cannot be read")),
+    }
+    let Some(controller) =
+        world.controller.fresh().ok().filter(|controller| controller.asked_for_conf)
+    else {
+        return draft
+            .stop(CONTROLLER.unknown("the controller has not yet been asked what it runs"));
+    };
+    let is_dead =
+        controller.answer.is_err() && world.unit(Service::Slurmctld).is_some_and(Unit::is_down);
+    let level = match choose(world, controller, is_dead) {
+        Ok(level) => level,
+        Err(guard) => return draft.stop(guard),
+    };
+
+    draft.0.needs_approval = !matches!(level, Level::Exact { .. });
+    match level {
+        Level::Exact { version, why } => {
+            let on_disk_before =
+                world.history.latest.as_ref().is_some_and(|latest| latest.id == version.id);
+            draft.summary(match version.origin {
+                Origin::Controller if !on_disk_before => {
+                    "Level 2: write the controller's own text as slurm.conf.".to_owned()
+                }
+                _ => format!("Level 1: put back version {} of slurm.conf.", version.id),
+            });
+            draft.guard(ORIGIN.pass(format!("version {} {why}", version.id)));
+            put_back(world, draft, version);
+        }
+        Level::Likely { version } => {
+            draft.summary(format!(
+                "Put back version {} of slurm.conf, which may be out of date.",
+                version.id
+            ));
+            draft.guard(
+                ORIGIN.unsure("neither the controller nor an inventory can confirm this version"),
+            );
+            draft.guard(guards::jobs(world, &version.config));
+            put_back(world, draft, version);
+        }
+        Level::Rebuild { settings, agent, inventory } => {
+            rebuild(world, draft, settings, agent, inventory, is_dead)
+        }
+        Level::Regenerate { agent } => {
+            draft.summary(
+                "Level 4: have the cluster agent write a new slurm.conf, and add accounting to it.",
+            );
+            draft.guard(ORIGIN.unsure("no version was ever stored, and the controller is dead"));
+            draft.guard(
+                JOBS.unsure("jobs may be lost; they are checked before the controller is started"),
+            );
+            draft.note("The new file has none of your own partitions or settings. Jobs that need them may be lost.");
+            stop_slurmd(world, draft, None);
+            regenerate(draft, agent);
+            draft.step(
+                "Add the accounting include, validate and write",
+                Action::Edit { edit: Edit::Complete { settings: None } },
+            );
+        }
+    }
+
+    let that =
+        if controller.answer.is_ok() { Outcome::ControllerAnswers } else { Outcome::ConfLoads };
+    draft.step("Check that Slurm's commands find it", Action::Verify { that });
+    // Only a person starts a controller, and an approval of this plan is that person's word.
+    if is_dead && draft.0.needs_approval {
+        draft.0.then = Some(Runbook::RestartController);
+    }
+    Ok(())
+}
+
+fn choose<'a>(
+    world: &'a World,
+    controller: &'a Controller,
+    is_dead: bool,
+) -> Result<Level<'a>, Guard> {
+    let history = &world.history;
+    let inventory = world.inventory.fresh().ok();
+    let fits = |version: &&Version| {
+        inventory.is_some_and(|inventory| fits_inventory(&version.config, inventory))
+    };
+    let is_latest =
+        |version: &Version| history.latest.as_ref().is_some_and(|latest| latest.id == version.id);
+    let exact = |version, why| Ok(Level::Exact { version, why });
+
+    match controller.runs.as_deref() {
+        Some(version) if controller.answer.is_ok() => {
+            return exact(version, "is what the controller runs");
+        }
+        // A reconfigure without the file freezes the controller until the file is back.
+        Some(version) if is_latest(version) && (!is_dead || world.inventory.sight.is_off()) => {
+            return exact(version, "is what the controller ran when it last answered");
+        }
+        _ => {}
+    }
+
+    let lost_nothing = |version: &&Version| {
+        history
+            .baseline
+            .as_ref()
+            .is_none_or(|baseline| losses(&baseline.config, &version.config).is_empty())
+    };
+    let fitting = history.loaded.as_deref().filter(fits).or(history
+        .latest
+        .as_deref()
+        .filter(fits)
+        .filter(lost_nothing));
+    let settings = history.baseline.as_deref().or(history.latest.as_deref());
+    match (fitting, settings, world.unit(Service::Agent).zip(inventory)) {
+        (Some(version), _, _) if is_dead => exact(version, "fits the inventory, and the controller is dead"),
+        (Some(version), _, _) => Ok(Level::Likely { version }),
+        (None, Some(settings), Some((agent, inventory))) => Ok(Level::Rebuild { settings, agent, inventory }),
+        (None, Some(settings), None) => Ok(Level::Likely { version: history.loaded.as_deref().unwrap_or(settings) }),
+        (None, None, Some((agent, _))) if is_dead => Ok(Level::Regenerate { agent }),
+        (None, None, _) => Err(ORIGIN.fail(
+            "no version is stored, and the controller gives none; copy slurm.conf from a compute node or a backup",
+        )),
+    }
+}
+
+fn put_back(world: &World, draft: &mut Draft, version: &Version) {
+    let differs = |latest: &&Version| latest.snapshot.bytes(MAIN) != version.snapshot.bytes(MAIN);
+    if let Some(edit) = world.history.latest.as_deref().filter(differs) {
+        draft.note(format!(
+            "The last file seen here, version {}, differs and is not restored: headwarden conf diff {} {0}",
+            edit.id, version.id
+        ));
+    }
+    // The file comes first, since stopping a unit can take 90 s.
+    draft.step(
+        format!("Write version {} as slurm.conf", version.id),
+        Action::CreateConf { version: version.id },
+    );
+    stop_slurmd(world, draft, Some(&version.config));
+}
+
+fn rebuild(
+    world: &World,
+    draft: &mut Draft,
+    settings: &Version,
+    agent: &Unit,
+    inventory: &Inventory,
+    is_dead: bool,
+) {
+    let (known, required) = addresses(inventory);
+    let forecast = settings
+        .snapshot
+        .with(MAIN, with_addresses(settings.snapshot.bytes(MAIN), &known, &required));
+    draft.summary(format!(
+        "Level 3: rebuild slurm.conf from version {}'s settings and the agent's node lines.",
+        settings.id
+    ));
+    draft.0.diff = Some(Captured::new(diff(&settings.snapshot, &forecast)));
+    draft.note("New node lines are shown in short; the agent writes them in full.");
+    draft.guard(
+        ORIGIN.unsure("no stored version is confirmed by the controller or fits the inventory"),
+    );
+
+    let jobs = guards::jobs(world, &Config::new(&forecast));
+    stop_slurmd(world, draft, Some(&settings.config));
+    if is_dead {
+        // Writing a file ends no job, and the run that starts the controller checks the real one.
+        let later = || {
+            JOBS.unsure(format!("{}; checked again before the controller is started", jobs.detail))
+        };
+        draft.guard(if jobs.blocks {
+            Guard { evidence: jobs.evidence.clone(), ..later() }
+        } else {
+            jobs
+        });
+    } else {
+        // The agent reconfigures a live controller, so it must find the operator's partitions there.
+        draft.guard(jobs);
+        draft.step(
+            format!("Write version {} as slurm.conf", settings.id),
+            Action::CreateConf { version: settings.id },
+        );
+    }
+    regenerate(draft, agent);
+    let edit = Edit::Complete { settings: Some(settings.id) };
+    draft.step(
+        format!("Merge in version {}'s settings, validate and write", settings.id),
+        Action::Edit { edit },
+    );
+}
+
+fn regenerate(draft: &mut Draft, agent: &Unit) {
+    let title = format!("Restart {} and wait for its node lines", agent.name);
+    draft.step(title, Action::Regenerate { agent: agent.name.clone() });
+}
+
+/// slurmd deletes the file on each start, and has no business on a head that runs no jobs.
+fn stop_slurmd(world: &World, draft: &mut Draft, config: Option<&Config>) {
+    let host = world.site.hostname.as_str();
+    let computes = match config {
+        Some(config) => config.nodes().iter().any(|node| {
+            [Some(&node.name), node.hostname.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|name| name == host || name == "localhost")
+        }),
+        None => false,
+    };
+    if let Some(slurmd) =
+        world.unit(Service::Slurmd).filter(|unit| unit.state != UnitState::Stopped && !computes)
+    {
+        let title = format!("Stop {}, which deletes the file whenever it starts", slurmd.name);
+        draft.step(title, Action::StopUnit { unit: slurmd.name.clone() });
+    }
+}

@@ -1,0 +1,34 @@
+use headwarden_model::{Action, BadInstanceType, Mode, World};
+
+use super::{BadParams, Definition, Draft};
+use crate::checks::types_wanted;
+
+pub const DEFINITION: Definition = Definition {
+    about: "List the zones in which an instance type is offered.",
+    params: &["type"],
+    default_mode: Mode::Auto,
+    only_reads: true,
+    plan,
+};
+
+fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
+    let types = match draft.0.request.params.get("type") {
+        Some(given) => {
+            [given.parse().map_err(|error: BadInstanceType| BadParams(format!("type: {error}")))?]
+                .into()
+        }
+        None => types_wanted(world),
+    };
+    if types.is_empty() {
+        return Err(BadParams(
+            "no capacity failure names a type; give one, as in type=ml.g5.12xlarge".to_owned(),
+        ));
+    }
+    for instance_type in types {
+        draft.step(
+            format!("Look up where {instance_type} is offered"),
+            Action::LookUpZones { instance_type },
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! Worlds for the tests: a healthy HyperPod head, and the things that can happen to it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwarden_model::*;
+use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
+use jiff::Timestamp;
+
+pub const CONF: &str = "ClusterName=ml\nSlurmctldHost=head\nProlog=/p\nInclude accounting.conf\n\
+    PartitionName=dev Nodes=ALL\nPartitionName=ops Nodes=n1\n\
+    NodeName=n1 NodeAddr=10.0.0.1\nNodeName=n2 NodeAddr=10.0.0.2\nNodeName=n3 NodeAddr=10.0.0.3";
+pub const FILLED: &str = "AccountingStorageType=accounting_storage/slurmdbd\n";
+pub const INCLUDE: &str = "Include accounting.conf\n";
+
+fn version(id: i64, main: &str, accounting: &str) -> Arc<Version> {
+    let snapshot = Snapshot::from_iter([(MAIN, main), (ACCOUNTING, accounting)]);
+    Arc::new(Version::new(VersionId(id), Origin::Disk, Timestamp::UNIX_EPOCH, snapshot))
+}
+
+fn inventory(nodes: usize) -> Observation<Inventory> {
+    let member = |n| Member {
+        instance: format!("i-{n}").into(),
+        address: format!("10.0.0.{n}"),
+        group: "gpu".into(),
+        instance_type: None,
+        computes: true,
+    };
+    let cluster = ClusterRef { name: "ml".into(), id: "abcd".into(), region: "us-west-2".into() };
+    Observation::of(Inventory { cluster, members: (1..=nodes).map(member).collect() })
+}
+
+pub fn cluster(status: ClusterStatus, current: u32, target: u32) -> Cluster {
+    let instance_type = "ml.g5.12xlarge".parse().ok();
+    let groups = vec![Group {
+        name: "gpu".into(),
+        instance_type,
+        current,
+        target,
+        has_training_plan: false,
+    }];
+    Cluster { status, failure_message: None, groups }
+}
+
+pub fn finding(cause: Cause, rule: &str, symptom: bool) -> Finding {
+    Finding {
+        cause,
+        rule: rule.into(),
+        symptom,
+        summary: rule.into(),
+        advice: rule.into(),
+        evidence: Captured::new(rule),
+    }
+}
+
+pub fn silence(reason: NoAnswerReason, seconds: u64) -> Silence {
+    Silence {
+        answer: NoAnswer { reason, detail: Captured::new("DOWN") },
+        lasted: Duration::from_secs(seconds),
+    }
+}
+
+pub fn disk(free_mib: u64) -> Observation<Vec<Disk>> {
+    let space =
+        Space { device: 1, total_bytes: 100 << 30, free_bytes: free_mib << 20, free_inodes: None };
+    Observation::of(
+        [DiskRole::Root, DiskRole::SlurmState]
+            .map(|role| Disk { role, dir: "/".into(), space })
+            .into(),
+    )
+}
+
+fn denied<T>() -> Observation<T> {
+    let mut observation = Observation::default();
+    observation.fail(Fault::denied("denied"), Duration::ZERO);
+    observation
+}
+
+fn change<T: Clone>(observation: &mut Observation<T>, edit: impl FnOnce(&mut T)) {
+    let mut value = observation.last().unwrap().clone();
+    edit(&mut value);
+    *observation = Observation::of(value);
+}
+
+/// Three idle nodes, a job in the operator's partition, and AWS denied as it is by default.
+pub fn healthy() -> World {
+    let first = Some(version(1, CONF, FILLED));
+    let unit = |service: &Service| {
+        let state =
+            if *service == Service::Slurmd { UnitState::Stopped } else { UnitState::Running };
+        (*service, Unit { name: service.to_string(), state, steady_for: Duration::from_secs(600) })
+    };
+    let idle = Arc::new(Node { state: "idle".into(), flags: Default::default(), reason: None });
+    let loaded = Loaded { host: "head".into(), stamp: "1".into(), uses_slurmdbd: true };
+    World {
+        site: Arc::new(Site { hostname: "head".into(), ..Site::default() }),
+        inventory: inventory(3),
+        units: Observation::of(Service::VARIANTS.iter().map(unit).collect()),
+        slurm_conf: Observation::of(ConfDir::Present {
+            version: first.clone().unwrap(),
+            rejected: None,
+        }),
+        controller: Observation::of(Controller {
+            answer: Ok(loaded),
+            runs: first.clone(),
+            asked_for_conf: false,
+        }),
+        slurmdbd: Observation::of(Ok(())),
+        nodes: Observation::of(["n1", "n2", "n3"].map(|name| (name.into(), idle.clone())).into()),
+        jobs: Observation::of(vec![Job {
+            id: 7,
+            partitions: vec!["ops".into()],
+            nodes: vec!["n1".into()],
+        }]),
+        controller_log: Observation::of(ControllerLog::default()),
+        disks: disk(50_000),
+        cluster: denied(),
+        fleet: denied(),
+        lifecycle: denied(),
+        offerings: denied(),
+        history: History { latest: first.clone(), loaded: first.clone(), baseline: first },
+        ..World::default()
+    }
+}
+
+pub trait Scene: Sized {
+    fn with(self, edit: impl FnOnce(&mut World)) -> Self;
+
+    /// Someone saves these files.
+    fn saved(self, main: &str, accounting: &str) -> Self {
+        self.with(|world| {
+            let version = version(2, main, accounting);
+            world.history.latest = Some(version.clone());
+            world.slurm_conf = Observation::of(ConfDir::Present { version, rejected: None });
+        })
+    }
+
+    fn reconfigured(self) -> Self {
+        self.with(|world| {
+            let version = world.history.latest.clone();
+            world.history.loaded = version.clone();
+            change(&mut world.controller, |controller| {
+                controller.answer.as_mut().unwrap().uses_slurmdbd =
+                    version.as_ref().unwrap().config.uses_slurmdbd();
+                controller.runs = version;
+            });
+        })
+    }
+
+    fn deleted(self) -> Self {
+        self.with(|world| {
+            world.slurm_conf = Observation::of(ConfDir::Missing { rest: Snapshot::default() });
+            change(&mut world.controller, |controller| controller.asked_for_conf = true);
+        })
+    }
+
+    fn unit(self, service: Service, state: UnitState) -> Self {
+        self.with(|world| {
+            change(&mut world.units, |units| units.get_mut(&service).unwrap().state = state)
+        })
+    }
+
+    fn stopped(self, service: Service) -> Self {
+        self.unit(service, UnitState::Stopped)
+    }
+
+    fn silent(self, reason: NoAnswerReason, seconds: u64) -> Self {
+        self.with(|world| {
+            change(&mut world.controller, |controller| {
+                controller.answer = Err(silence(reason, seconds))
+            })
+        })
+    }
+
+    fn controller_dead(self) -> Self {
+        self.stopped(Service::Slurmctld).silent(NoAnswerReason::Other, 1)
+    }
+
+    fn fatal(self, cause: Cause) -> Self {
+        let fatal = Some(Fatal {
+            line: Captured::new("fatal"),
+            finding: Some(finding(cause, "fatal", false)),
+        });
+        self.with(|world| world.controller_log = Observation::of(ControllerLog { fatal }))
+    }
+
+    /// What the controller runs is not among the stored versions.
+    fn unrecognised(self) -> Self {
+        self.with(|world| change(&mut world.controller, |controller| controller.runs = None))
+    }
+
+    fn no_history(self) -> Self {
+        self.with(|world| world.history = History::default())
+    }
+
+    fn grown(self) -> Self {
+        self.with(|world| world.inventory = inventory(4))
+    }
+
+    fn node(self, name: &str, state: &str, reason: &str) -> Self {
+        let reason = Some(Reason { text: Captured::new(reason), user: None, at: None });
+        let node = Arc::new(Node { state: state.into(), flags: Default::default(), reason });
+        self.with(|world| change(&mut world.nodes, |nodes| drop(nodes.insert(name.into(), node))))
+    }
+}
+
+impl Scene for World {
+    fn with(mut self, edit: impl FnOnce(&mut World)) -> Self {
+        edit(&mut self);
+        self
+    }
+}

@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Fault, ZoneId};
+
+/// An instance type as EC2 spells it. With SageMaker's `ml.` left on, EC2 finds it nowhere.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct InstanceType(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not an instance type; write it like ml.g5.12xlarge or g5.12xlarge")]
+pub struct BadInstanceType(String);
+
+impl FromStr for InstanceType {
+    type Err = BadInstanceType;
+
+    fn from_str(given: &str) -> Result<Self, BadInstanceType> {
+        let lower = given.trim().to_ascii_lowercase();
+        let name = lower.strip_prefix("ml.").unwrap_or(&lower);
+        let is_word = |part: &str| {
+            (1..=32).contains(&part.len())
+                && part.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+        };
+        match name.split_once('.') {
+            Some((family, size)) if is_word(family) && is_word(size) => Ok(Self(name.to_owned())),
+            _ => Err(BadInstanceType(given.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for InstanceType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Zone {
+    pub id: ZoneId,
+    /// What this account calls it; unknown if the zones may not be listed.
+    pub name: Option<String>,
+    pub offered: bool,
+}
+
+/// Where a type is sold in a region, which says nothing about where any is free.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    pub instance_type: InstanceType,
+    pub region: String,
+    pub zones: Vec<Zone>,
+}
+
+/// The lookups for the types that the cluster has failed to get.
+pub type Offerings = BTreeMap<InstanceType, Result<Capacity, Fault>>;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_type_is_the_same_type() {
+        for given in ["ml.g5.12xlarge", "g5.12xlarge", "G5.12XLARGE", " ML.G5.12xlarge\n"] {
+            assert_eq!(given.parse::<InstanceType>().unwrap().to_string(), "g5.12xlarge");
+        }
+    }
+
+    #[test]
+    fn what_ec2_would_take_for_a_wildcard_is_refused() {
+        for given in ["", "g5", "ml.g5", "g5.*", "g5.12xlarge.x", "g5.?xlarge"] {
+            assert!(given.parse::<InstanceType>().is_err(), "{given}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use headwarden_slurm_conf::{Config, Snapshot};
+use jiff::Timestamp;
+
+use crate::{Captured, VersionId, words};
+
+words! {
+    /// Where a version was first found.
+    pub enum Origin {
+        Disk,
+        Controller,
+    }
+}
+
+/// One stored state of the config directory.
+#[derive(Debug)]
+pub struct Version {
+    pub id: VersionId,
+    pub origin: Origin,
+    pub seen_at: Timestamp,
+    pub digest: String,
+    pub snapshot: Snapshot,
+    pub config: Config,
+}
+
+impl Version {
+    pub fn new(id: VersionId, origin: Origin, seen_at: Timestamp, snapshot: Snapshot) -> Self {
+        let (digest, config) = (snapshot.digest(), Config::new(&snapshot));
+        Self { id, origin, seen_at, digest, snapshot, config }
+    }
+}
+
+/// The config directory as it is now.
+#[derive(Clone, Debug)]
+pub enum ConfDir {
+    Present {
+        version: Arc<Version>,
+        /// Why Slurm cannot load it, if it cannot.
+        rejected: Option<Captured>,
+    },
+    /// slurm.conf has been gone for longer than saving a file takes.
+    Missing { rest: Snapshot },
+}
+
+/// The versions that matter.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// The last one on disk.
+    pub latest: Option<Arc<Version>>,
+    /// The last one that the controller was seen to run.
+    pub loaded: Option<Arc<Version>>,
+    /// The last loaded one that lost nothing, or the one that an operator accepted.
+    pub baseline: Option<Arc<Version>>,
+}

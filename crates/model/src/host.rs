@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use headwarden_slurm_conf::{File, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::{Captured, Fault, Finding, Inventory, words};
+
+/// The machine that we run on.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// HyperPod's inventory; off on any other cluster.
+    async fn inventory(&self) -> Result<Inventory, Fault>;
+
+    /// The services that are installed.
+    async fn units(&self) -> Result<Units, Fault>;
+
+    async fn command_unit(&self, verb: UnitVerb, unit: &str) -> Result<(), Fault>;
+
+    /// The config directory without its secrets. slurm.conf itself may be absent.
+    async fn read_conf(&self) -> Result<Snapshot, Fault>;
+
+    /// Creates a config file, whole or not at all. `false` if there already is one.
+    async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault>;
+
+    /// Replaces slurm.conf, whole or not at all, if it is still `old`.
+    async fn replace_conf(&self, old: &File, new: &[u8]) -> Result<(), Fault>;
+
+    async fn space(&self, dir: &Path) -> Result<Space, Fault>;
+
+    /// The whole lines that a log has gained since `from`, across a rotation.
+    async fn follow(&self, log: &Path, from: Option<&LogPosition>) -> Result<LogChunk, Fault>;
+}
+
+words! {
+    pub enum Service {
+        Slurmctld,
+        Slurmd,
+        Slurmdbd,
+        Munge,
+        Database,
+        Agent,
+    }
+}
+
+words! {
+    pub enum UnitVerb {
+        Start,
+        Stop,
+        Restart,
+    }
+}
+
+words! {
+    pub enum UnitState {
+        Running,
+        /// Starting, stopping or reloading.
+        Changing,
+        Stopped,
+        /// It died, and systemd has given up or is about to try again.
+        Failed,
+    }
+}
+
+/// Longer than `systemctl restart` leaves a unit stopped, or an editor leaves a file missing.
+pub const SETTLE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    pub name: String,
+    pub state: UnitState,
+    /// How long it had been seen in this state when it was read.
+    pub steady_for: Duration,
+}
+
+impl Unit {
+    pub fn is_down(&self) -> bool {
+        match self.state {
+            UnitState::Failed => true,
+            UnitState::Stopped => self.steady_for >= SETTLE,
+            UnitState::Running | UnitState::Changing => false,
+        }
+    }
+}
+
+pub type Units = BTreeMap<Service, Unit>;
+
+words! {
+    /// What a watched directory is for.
+    pub enum DiskRole {
+        SlurmState,
+        SlurmLog,
+        Root,
+        HeadwardenState,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    /// Tells file systems apart.
+    pub device: u64,
+    pub total_bytes: u64,
+    /// What a user other than root, such as slurmctld's, can still write.
+    pub free_bytes: u64,
+    /// Some file systems do not count inodes.
+    pub free_inodes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disk {
+    pub role: DiskRole,
+    pub dir: PathBuf,
+    pub space: Space,
+}
+
+/// How far a log has been read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogPosition {
+    pub offset: u64,
+    /// The bytes just before `offset`. Truncating and refilling a file keeps its inode, not these.
+    pub tail: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogChunk {
+    pub lines: Vec<String>,
+    pub position: LogPosition,
+    /// There is more to read at once.
+    pub more: bool,
+}
+
+/// What slurmctld.log says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ControllerLog {
+    /// The line that the controller died with, if it has not started or stopped cleanly since.
+    pub fatal: Option<Fatal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fatal {
+    pub line: Captured,
+    pub finding: Option<Finding>,
+}

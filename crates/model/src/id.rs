@@ -1,0 +1,81 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! name {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl<S: Into<String>> From<S> for $name {
+            fn from(name: S) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl AsRef<str> for $name {
+            fn as_ref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+name!(
+    /// A node as Slurm knows it. The name outlives a replacement; the instance does not.
+    NodeName
+);
+name!(InstanceId);
+name!(GroupName);
+name!(
+    /// Such as `usw2-az4`. Unlike a zone's name, it means the same place in every account.
+    ZoneId
+);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{given:?} is not an id such as {prefix}7")]
+pub struct BadId {
+    given: String,
+    prefix: &'static str,
+}
+
+macro_rules! serial {
+    ($(#[$meta:meta])* $name:ident, $prefix:literal) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub i64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = BadId;
+
+            fn from_str(given: &str) -> Result<Self, BadId> {
+                let number = given.strip_prefix($prefix).unwrap_or(given).parse();
+                number.map(Self).map_err(|_| BadId { given: given.to_owned(), prefix: $prefix })
+            }
+        }
+    };
+}
+
+// The prefixes keep `approve` from taking an incident's number for a run's.
+serial!(IncidentId, "inc-");
+serial!(RunId, "run-");
+serial!(EventId, "");
+serial!(
+    /// A version of the config directory. The same contents always have the same id.
+    VersionId,
+    ""
+);

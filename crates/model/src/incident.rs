@@ -1,0 +1,100 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Captured, Cause, IncidentId, InstanceId, NodeName, Request, Subject, words};
+
+words! {
+    pub enum Severity {
+        Info,
+        Ticket,
+        Page,
+    }
+}
+
+words! {
+    /// Who is expected to act.
+    pub enum Owner {
+        Operator,
+        Hyperpod,
+        User,
+    }
+}
+
+words! {
+    pub enum Resolution {
+        Repaired,
+        SubjectGone,
+        Dismissed,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Advice {
+    pub text: String,
+    pub command: Option<String>,
+}
+
+/// What a check finds wrong at this moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub cause: Cause,
+    pub rule: String,
+    pub subject: Subject,
+    pub nodes: Vec<NodeName>,
+    pub instances: Vec<InstanceId>,
+    /// What it is once the hold-down has passed.
+    pub severity: Severity,
+    pub owner: Owner,
+    pub summary: String,
+    pub evidence: Vec<Captured>,
+    pub advice: Vec<Advice>,
+    pub fix: Option<Request>,
+}
+
+impl Problem {
+    /// Whether both are the same incident, whatever nodes are in it now.
+    pub fn is(&self, other: &Self) -> bool {
+        (self.cause, &self.rule, &self.subject) == (other.cause, &other.rule, &other.subject)
+    }
+}
+
+/// A problem over time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    pub id: IncidentId,
+    /// The check that found it, and that alone can resolve it.
+    pub check: String,
+    pub problem: Problem,
+    pub since: Timestamp,
+    /// Set while a page waits out its hold-down.
+    pub pages_at: Option<Timestamp>,
+    pub end: Option<End>,
+    /// The check still finds it. That outlasts a dismissal, which keeps it from reopening.
+    pub holds: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    pub resolution: Resolution,
+}
+
+impl Incident {
+    pub fn is_open(&self) -> bool {
+        self.end.is_none()
+    }
+
+    /// A page counts as a ticket until it has waited out its hold-down.
+    pub fn severity(&self) -> Severity {
+        if self.pages_at.is_some() { Severity::Ticket } else { self.problem.severity }
+    }
+}
+
+words! {
+    pub enum Health {
+        Ok,
+        Degraded,
+        Failing,
+        Unknown,
+    }
+}

@@ -1,0 +1,176 @@
+//! HyperPod's resource_config.json.
+
+use serde::Deserialize;
+
+use crate::{GroupName, InstanceId, InstanceType};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterRef {
+    pub name: String,
+    /// The end of the ARN. A cluster that is created again under its old name has a new one.
+    pub id: String,
+    pub region: String,
+}
+
+impl ClusterRef {
+    pub fn log_group(&self) -> String {
+        format!("/aws/sagemaker/Clusters/{}/{}", self.name, self.id)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inventory {
+    pub cluster: ClusterRef,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub instance: InstanceId,
+    pub address: String,
+    pub group: GroupName,
+    pub instance_type: Option<InstanceType>,
+    /// slurm.conf must have a line for it. A login node may or may not have one.
+    pub computes: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ResourceConfig {
+    cluster_config: ClusterConfig,
+    instance_groups: Option<Vec<InstanceGroup>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ClusterConfig {
+    cluster_arn: String,
+    cluster_name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct InstanceGroup {
+    name: String,
+    instance_type: Option<String>,
+    slurm_config: Option<SlurmConfig>,
+    /// Null or missing in an empty group.
+    instances: Option<Vec<Instance>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct SlurmConfig {
+    node_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Instance {
+    instance_id: Option<String>,
+    customer_ip_address: Option<String>,
+}
+
+/// The part of provisioning_parameters.json that gives groups their roles.
+#[derive(Default, Deserialize)]
+struct Roles {
+    controller_group: Option<String>,
+    login_group: Option<String>,
+}
+
+impl Inventory {
+    /// Reads resource_config.json. The error names the field and the line.
+    ///
+    /// A group's role comes from the file, else from `provisioning_parameters`, else from its name.
+    pub fn parse(json: &str, provisioning_parameters: Option<&str>) -> Result<Self, String> {
+        let file: ResourceConfig =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+                .map_err(|error| error.to_string())?;
+        let roles: Roles = provisioning_parameters
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
+
+        let ClusterConfig { cluster_arn, cluster_name: name } = file.cluster_config;
+        let cluster = match cluster_arn.split([':', '/']).collect::<Vec<_>>()[..] {
+            ["arn", _, "sagemaker", region, _, "cluster", id]
+                if !region.is_empty() && !id.is_empty() =>
+            {
+                ClusterRef { name, id: id.to_owned(), region: region.to_owned() }
+            }
+            _ => {
+                return Err(
+                    "ClusterConfig.ClusterArn: not the ARN of a SageMaker cluster".to_owned()
+                );
+            }
+        };
+
+        let mut members = Vec::new();
+        for group in file.instance_groups.unwrap_or_default() {
+            let computes = group.computes(&roles);
+            let instance_type = group.instance_type.and_then(|name| name.parse().ok());
+            // An instance that is still launching has no address yet, and no line in slurm.conf.
+            members.extend(group.instances.into_iter().flatten().filter_map(|instance| {
+                Some(Member {
+                    instance: instance.instance_id?.into(),
+                    address: instance.customer_ip_address.filter(|address| !address.is_empty())?,
+                    group: group.name.as_str().into(),
+                    instance_type: instance_type.clone(),
+                    computes,
+                })
+            }));
+        }
+        Ok(Self { cluster, members })
+    }
+}
+
+impl InstanceGroup {
+    fn computes(&self, roles: &Roles) -> bool {
+        match (
+            self.slurm_config.as_ref().and_then(|slurm| slurm.node_type.as_deref()),
+            &roles.controller_group,
+        ) {
+            (Some(node_type), _) => node_type == "Compute",
+            (None, Some(controllers)) => {
+                self.name != *controllers && Some(&self.name) != roles.login_group.as_ref()
+            }
+            (None, None) => {
+                !["controller", "login"].iter().any(|role| self.name.to_lowercase().contains(role))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"{
+        "ClusterConfig": {"ClusterArn": "arn:aws:sagemaker:us-west-2:1:cluster/abcd", "ClusterName": "ml"},
+        "InstanceGroups": [
+            {"Name": "head", "Instances": [{"InstanceId": "i-0", "CustomerIpAddress": "10.0.0.1"}]},
+            {"Name": "empty", "Instances": null},
+            {"Name": "gpu", "InstanceType": "ml.g5.12xlarge",
+             "Instances": [{"InstanceId": "i-1", "CustomerIpAddress": "10.0.0.2"}, {"InstanceId": null}]}
+        ]}"#;
+
+    #[test]
+    fn the_cluster_and_its_compute_nodes_are_found() {
+        let inventory = Inventory::parse(FILE, Some(r#"{"controller_group": "head"}"#)).unwrap();
+        assert_eq!(inventory.cluster.region, "us-west-2");
+        assert_eq!(inventory.cluster.log_group(), "/aws/sagemaker/Clusters/ml/abcd");
+        let members: Vec<_> =
+            inventory.members.iter().map(|m| (m.address.as_str(), m.computes)).collect();
+        assert_eq!(members, [("10.0.0.1", false), ("10.0.0.2", true)]);
+    }
+
+    #[test]
+    fn a_broken_file_names_the_field() {
+        let error = |from, to| Inventory::parse(&FILE.replace(from, to), None).unwrap_err();
+        assert!(
+            error("\"10.0.0.2\"", "7")
+                .starts_with("InstanceGroups[2].Instances[0].CustomerIpAddress:")
+        );
+        assert!(error("cluster/abcd", "x").starts_with("ClusterConfig.ClusterArn:"));
+        assert!(error("ClusterName", "Name").contains("missing field `ClusterName`"));
+    }
+}

@@ -1,0 +1,54 @@
+//! The words that the other crates share, and the traits for the outside world.
+//!
+//! The serde form of [`Incident`], [`Run`] and the cursors is what the store keeps, so a change
+//! to it must still read what earlier releases wrote.
+
+mod capacity;
+mod captured;
+mod cause;
+mod cloud;
+mod conf;
+mod event;
+mod fault;
+mod host;
+mod id;
+mod incident;
+mod inventory;
+mod observation;
+mod plan;
+mod run;
+mod slurm;
+mod world;
+
+pub use capacity::*;
+pub use captured::*;
+pub use cause::*;
+pub use cloud::*;
+pub use conf::*;
+pub use event::*;
+pub use fault::*;
+pub use host::*;
+pub use id::*;
+pub use incident::*;
+pub use inventory::*;
+pub use observation::*;
+pub use plan::*;
+pub use run::*;
+pub use slurm::*;
+pub use world::*;
+
+/// Declares an enum whose variants are shown, parsed and serialized as kebab-case words.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum $name { $($variants)* }
+    };
+}
+pub(crate) use words;
+
+pub use strum::VariantArray;

@@ -1,0 +1,77 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Captured, IncidentId, Plan, RunId, words};
+
+/// Who asked, for a run that an incident proposed.
+pub const POLICY: &str = "policy";
+
+words! {
+    pub enum RunState {
+        WaitingApproval,
+        Running,
+        Succeeded,
+        Failed,
+        /// Stopped before it changed anything.
+        Refused,
+        Cancelled,
+        Expired,
+        NeedsOperator,
+    }
+}
+
+impl RunState {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::WaitingApproval | Self::Running)
+    }
+}
+
+words! {
+    pub enum StepState {
+        Pending,
+        Running,
+        Succeeded,
+        Failed,
+    }
+}
+
+/// The journal's entry for a step that has begun.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub state: StepState,
+    pub started_at: Timestamp,
+    pub deadline: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub output: Option<Captured>,
+}
+
+/// One execution of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub plan: Plan,
+    pub state: RunState,
+    pub incident: Option<IncidentId>,
+    pub requested_by: String,
+    pub approved_by: Option<String>,
+    pub forced: Vec<String>,
+    pub created_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    /// One entry for each of the plan's steps that has begun, in order.
+    pub journal: Vec<StepRecord>,
+    pub result: Option<String>,
+    pub followed_by: Option<RunId>,
+}
+
+impl Run {
+    /// The person behind it, if there is one.
+    pub fn operator(&self) -> Option<&str> {
+        self.approved_by.as_deref().or((self.requested_by != POLICY).then_some(&self.requested_by))
+    }
+
+    pub fn finish(&mut self, state: RunState, result: impl Into<String>, now: Timestamp) {
+        self.state = state;
+        self.result = Some(result.into());
+        self.finished_at = Some(now);
+    }
+}

@@ -1,0 +1,140 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use headwarden_slurm_conf::Snapshot;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Captured, Fault, NodeName, Outcome, Version};
+
+/// Slurm's commands.
+///
+/// `via` is the version that says how to reach the daemons, so that these work while the real
+/// slurm.conf is missing or broken. The outer `Err` always means that we could not ask.
+#[async_trait]
+pub trait Slurm: Send + Sync {
+    async fn controller(&self, via: &Version) -> Result<Result<Loaded, NoAnswer>, Fault>;
+
+    async fn slurmdbd(&self, via: &Version) -> Result<Result<(), NoAnswer>, Fault>;
+
+    async fn nodes(&self, via: &Version) -> Result<Nodes, Fault>;
+
+    /// The jobs that have not ended, according to the controller.
+    async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault>;
+
+    /// The same according to accounting, which knows while the controller is dead.
+    async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault>;
+
+    /// Whether the controller runs exactly this slurm.conf and its includes.
+    async fn runs(&self, snapshot: &Snapshot) -> Result<bool, Fault>;
+
+    /// The files that the controller has in memory. It only works while slurm.conf is missing.
+    async fn fetch_conf(&self, via: Option<&Version>) -> Result<Snapshot, Fault>;
+
+    /// Has a client read the files, which finds bad syntax and unknown keys.
+    async fn parse(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault>;
+
+    /// Also starts a throwaway controller on them, which finds the rest.
+    async fn validate(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault>;
+
+    async fn reconfigure(&self) -> Result<(), Fault>;
+
+    /// Tries what a user would, with the real slurm.conf.
+    async fn confirm(&self, outcome: Outcome) -> Result<(), Fault>;
+}
+
+/// What a controller says of itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loaded {
+    /// The host that is acting as the controller.
+    pub host: String,
+    /// Changes whenever it loads its config.
+    pub stamp: String,
+    pub uses_slurmdbd: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NoAnswer {
+    pub reason: NoAnswerReason,
+    pub detail: Captured,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoAnswerReason {
+    /// The client could not get a credential, so it never asked.
+    Munge,
+    /// slurmdbd is there, and cannot reach its database.
+    Database,
+    Other,
+}
+
+/// A daemon that does not answer.
+#[derive(Clone, Debug)]
+pub struct Silence {
+    pub answer: NoAnswer,
+    /// How long it has failed for this reason.
+    pub lasted: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Controller {
+    pub answer: Result<Loaded, Silence>,
+    /// The version that it ran when it last answered this process, if that is a stored one.
+    pub runs: Option<Arc<Version>>,
+    /// slurm.conf was already missing when it was asked, so its own text was looked for.
+    pub asked_for_conf: bool,
+}
+
+pub type Slurmdbd = Result<(), Silence>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    /// The base state, such as `idle` or `down`.
+    pub state: String,
+    /// Such as `drain`, `cloud` and `not_responding`.
+    pub flags: BTreeSet<String>,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub text: Captured,
+    pub user: Option<Captured>,
+    pub at: Option<Timestamp>,
+}
+
+/// Like nodes share one value.
+pub type Nodes = BTreeMap<NodeName, Arc<Node>>;
+
+impl Node {
+    pub fn has(&self, word: &str) -> bool {
+        self.state == word || self.flags.contains(word)
+    }
+
+    /// Slurm will start no job on it until something changes.
+    pub fn is_out_of_service(&self) -> bool {
+        ["down", "drain", "fail", "invalid_reg"].iter().any(|word| self.has(word))
+    }
+
+    /// An `Action:` reason asks HyperPod to reboot or replace it. Only these exact words do.
+    pub fn belongs_to_hyperpod(&self) -> bool {
+        self.reason.as_ref().is_some_and(|reason| {
+            matches!(reason.text.reveal(), "Action:Reboot" | "Action:Replace")
+        })
+    }
+
+    /// The state as `sinfo` spells it, such as `idle+drain`.
+    pub fn label(&self) -> String {
+        self.flags.iter().fold(self.state.clone(), |label, flag| label + "+" + flag)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub id: u64,
+    /// A pending job may wait in several.
+    pub partitions: Vec<String>,
+    pub nodes: Vec<NodeName>,
+}

@@ -1,0 +1,26 @@
+//! slurm.conf as Slurm reads it, without losing a byte, and Slurm's host lists.
+//!
+//! A [`Snapshot`] is the bytes of a config directory and a [`Config`] is what they mean.
+//! Nothing here touches the disk.
+
+mod config;
+mod diff;
+mod edit;
+pub mod hostlist;
+mod line;
+mod loss;
+mod private_copy;
+mod snapshot;
+
+pub use config::{Config, Node, Partition};
+pub use diff::diff;
+pub use edit::{with_addresses, with_include, with_nodes_from};
+pub use loss::{Loss, losses};
+pub use private_copy::{client_copy, trial_copy};
+pub use snapshot::{File, Snapshot};
+
+/// The main file's name inside a [`Snapshot`], whatever it is called on disk.
+pub const MAIN: &str = "slurm.conf";
+
+/// The file in which HyperPod's lifecycle scripts put the accounting settings.
+pub const ACCOUNTING: &str = "accounting.conf";
