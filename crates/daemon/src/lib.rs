@@ -1,1 +1,208 @@
+//! The running daemon: sources fill a [`World`], reviews turn it into incidents, and the desk
+//! turns incidents and requests into runs for the executor.
 
+mod actions;
+mod config;
+mod desk;
+mod executor;
+mod history;
+mod policy;
+mod poll;
+mod review;
+mod sources;
+mod views;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwarden_model::{
+    Cloud, Event, Fault, Host, Incident, IncidentId, Mode, Runbook, Site, Slurm, Source,
+    VariantArray, World,
+};
+use headwarden_store::Store;
+use jiff::Timestamp;
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use config::Config;
+
+/// How long a stop waits for a run. One that takes longer is resumed by the next start.
+const STOP_GRACE: Duration = Duration::from_secs(10);
+
+/// Why the daemon did not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Invalid(String),
+    /// The world is no longer as the caller saw it.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Store(#[from] headwarden_store::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The outside world.
+pub struct Edges {
+    pub host: Arc<dyn Host>,
+    pub slurm: Arc<dyn Slurm>,
+    pub cloud: Arc<dyn Cloud>,
+}
+
+pub struct Daemon {
+    config: Config,
+    store: Store,
+    edges: Edges,
+    world: watch::Sender<World>,
+    board: watch::Sender<Board>,
+    clocks: BTreeMap<Source, poll::Clock>,
+    books: Mutex<review::Books>,
+    /// Held from reading the runs to storing a decision about them. Taken before `books`.
+    desk: Mutex<()>,
+    runs: TaskTracker,
+    stop: CancellationToken,
+}
+
+/// What the last review concluded. It is in memory, so the status outlives a broken database.
+#[derive(Clone, Debug)]
+struct Board {
+    open: Arc<[Incident]>,
+    held_back: BTreeMap<IncidentId, String>,
+    store_fault: Option<Fault>,
+    reviewed: Instant,
+}
+
+impl Daemon {
+    /// Picks up where the last daemon on this store left off, and starts watching.
+    pub async fn start(
+        config: Config,
+        site: Site,
+        store: Store,
+        edges: Edges,
+    ) -> Result<Arc<Self>> {
+        let books = review::Books::open(&store, config.incidents.hold_down).await?;
+        let world =
+            World { site: Arc::new(site), history: store.history().await?, ..World::default() };
+        let board = Board {
+            open: books.open_incidents(),
+            held_back: BTreeMap::new(),
+            store_fault: None,
+            reviewed: Instant::now(),
+        };
+        let daemon = Arc::new(Self {
+            config,
+            store,
+            edges,
+            world: watch::Sender::new(world),
+            board: watch::Sender::new(board),
+            clocks: Source::VARIANTS
+                .iter()
+                .map(|source| (*source, poll::Clock::default()))
+                .collect(),
+            books: Mutex::new(books),
+            desk: Mutex::default(),
+            runs: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        });
+        sources::start(&daemon).await?;
+        daemon.resume_runs().await?;
+        daemon.spawn(daemon.clone().keep_reviewing());
+        daemon.spawn(daemon.clone().keep_applying_policy());
+        daemon.spawn(daemon.clone().keep_pruning());
+        Ok(daemon)
+    }
+
+    /// Starts no more runs, lets a short one finish, and closes the store.
+    pub async fn stop(&self) {
+        self.runs.close();
+        if tokio::time::timeout(STOP_GRACE, self.runs.wait()).await.is_err() {
+            tracing::warn!("stopping in the middle of a run; the next start will look at it");
+        }
+        self.stop.cancel();
+        let _ = tokio::time::timeout(STOP_GRACE, self.store.close()).await;
+    }
+
+    /// Whether it is still doing its job, for systemd's watchdog and `/healthz`.
+    pub fn is_alive(&self) -> bool {
+        !self.stop.is_cancelled()
+            && self.board.borrow().reviewed.elapsed() < Duration::from_secs(60)
+    }
+
+    /// Completes if a part of the daemon has crashed, after which only a restart helps.
+    pub async fn crashed(&self) {
+        self.stop.cancelled().await;
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn world(&self) -> World {
+        World { now: Timestamp::now(), ..self.world.borrow().clone() }
+    }
+
+    fn mode(&self, runbook: Runbook) -> Mode {
+        self.config.mode(runbook)
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.supervised(task));
+    }
+
+    /// A task that panics stops the daemon, rather than leave its last reading looking fresh.
+    fn supervised<F: Future<Output = ()>>(&self, task: F) -> impl Future<Output = ()> + use<F> {
+        let stop = self.stop.clone();
+        async move {
+            let on_panic = stop.clone().drop_guard();
+            stop.run_until_cancelled(task).await;
+            on_panic.disarm();
+        }
+    }
+
+    async fn record(&self, events: &[Event]) -> headwarden_store::Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let mut transaction = self.store.begin().await?;
+        for event in events {
+            transaction.add_event(event).await?;
+        }
+        transaction.commit().await
+    }
+
+    /// Stores events with the cursor that is past them, so that a crash neither loses nor doubles any.
+    async fn record_up_to(
+        &self,
+        events: &[Event],
+        source: Source,
+        cursor: &(impl serde::Serialize + Sync),
+    ) -> headwarden_store::Result<()> {
+        let mut transaction = self.store.begin().await?;
+        for event in events {
+            transaction.add_event(event).await?;
+        }
+        transaction.set_cursor(&source.to_string(), cursor).await?;
+        transaction.commit().await
+    }
+
+    async fn keep_pruning(self: Arc<Self>) {
+        loop {
+            if let Err(error) = self.store.prune().await {
+                tracing::warn!("cannot prune old history: {error}");
+            }
+            tokio::time::sleep(Duration::from_secs(3600)).await;
+        }
+    }
+}
+
+fn store_fault(error: headwarden_store::Error) -> Fault {
+    Fault::unreachable(error.to_string())
+}

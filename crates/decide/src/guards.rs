@@ -71,7 +71,7 @@ pub fn loadable_conf(world: &World) -> Result<&Version, Guard> {
         Ok(ConfDir::Present { version, rejected: None }) => Ok(version),
         Ok(ConfDir::Present { rejected: Some(reason), .. }) => Err(SLURM_CONF
             .fail_quoting("Slurm cannot load slurm.conf; correct it first", reason.clone())),
-        Ok(ConfDir::Missing { .. }) => {
+        Ok(ConfDir::Missing) => {
             Err(SLURM_CONF.fail("slurm.conf is missing; restore-slurm-conf comes first"))
         }
         Err(_) => Err(SLURM_CONF.unknown("the config directory cannot be read")),

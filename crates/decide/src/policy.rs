@@ -73,7 +73,7 @@ mod tests {
     use super::*;
     use crate::runbooks;
     use crate::scene::{Scene, healthy};
-    use headwarden_model::{RunId, Runbook, StepRecord, StepState};
+    use headwarden_model::{Runbook, StepRecord, StepState};
 
     const LATER: Timestamp = Timestamp::constant(60, 0);
 
@@ -83,25 +83,18 @@ mod tests {
 
     fn run(state: RunState) -> Run {
         let at = Timestamp::UNIX_EPOCH;
+        let step = StepRecord {
+            state: StepState::Succeeded,
+            started_at: at,
+            deadline: at,
+            finished_at: None,
+            output: None,
+        };
         Run {
-            id: RunId(1),
-            plan: restore(Mode::Auto),
             state,
-            incident: None,
-            requested_by: POLICY.into(),
-            approved_by: None,
-            forced: vec![],
-            created_at: at,
             finished_at: state.is_final().then_some(at),
-            journal: vec![StepRecord {
-                state: StepState::Succeeded,
-                started_at: at,
-                deadline: at,
-                finished_at: None,
-                output: None,
-            }],
-            result: None,
-            followed_by: None,
+            journal: vec![step],
+            ..Run::new(restore(Mode::Auto), POLICY, None, at)
         }
     }
 

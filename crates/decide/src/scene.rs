@@ -63,11 +63,7 @@ pub fn silence(reason: NoAnswerReason, seconds: u64) -> Silence {
 pub fn disk(free_mib: u64) -> Observation<Vec<Disk>> {
     let space =
         Space { device: 1, total_bytes: 100 << 30, free_bytes: free_mib << 20, free_inodes: None };
-    Observation::of(
-        [DiskRole::Root, DiskRole::SlurmState]
-            .map(|role| Disk { role, dir: "/".into(), space })
-            .into(),
-    )
+    Observation::of([DiskRole::Root, DiskRole::SlurmState].map(|role| Disk { role, space }).into())
 }
 
 fn denied<T>() -> Observation<T> {
@@ -149,7 +145,7 @@ pub trait Scene: Sized {
 
     fn deleted(self) -> Self {
         self.with(|world| {
-            world.slurm_conf = Observation::of(ConfDir::Missing { rest: Snapshot::default() });
+            world.slurm_conf = Observation::of(ConfDir::Missing);
             change(&mut world.controller, |controller| controller.asked_for_conf = true);
         })
     }

@@ -1,1 +1,18 @@
+//! The machine that headwarden runs on: commands, systemd, the config directory, disks and logs.
+//!
+//! Every call is bounded in time and size, and one that hangs holds up only its own kind.
 
+mod conf_dir;
+mod follow;
+mod local;
+mod runner;
+mod systemd;
+mod text;
+mod watch;
+mod worker;
+
+pub use local::{Layout, LocalHost};
+pub use runner::{Command, Exit, Output, Processes, Runner};
+pub use systemd::{UnitNames, default_unit_names};
+pub use text::read_text;
+pub use watch::{watch_dir, watch_units};

@@ -18,6 +18,11 @@ impl Captured {
         }
     }
 
+    /// Text that is already bounded, or that is useless unless it is complete.
+    pub fn whole(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
     pub fn reveal(&self) -> &str {
         &self.0
     }

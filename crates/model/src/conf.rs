@@ -40,7 +40,7 @@ pub enum ConfDir {
         rejected: Option<Captured>,
     },
     /// slurm.conf has been gone for longer than saving a file takes.
-    Missing { rest: Snapshot },
+    Missing,
 }
 
 /// The versions that matter.

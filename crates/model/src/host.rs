@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -20,7 +20,9 @@ pub trait Host: Send + Sync {
     async fn command_unit(&self, verb: UnitVerb, unit: &str) -> Result<(), Fault>;
 
     /// The config directory without its secrets. slurm.conf itself may be absent.
-    async fn read_conf(&self) -> Result<Snapshot, Fault>;
+    ///
+    /// The files in `instead` are taken to be there, in place of what is.
+    async fn read_conf(&self, instead: &Snapshot) -> Result<Snapshot, Fault>;
 
     /// Creates a config file, whole or not at all. `false` if there already is one.
     async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault>;
@@ -111,7 +113,6 @@ pub struct Space {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disk {
     pub role: DiskRole,
-    pub dir: PathBuf,
     pub space: Space,
 }
 

@@ -175,6 +175,13 @@ impl Plan {
             .find(|guard| guard.blocks && !(guard.forceable && forced.contains(&guard.name)))
     }
 
+    /// It has the controller load a config, which can end jobs.
+    pub fn loads_config(&self) -> bool {
+        self.steps.iter().any(|step| {
+            matches!(step.action, Action::Reconfigure { .. } | Action::StartController { .. })
+        })
+    }
+
     pub fn changes_something(&self) -> bool {
         self.steps.iter().any(|step| step.action.changes_something())
     }

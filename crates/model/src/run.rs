@@ -63,7 +63,35 @@ pub struct Run {
     pub followed_by: Option<RunId>,
 }
 
+impl RunId {
+    /// The id of a run until the store gives it one.
+    pub const UNSTORED: Self = Self(0);
+}
+
 impl Run {
+    /// A run that waits for approval.
+    pub fn new(
+        plan: Plan,
+        requested_by: &str,
+        incident: Option<IncidentId>,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            id: RunId::UNSTORED,
+            plan,
+            state: RunState::WaitingApproval,
+            incident,
+            requested_by: requested_by.to_owned(),
+            approved_by: None,
+            forced: Vec::new(),
+            created_at: now,
+            finished_at: None,
+            journal: Vec::new(),
+            result: None,
+            followed_by: None,
+        }
+    }
+
     /// The person behind it, if there is one.
     pub fn operator(&self) -> Option<&str> {
         self.approved_by.as_deref().or((self.requested_by != POLICY).then_some(&self.requested_by))

@@ -91,7 +91,9 @@ impl World {
 
     /// The best version there is for finding Slurm's daemons and files.
     pub fn usable_conf(&self) -> Option<&Arc<Version>> {
-        self.current_conf().ok().or(self.history.loaded.as_ref()).or(self.history.latest.as_ref())
+        let versions =
+            [self.current_conf().ok(), self.history.loaded.as_ref(), self.history.latest.as_ref()];
+        versions.into_iter().flatten().find(|version| !version.config.controllers().is_empty())
     }
 
     /// What the controller says of itself, if it answers.

@@ -58,8 +58,7 @@ const UNSAFE_IN_TRIAL: [&str; 22] = [
 /// A config for Slurm's clients. It has no node lines, which they would parse on every call.
 ///
 /// It has the accounting keys even when the include is lost, so slurmdbd can still be asked.
-pub fn client_copy(snapshot: &Snapshot) -> String {
-    let config = Config::new(snapshot);
+pub fn client_copy(config: &Config, snapshot: &Snapshot) -> String {
     let accounting = match config.uses_slurmdbd() {
         true => Config::default(),
         false => Config::starting_at(snapshot, ACCOUNTING),
@@ -110,7 +109,7 @@ mod tests {
     fn clients_can_find_slurmdbd_without_the_include() {
         let expected =
             "ClusterName=ml\nSlurmctldHost=head\nSlurmUser=slurm\nAccountingStorageHost=db\n";
-        assert_eq!(client_copy(&snapshot()), expected);
+        assert_eq!(client_copy(&Config::new(&snapshot()), &snapshot()), expected);
     }
 
     #[test]

@@ -1,1 +1,65 @@
+//! The JSON that the API speaks and `--json` prints.
+//!
+//! Users' scripts depend on these names: add fields freely, and never rename or remove one.
 
+mod capacity;
+mod conf;
+mod event;
+mod incident;
+mod node;
+mod run;
+mod status;
+
+use headwarden_model::Captured;
+use serde::{Deserialize, Serialize};
+
+pub use capacity::*;
+pub use conf::*;
+pub use event::*;
+pub use incident::*;
+pub use node::*;
+pub use run::*;
+pub use status::*;
+
+/// Where the daemon's socket is unless its configuration says otherwise.
+pub const SYSTEM_RUNTIME_DIR: &str = "/run/headwarden";
+pub const SOCKET_NAME: &str = "api.sock";
+
+/// Carries the name of the person behind `sudo`. Believed only from an operator.
+pub const USER_HEADER: &str = "x-headwarden-user";
+
+/// Who will read an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// Any user of the head node. They get no text captured from a log, file or command.
+    Anonymous,
+    Trusted,
+}
+
+impl Audience {
+    pub fn show<'a>(self, text: impl Into<Option<&'a Captured>>) -> Option<String> {
+        text.into().filter(|_| self == Self::Trusted).map(|text| text.reveal().to_owned())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `?cursor=` for the rest.
+    pub next: Option<String>,
+}
+
+/// An error, as RFC 9457 describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProblemDetails {
+    pub title: String,
+    pub status: u16,
+    pub detail: String,
+}
+
+/// The body of a request that only needs a reason.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reasoned {
+    pub reason: Option<String>,
+}

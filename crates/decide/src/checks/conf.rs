@@ -7,7 +7,7 @@ use crate::words::count;
 /// slurm.conf is gone.
 pub fn missing(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
-    let ConfDir::Missing { .. } = world.slurm_conf.fresh()? else { return CLEAR };
+    let ConfDir::Missing = world.slurm_conf.fresh()? else { return CLEAR };
     let summary = format!(
         "{} is missing, so Slurm's commands fail on this node",
         world.site.slurm_conf.display()

@@ -21,7 +21,7 @@ pub fn filling(world: &World) -> Result<Verdict, Blind> {
     let mut seen = BTreeSet::new();
     let mut verdict = Verdict::default();
     for disk in world.disks.fresh()?.iter().filter(|disk| seen.insert(disk.space.device)) {
-        let Disk { role, space, .. } = *disk;
+        let Disk { role, space } = *disk;
         if is_full(space) || space.free_bytes < low_mark(space) {
             verdict.problems.push(report(role, space).0);
         } else if space.free_bytes < low_mark(space) * 5 / 4 {

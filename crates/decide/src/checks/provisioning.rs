@@ -143,7 +143,14 @@ fn with_zones(world: &World, report: Report, instance_type: &InstanceType) -> Re
     let command = format!("headwarden capacity {instance_type}");
     let params = [("type".to_owned(), instance_type.to_string())].into();
     let report = report.fixed_by(Request { runbook: Runbook::SuggestZones, params });
-    match world.offerings.last().and_then(|offerings| offerings.get(instance_type)) {
+    let lookup = world.offerings.last().and_then(|offerings| offerings.get(instance_type));
+    match lookup.map(Result::as_ref).or(world
+        .offerings
+        .sight
+        .fault()
+        .filter(|_| !world.offerings.sight.is_off())
+        .map(Err))
+    {
         Some(Ok(capacity)) => report.try_this(capacity::advice(capacity).join(" "), command),
         Some(Err(fault)) => report.try_this(format!("No zones to suggest: {fault}."), command),
         None => report.try_this("See where it is offered.", command),

@@ -32,7 +32,7 @@ enum Level<'a> {
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     match world.slurm_conf.fresh() {
-        Ok(ConfDir::Missing { .. }) => {}
+        Ok(ConfDir::Missing) => {}
         Ok(ConfDir::Present { .. }) => return draft.nothing_to_do("slurm.conf is there"),
         Err(_) => return draft.stop(SLURM_CONF.unknown("the config directory cannot be read")),
     }

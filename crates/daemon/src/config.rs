@@ -1,0 +1,216 @@
+//! config.toml. docs/configuration.md describes every key.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use headwarden_decide::runbooks::definition;
+use headwarden_model::{Mode, Runbook, Service};
+use jiff::SignedDuration;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub http: Http,
+    pub paths: Paths,
+    pub slurm: Slurm,
+    pub aws: Aws,
+    pub incidents: Incidents,
+    /// A service's unit, where it has none of the usual names.
+    pub units: BTreeMap<Service, String>,
+    pub runbooks: BTreeMap<Runbook, RunbookSettings>,
+    /// Set by the flag of that name.
+    #[serde(skip)]
+    pub observe_only: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    #[serde(deserialize_with = "address")]
+    pub listen: SocketAddr,
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Paths {
+    pub state_dir: PathBuf,
+    pub runtime_dir: PathBuf,
+    pub resource_config: PathBuf,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Slurm {
+    pub conf: Option<PathBuf>,
+    pub prefix: Option<PathBuf>,
+    #[serde(deserialize_with = "interval")]
+    pub poll: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Aws {
+    pub enabled: bool,
+    pub region: Option<String>,
+    #[serde(deserialize_with = "interval")]
+    pub poll: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Incidents {
+    #[serde(deserialize_with = "delay")]
+    pub hold_down: SignedDuration,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RunbookSettings {
+    pub mode: Option<Mode>,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 7311).into(), hosts: Vec::new() }
+    }
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self {
+            state_dir: "/var/lib/headwarden".into(),
+            runtime_dir: headwarden_wire::SYSTEM_RUNTIME_DIR.into(),
+            resource_config: "/opt/ml/config/resource_config.json".into(),
+        }
+    }
+}
+
+impl Default for Slurm {
+    fn default() -> Self {
+        Self { conf: None, prefix: None, poll: Duration::from_secs(10) }
+    }
+}
+
+impl Default for Aws {
+    fn default() -> Self {
+        Self { enabled: true, region: None, poll: Duration::from_secs(30) }
+    }
+}
+
+impl Default for Incidents {
+    fn default() -> Self {
+        Self { hold_down: SignedDuration::from_mins(2) }
+    }
+}
+
+impl Config {
+    /// The error shows the line, and what would be valid there.
+    pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        toml::from_str(text)
+    }
+
+    pub fn mode(&self, runbook: Runbook) -> Mode {
+        let definition = definition(runbook);
+        if self.observe_only && !definition.only_reads {
+            return Mode::Off;
+        }
+        self.runbooks
+            .get(&runbook)
+            .and_then(|settings| settings.mode)
+            .unwrap_or(definition.default_mode)
+    }
+}
+
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let expected =
+        || D::Error::custom("expected an address and a port, such as \"127.0.0.1:7311\"");
+    let text = String::deserialize(deserializer).map_err(|_| expected())?;
+    text.trim().replace("localhost:", "127.0.0.1:").parse().map_err(|_| expected())
+}
+
+fn duration<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    least: SignedDuration,
+) -> Result<SignedDuration, D::Error> {
+    let parsed = String::deserialize(deserializer).ok().and_then(|text| text.trim().parse().ok());
+    let valid =
+        parsed.filter(|duration| (least..=SignedDuration::from_hours(24)).contains(duration));
+    valid.ok_or_else(|| {
+        D::Error::custom(format!(
+            "expected a duration from {least:#} to 24h, such as \"30s\" or \"2m\""
+        ))
+    })
+}
+
+fn delay<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
+    duration(deserializer, SignedDuration::ZERO)
+}
+
+fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    duration(deserializer, SignedDuration::from_millis(100)).map(|duration| duration.unsigned_abs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn out_of_the_box_only_a_deleted_file_is_changed_unasked() {
+        let config = Config::parse("").unwrap();
+        assert_eq!(config.mode(Runbook::RestoreSlurmConf), Mode::Auto);
+        assert_eq!(config.mode(Runbook::RestoreAccounting), Mode::Ask);
+        assert_eq!(config.mode(Runbook::RestartController), Mode::Ask);
+    }
+
+    #[test]
+    fn observe_only_overrides_every_mode_but_still_reads() {
+        let config = Config {
+            observe_only: true,
+            ..Config::parse("runbooks.restore-accounting.mode = 'auto'").unwrap()
+        };
+        assert_eq!(config.mode(Runbook::RestoreAccounting), Mode::Off);
+        assert_eq!(config.mode(Runbook::SuggestZones), Mode::Auto);
+    }
+
+    #[test]
+    fn a_mistake_is_shown_with_its_line_and_what_would_be_right() {
+        for (text, expected) in [
+            ("[http]\nlisen = 1", "expected `listen` or `hosts`"),
+            ("[http]\nlisten = 7311", "127.0.0.1:7311"),
+            ("[slurm]\npoll = 10", "such as \"30s\""),
+            ("[slurm]\npoll = '0s'", "from 100ms"),
+            ("\n[runbooks.restore]", "restore-slurm-conf"),
+            ("[runbooks.suggest-zones]\nmode = 'yes'", "`off`, `ask`, `auto`"),
+        ] {
+            let error = Config::parse(text).unwrap_err().to_string();
+            assert!(error.contains("line 2") && error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_example_shows_the_defaults() {
+        let example = include_str!("../../../deploy/config.toml");
+        let uncommented: String = example
+            .lines()
+            .map(|line| {
+                format!(
+                    "{}\n",
+                    line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line)
+                )
+            })
+            .collect();
+        let (config, defaults) = (Config::parse(&uncommented).unwrap(), Config::default());
+        assert_eq!(
+            format!("{:?}", Config { runbooks: BTreeMap::new(), ..config.clone() }),
+            format!("{defaults:?}")
+        );
+        for runbook in <Runbook as headwarden_model::VariantArray>::VARIANTS {
+            assert_eq!(config.runbooks[runbook].mode, Some(defaults.mode(*runbook)));
+        }
+    }
+}

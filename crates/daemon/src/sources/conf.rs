@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use headwarden_model::{Captured, ConfDir, Fault, Observation, SETTLE, Source, VersionId, World};
+use headwarden_slurm_conf::{MAIN, Snapshot};
+use tokio::time::{Instant, sleep};
+
+use crate::poll::Poller;
+use crate::{Daemon, store_fault};
+
+const GLANCE: Duration = Duration::from_millis(50);
+
+/// A file that is written in place is whole again well within this.
+const WRITE_TIME: Duration = Duration::from_millis(100);
+
+const MAX_GLANCES: usize = 200;
+
+#[derive(Default)]
+pub struct Conf {
+    /// Slurm's verdict on the last version that it was asked about.
+    verdict: Option<(VersionId, Option<Captured>)>,
+}
+
+impl Poller for Conf {
+    type Value = ConfDir;
+    const SOURCE: Source = Source::SlurmConf;
+
+    fn slot(world: &mut World) -> &mut Observation<ConfDir> {
+        &mut world.slurm_conf
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll / 2
+    }
+
+    fn gist(dir: &ConfDir) -> String {
+        match dir {
+            ConfDir::Present { version, .. } => version.id.to_string(),
+            ConfDir::Missing => "missing".to_owned(),
+        }
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<ConfDir, Fault> {
+        let snapshot = daemon.edges.host.read_conf(&Snapshot::default()).await?;
+        let version = match daemon.world().slurm_conf.last() {
+            Some(ConfDir::Missing) if snapshot.main().is_none() => return Ok(ConfDir::Missing),
+            Some(ConfDir::Present { version, .. }) if version.snapshot == snapshot => {
+                version.clone()
+            }
+            _ => match settled(daemon, snapshot).await? {
+                snapshot if snapshot.main().is_none() => return Ok(ConfDir::Missing),
+                snapshot => daemon.saw_on_disk(snapshot).await.map_err(store_fault)?,
+            },
+        };
+
+        if self.verdict.as_ref().is_none_or(|(id, _)| *id != version.id) {
+            // If Slurm cannot be asked, the controller's source says so, and this is tried again.
+            let verdict = daemon.edges.slurm.parse(&version.snapshot).await.ok();
+            self.verdict = verdict.map(|verdict| (version.id, verdict.err()));
+        }
+        Ok(ConfDir::Present {
+            version,
+            rejected: self.verdict.clone().and_then(|(_, rejected)| rejected),
+        })
+    }
+}
+
+/// The directory once it has stopped changing. Saving a file can leave it missing or empty for a moment.
+pub async fn settled(daemon: &Daemon, mut snapshot: Snapshot) -> Result<Snapshot, Fault> {
+    let mut since = Instant::now();
+    for _ in 0..MAX_GLANCES {
+        sleep(GLANCE).await;
+        let looked = Instant::now();
+        let again = daemon.edges.host.read_conf(&Snapshot::default()).await?;
+        if again != snapshot {
+            (snapshot, since) = (again, Instant::now());
+        } else if looked - since
+            >= if snapshot.bytes(MAIN).is_empty() { SETTLE } else { WRITE_TIME }
+        {
+            return Ok(snapshot);
+        }
+    }
+    Err(Fault::unreachable("the config directory keeps changing"))
+}

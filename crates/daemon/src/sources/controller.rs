@@ -1,0 +1,155 @@
+//! Whether the controller answers, and which version it runs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwarden_model::{
+    Captured, ConfDir, Controller, Fault, Loaded, NoAnswer, NoAnswerReason, Observation, Service,
+    Source, Unit, Version, VersionId, World,
+};
+use headwarden_store::Window;
+use tokio::time::Instant;
+
+use super::silence::Stopwatch;
+use super::via;
+use crate::poll::Poller;
+use crate::{Daemon, store_fault};
+
+/// A controller that runs something older is asked for its text instead.
+const VERSIONS_TO_TRY: u32 = 8;
+
+#[derive(Default)]
+pub struct Controllers {
+    /// The stamp that the controller had when the loaded version was recognised.
+    recognised: Option<String>,
+    /// The versions that are known not to be what it runs under this stamp.
+    ruled_out: (String, BTreeSet<VersionId>),
+    runs: Option<Arc<Version>>,
+    silence: Stopwatch,
+}
+
+impl Poller for Controllers {
+    type Value = Controller;
+    const SOURCE: Source = Source::Controller;
+
+    fn slot(world: &mut World) -> &mut Observation<Controller> {
+        &mut world.controller
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll / if self.silence.is_running() { 5 } else { 2 }
+    }
+
+    fn gist(controller: &Controller) -> String {
+        controller.answer.as_ref().map_or_else(
+            |silence| format!("{:?}", silence.answer.reason),
+            |loaded| loaded.stamp.clone(),
+        )
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Controller, Fault> {
+        let (world, asked) = (daemon.world(), Instant::now());
+        let is_missing = matches!(world.slurm_conf.fresh(), Ok(ConfDir::Missing));
+        let answer = match via(&world) {
+            Ok(via) => daemon.edges.slurm.controller(via).await?,
+            Err(_) if is_missing => first_contact(daemon, &world).await?,
+            Err(fault) => return Err(fault),
+        };
+        if let Ok(loaded) = &answer {
+            self.runs = None;
+            self.runs = self.recognise(daemon, loaded, is_missing).await?;
+        }
+        Ok(Controller {
+            answer: self.silence.time(answer, asked),
+            runs: self.runs.clone(),
+            asked_for_conf: is_missing,
+        })
+    }
+}
+
+impl Controllers {
+    pub fn new(recognised: Option<String>) -> Self {
+        Self { recognised, ..Self::default() }
+    }
+
+    async fn recognise(
+        &mut self,
+        daemon: &Daemon,
+        loaded: &Loaded,
+        is_missing: bool,
+    ) -> Result<Option<Arc<Version>>, Fault> {
+        if self.recognised.as_ref() == Some(&loaded.stamp) {
+            return Ok(daemon.world().history.loaded);
+        }
+        if self.ruled_out.0 != loaded.stamp {
+            self.ruled_out = (loaded.stamp.clone(), BTreeSet::new());
+            // An edit that was loaded at once may not have been stored yet.
+            daemon.refresh(Source::SlurmConf).await;
+        }
+
+        let mut found = self.among_stored(daemon).await?;
+        if found.is_none() && is_missing {
+            found = served(daemon)
+                .await
+                .inspect_err(|fault| tracing::debug!("{}", fault.in_full()))
+                .ok();
+        }
+        if let Some(version) = &found {
+            daemon.saw_loaded(version, &loaded.stamp).await.map_err(store_fault)?;
+            self.recognised = Some(loaded.stamp.clone());
+        }
+        Ok(found)
+    }
+
+    async fn among_stored(&mut self, daemon: &Daemon) -> Result<Option<Arc<Version>>, Fault> {
+        let history = daemon.world().history;
+        let recent =
+            daemon.store.versions(Window::newest(VERSIONS_TO_TRY)).await.map_err(store_fault)?;
+        let marked = [history.latest, history.loaded, history.baseline]
+            .into_iter()
+            .flatten()
+            .map(|version| version.id);
+        for id in marked.chain(recent.into_iter().map(|version| version.id)) {
+            if self.ruled_out.1.contains(&id) {
+                continue;
+            }
+            let Some(version) = daemon.store.version(id).await.map_err(store_fault)? else {
+                continue;
+            };
+            if daemon.edges.slurm.runs(&version.snapshot).await? {
+                return Ok(Some(version));
+            }
+            self.ruled_out.1.insert(id);
+        }
+        Ok(None)
+    }
+}
+
+/// The controller's own text, stored as a version once its hash has confirmed it.
+async fn served(daemon: &Daemon) -> Result<Arc<Version>, Fault> {
+    let files = daemon
+        .edges
+        .slurm
+        .fetch_conf(daemon.world().usable_conf().map(|version| &**version))
+        .await?;
+    let snapshot = daemon.edges.host.read_conf(&files).await?;
+    if !daemon.edges.slurm.runs(&snapshot).await? {
+        return Err(Fault::unreachable("what the controller served is not what it runs"));
+    }
+    daemon.saw_served(snapshot).await.map_err(store_fault)
+}
+
+/// With no file and no history, only the controller itself can say how to reach it.
+async fn first_contact(daemon: &Daemon, world: &World) -> Result<Result<Loaded, NoAnswer>, Fault> {
+    let no_answer = |detail: String| {
+        Ok(Err(NoAnswer { reason: NoAnswerReason::Other, detail: Captured::new(detail) }))
+    };
+    if world.unit(Service::Slurmctld).is_some_and(Unit::is_down) {
+        return no_answer("its unit is not running".to_owned());
+    }
+    match served(daemon).await {
+        Ok(version) => daemon.edges.slurm.controller(&version).await,
+        Err(fault) => no_answer(fault.in_full()),
+    }
+}

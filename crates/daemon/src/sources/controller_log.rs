@@ -1,0 +1,149 @@
+use std::path::Path;
+use std::time::Duration;
+
+use headwarden_diagnose::{controller_fatal, mask};
+use headwarden_model::{
+    Captured, ControllerLog, Event, Fatal, Fault, LogPosition, Observation, Source, World,
+};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::via;
+use crate::poll::Poller;
+use crate::{Daemon, store_fault};
+
+/// A flood of errors is summed up past this many in one chunk of the log.
+const MAX_EVENTS: usize = 50;
+
+const MAX_CHUNKS: usize = 64;
+
+/// After one of these, an earlier fatal line is not why the controller is down.
+const SIGNS_OF_LIFE: [&str; 3] =
+    ["Running as primary controller", "running in background mode", "Terminate signal"];
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    position: Option<LogPosition>,
+    log: ControllerLog,
+}
+
+pub struct Log(pub Cursor);
+
+impl Poller for Log {
+    type Value = ControllerLog;
+    const SOURCE: Source = Source::ControllerLog;
+
+    fn slot(world: &mut World) -> &mut Observation<ControllerLog> {
+        &mut world.controller_log
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll / 2
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<ControllerLog, Fault> {
+        let world = daemon.world();
+        let path = via(&world)?
+            .config
+            .get("SlurmctldLogFile")
+            .ok_or(Fault::off("SlurmctldLogFile is not set"))?;
+        for _ in 0..MAX_CHUNKS {
+            let chunk = daemon.edges.host.follow(Path::new(path), self.0.position.as_ref()).await;
+            // The path comes from slurm.conf, so it is not for anonymous eyes.
+            let chunk = chunk.map_err(|fault| {
+                Fault::unreachable("cannot read SlurmctldLogFile").quoting(fault.message)
+            })?;
+            let mut cursor = Cursor { position: Some(chunk.position), ..self.0.clone() };
+            let events = scan(&chunk.lines, &mut cursor.log, &world);
+            // Lines that gave nothing can be read again after a restart, which spares the disk.
+            if !events.is_empty() || cursor.log != self.0.log || self.0.position.is_none() {
+                daemon.record_up_to(&events, Self::SOURCE, &cursor).await.map_err(store_fault)?;
+            }
+            self.0 = cursor;
+            if !chunk.more {
+                break;
+            }
+        }
+        Ok(self.0.log.clone())
+    }
+}
+
+fn scan(lines: &[String], log: &mut ControllerLog, world: &World) -> Vec<Event> {
+    let event =
+        |time, summary: String| Event::new(time, Source::ControllerLog, world.head(), summary);
+    let (mut events, mut left_out) = (Vec::new(), 0);
+    for line in lines {
+        // Levels are read only at the start of a message, where a job's name cannot put them.
+        let Some((stamp, message)) = line.strip_prefix('[').and_then(|line| line.split_once("] "))
+        else {
+            continue;
+        };
+        let text = || Captured::new(mask(message));
+        if message.starts_with("fatal: ") {
+            log.fatal = Some(Fatal { line: text(), finding: controller_fatal(message) });
+            events.push(
+                event(time(stamp).unwrap_or(world.now), "slurmctld logged a fatal error".into())
+                    .quoting(text()),
+            );
+        } else if message.starts_with("error: ") && events.len() < MAX_EVENTS {
+            events.push(
+                event(time(stamp).unwrap_or(world.now), "slurmctld logged an error".into())
+                    .quoting(text()),
+            );
+        } else if message.starts_with("error: ") {
+            left_out += 1;
+        } else if SIGNS_OF_LIFE
+            .iter()
+            .any(|sign| message.trim_start_matches("slurmctld ").starts_with(sign))
+        {
+            log.fatal = None;
+        }
+    }
+    events.extend(
+        (left_out > 0)
+            .then(|| event(world.now, format!("slurmctld logged {left_out} more errors"))),
+    );
+    events
+}
+
+/// slurmctld writes local time, with no zone unless LogTimeFormat asks for one.
+fn time(stamp: &str) -> Option<Timestamp> {
+    stamp
+        .parse()
+        .ok()
+        .or_else(|| TimeZone::system().to_timestamp(stamp.parse::<DateTime>().ok()?).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scanned(text: &str) -> (Vec<Event>, ControllerLog) {
+        let mut log = ControllerLog::default();
+        (
+            scan(&text.lines().map(str::to_owned).collect::<Vec<_>>(), &mut log, &World::default()),
+            log,
+        )
+    }
+
+    #[test]
+    fn a_fatal_line_stands_until_the_controller_shows_life() {
+        let died = "[2026-01-02T03:04:05Z] fatal: CLUSTER ID MISMATCH.\n[x] slurmctld version 24.11.5 started\n";
+        let (events, log) = scanned(died);
+        assert_eq!(events[0].time.to_string(), "2026-01-02T03:04:05Z");
+        assert_eq!(log.fatal.unwrap().finding.unwrap().rule, "cluster-identity");
+        assert_eq!(scanned(&format!("{died}[x] Running as primary controller")).1.fatal, None);
+        assert_eq!(scanned("[x] job name=fatal: CLUSTER ID MISMATCH").1.fatal, None);
+    }
+
+    #[test]
+    fn a_flood_of_errors_is_summed_up() {
+        let (events, _) = scanned(&"[x] error: again\n".repeat(MAX_EVENTS + 7));
+        assert_eq!(
+            events[MAX_EVENTS..].iter().map(|event| &event.summary).collect::<Vec<_>>(),
+            ["slurmctld logged 7 more errors"]
+        );
+    }
+}

@@ -1,0 +1,95 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use headwarden_diagnose::status_message;
+use headwarden_model::{
+    Cause, Event, Fault, Fleet, Instance, InstanceId, InstanceStatus, Observation, Source,
+    SubjectKind, World,
+};
+use jiff::Timestamp;
+
+use crate::poll::Poller;
+use crate::{Daemon, store_fault};
+
+type Known = BTreeMap<InstanceId, Instance>;
+
+pub struct Instances {
+    known: Option<Known>,
+    /// Paging is no snapshot, and an instance can drop out between retries: absent once is not gone.
+    absent_once: BTreeSet<InstanceId>,
+}
+
+impl Instances {
+    pub fn new(known: Option<Known>) -> Self {
+        Self { known, absent_once: BTreeSet::new() }
+    }
+}
+
+impl Poller for Instances {
+    type Value = Fleet;
+    const SOURCE: Source = Source::SagemakerNodes;
+
+    fn slot(world: &mut World) -> &mut Observation<Fleet> {
+        &mut world.fleet
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        // The list takes a call for every 100 instances, and a change of the cluster wakes it early.
+        daemon.config.aws.poll * 2
+    }
+
+    fn gist(fleet: &Fleet) -> String {
+        fleet.failures.keys().map(ToString::to_string).collect()
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Fleet, Fault> {
+        let listed = daemon.edges.cloud.instances(&daemon.cluster()?).await?;
+        let mut instances: Known =
+            listed.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
+        let known = || self.known.iter().flatten();
+        let absent: Known = known()
+            .filter(|(id, _)| !instances.contains_key(*id) && !self.absent_once.contains(*id))
+            .map(|(id, instance)| (id.clone(), instance.clone()))
+            .collect();
+        let absent_once = absent.keys().cloned().collect();
+        instances.extend(absent);
+
+        let event = |instance: &Instance, what: String| {
+            let summary = format!("{} in {} {what}", instance.id, instance.group);
+            Event::new(
+                Timestamp::now(),
+                Self::SOURCE,
+                SubjectKind::Instance.called(&instance.id),
+                summary,
+            )
+        };
+        let is_news = |instance: &&Instance| match &self.known {
+            Some(known) => known.get(&instance.id) != Some(instance),
+            None => instance.status != InstanceStatus::Running,
+        };
+        let changed = instances
+            .values()
+            .filter(is_news)
+            .map(|i| event(i, format!("is {}", i.status)).quoting(i.message.clone()));
+        let gone = known()
+            .filter(|(id, _)| !instances.contains_key(*id))
+            .map(|(_, i)| event(i, "has left the cluster".into()));
+        let events: Vec<_> = changed.chain(gone).collect();
+        if self.known.as_ref() != Some(&instances) {
+            daemon.record_up_to(&events, Self::SOURCE, &instances).await.map_err(store_fault)?;
+        }
+        (self.known, self.absent_once) = (Some(instances.clone()), absent_once);
+
+        let failures = instances.values().filter_map(|instance| {
+            let finding = status_message(
+                instance.message.as_ref().map_or("no message", |message| message.reveal()),
+            );
+            // A message persists while HyperPod retries, and the failure stands until one works.
+            let is_retrying = instance.status == InstanceStatus::Pending
+                && finding.cause != Cause::HyperpodProvisioning;
+            (instance.status == InstanceStatus::Failure || is_retrying)
+                .then(|| (instance.id.clone(), finding))
+        });
+        Ok(Fleet { failures: failures.collect(), instances })
+    }
+}

@@ -1,0 +1,132 @@
+//! The inventory, the units and the disks.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use headwarden_model::{
+    Disk, DiskRole, Event, Fault, Inventory, Observation, SETTLE, Service, Source, SubjectKind,
+    UnitState, Units, World,
+};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::Daemon;
+use crate::poll::Poller;
+
+pub struct Inventories;
+
+impl Poller for Inventories {
+    type Value = Inventory;
+    const SOURCE: Source = Source::Inventory;
+
+    fn slot(world: &mut World) -> &mut Observation<Inventory> {
+        &mut world.inventory
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Inventory, Fault> {
+        daemon.edges.host.inventory().await
+    }
+}
+
+#[derive(Default)]
+pub struct UnitStates {
+    since: BTreeMap<Service, (UnitState, Instant)>,
+    /// Some unit changed too recently for the last reading to call it down.
+    settling: bool,
+}
+
+impl Poller for UnitStates {
+    type Value = Units;
+    const SOURCE: Source = Source::Units;
+
+    fn slot(world: &mut World) -> &mut Observation<Units> {
+        &mut world.units
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        if self.settling { SETTLE } else { daemon.config.slurm.poll / 2 }
+    }
+
+    fn gist(units: &Units) -> String {
+        units.values().map(|unit| unit.state.to_string()).collect()
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Units, Fault> {
+        self.settling = false;
+        let mut units = daemon.edges.host.units().await?;
+        let (before, now) = (std::mem::take(&mut self.since), Instant::now());
+        let mut events = Vec::new();
+        for (service, unit) in &mut units {
+            let since = match before.get(service) {
+                Some((state, since)) if *state == unit.state => *since,
+                Some(_) if unit.state != UnitState::Changing => {
+                    let summary = format!("{} is {}", unit.name, unit.state);
+                    events.push(Event::new(
+                        Timestamp::now(),
+                        Self::SOURCE,
+                        SubjectKind::Unit.called(&unit.name),
+                        summary,
+                    ));
+                    now
+                }
+                _ => now,
+            };
+            self.since.insert(*service, (unit.state, since));
+            unit.steady_for = now - since;
+            self.settling |= unit.steady_for < SETTLE;
+        }
+        // A dead unit must be seen even while the disk is too full to note it.
+        let _ = daemon.record(&events).await;
+        Ok(units)
+    }
+}
+
+pub struct Disks;
+
+impl Poller for Disks {
+    type Value = Vec<Disk>;
+    const SOURCE: Source = Source::Disks;
+
+    fn slot(world: &mut World) -> &mut Observation<Vec<Disk>> {
+        &mut world.disks
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Vec<Disk>, Fault> {
+        let world = daemon.world();
+        let config = world.usable_conf().map(|version| &version.config);
+        let dirs: [(DiskRole, Option<PathBuf>); 4] = [
+            (DiskRole::Root, Some(world.site.root_dir.clone())),
+            (
+                DiskRole::SlurmState,
+                config.map(|config| config.get("StateSaveLocation").unwrap_or("/var/spool").into()),
+            ),
+            (
+                DiskRole::SlurmLog,
+                config.and_then(|config| {
+                    Some(Path::new(config.get("SlurmctldLogFile")?).parent()?.into())
+                }),
+            ),
+            (DiskRole::HeadwardenState, Some(world.site.state_dir.clone())),
+        ];
+        let measure = async |(role, dir): (DiskRole, PathBuf)| {
+            let space = daemon.edges.host.space(&dir).await;
+            // The path comes from slurm.conf, so it is not for anonymous eyes.
+            let space = space.map_err(|fault| {
+                Fault::unreachable(format!("cannot measure the {role} disk")).quoting(fault.message)
+            })?;
+            Ok(Disk { role, space })
+        };
+        try_join_all(dirs.into_iter().filter_map(|(role, dir)| Some((role, dir?))).map(measure))
+            .await
+    }
+}

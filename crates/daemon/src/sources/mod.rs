@@ -1,0 +1,85 @@
+//! One poller for each [`Source`](headwarden_model::Source).
+
+mod conf;
+mod controller;
+mod controller_log;
+mod fleet;
+mod host;
+mod lifecycle;
+mod nodes;
+mod offerings;
+mod sagemaker;
+mod silence;
+mod slurm;
+
+use std::sync::Arc;
+
+use headwarden_model::{ClusterRef, Fault, Source, Version, World};
+use serde::de::DeserializeOwned;
+
+pub(crate) use conf::settled;
+
+use crate::{Daemon, Result};
+
+pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
+    daemon.start_polling(host::Inventories).await?;
+    daemon.start_polling(host::UnitStates::default()).await?;
+    daemon.start_polling(host::Disks).await?;
+    daemon.start_polling(conf::Conf::default()).await?;
+    daemon
+        .start_polling(controller::Controllers::new(cursor(daemon, Source::Controller).await?))
+        .await?;
+    daemon.start_polling(controller_log::Log(cursor(daemon, Source::ControllerLog).await?)).await?;
+    daemon.start_polling(slurm::Accounting::default()).await?;
+    daemon.start_polling(slurm::Jobs).await?;
+    daemon.start_polling(nodes::NodeStates(cursor(daemon, Source::Nodes).await?)).await?;
+    daemon.start_polling(sagemaker::Clusters(cursor(daemon, Source::Sagemaker).await?)).await?;
+    daemon
+        .start_polling(fleet::Instances::new(cursor(daemon, Source::SagemakerNodes).await?))
+        .await?;
+    daemon
+        .start_polling(lifecycle::Logs::new(cursor(daemon, Source::LifecycleLogs).await?))
+        .await?;
+    daemon.start_polling(offerings::Lookups).await
+}
+
+async fn cursor<T: DeserializeOwned + Default + Send + Unpin + 'static>(
+    daemon: &Daemon,
+    source: Source,
+) -> Result<T> {
+    Ok(daemon.store.cursor(&source.to_string()).await?.unwrap_or_default())
+}
+
+/// The version that says where Slurm's daemons and files are.
+fn via(world: &World) -> std::result::Result<&Version, Fault> {
+    let none = || {
+        Fault::unreachable(format!(
+            "no usable {} has been seen yet",
+            world.site.slurm_conf.display()
+        ))
+    };
+    world.usable_conf().map(|version| &**version).ok_or_else(none)
+}
+
+impl Daemon {
+    /// The cluster to ask AWS about.
+    pub(crate) fn cluster(&self) -> std::result::Result<ClusterRef, Fault> {
+        if !self.config.aws.enabled {
+            return Err(Fault::off("aws.enabled is false"));
+        }
+        let inventory = self.world.borrow().inventory.clone();
+        let cluster =
+            inventory.last().map(|inventory| inventory.cluster.clone()).ok_or_else(|| {
+                match inventory.sight.is_off() {
+                    true => Fault::off("not a HyperPod cluster"),
+                    false => Fault::unreachable(
+                        "the cluster's name is unknown until resource_config.json can be read",
+                    ),
+                }
+            })?;
+        Ok(ClusterRef {
+            region: self.config.aws.region.clone().unwrap_or(cluster.region),
+            ..cluster
+        })
+    }
+}

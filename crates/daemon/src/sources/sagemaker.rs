@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use headwarden_decide::cluster::follow;
+use headwarden_diagnose::status_message;
+use headwarden_model::{Cluster, ClusterWatch, Event, Fault, Observation, Source, World};
+
+use crate::poll::Poller;
+use crate::{Daemon, store_fault};
+
+pub struct Clusters(pub Option<ClusterWatch>);
+
+impl Poller for Clusters {
+    type Value = ClusterWatch;
+    const SOURCE: Source = Source::Sagemaker;
+
+    fn slot(world: &mut World) -> &mut Observation<ClusterWatch> {
+        &mut world.cluster
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.aws.poll
+    }
+
+    fn gist(watch: &ClusterWatch) -> String {
+        format!("{:?}", watch.cluster)
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<ClusterWatch, Fault> {
+        let cluster = daemon.edges.cloud.cluster(&daemon.cluster()?).await?;
+        let world = daemon.world();
+        let events = changes(self.0.as_ref().map(|watch| &watch.cluster), &cluster, &world);
+        let finding =
+            cluster.failure_message.as_ref().map(|message| status_message(message.reveal()));
+        let watch = follow(self.0.as_ref(), cluster, finding, world.now);
+        if self.0.as_ref() != Some(&watch) {
+            daemon.record_up_to(&events, Self::SOURCE, &watch).await.map_err(store_fault)?;
+        }
+        Ok(self.0.insert(watch).clone())
+    }
+}
+
+fn changes(before: Option<&Cluster>, now: &Cluster, world: &World) -> Vec<Event> {
+    let event =
+        |summary: String| Event::new(world.now, Source::Sagemaker, world.whole_cluster(), summary);
+    let mut events = Vec::new();
+    if before.is_none_or(|before| before.status != now.status) {
+        events.push(event(format!("the cluster is {}", now.status)));
+    }
+    for group in now
+        .groups
+        .iter()
+        .filter(|group| before.is_some_and(|before| !before.groups.contains(group)))
+    {
+        events.push(event(format!(
+            "{} has {} of {} instances",
+            group.name, group.current, group.target
+        )));
+    }
+    if now.failure_message.is_some()
+        && before.is_none_or(|before| before.failure_message != now.failure_message)
+    {
+        events.push(
+            event("the cluster has a FailureMessage".to_owned())
+                .quoting(now.failure_message.clone()),
+        );
+    }
+    events
+}

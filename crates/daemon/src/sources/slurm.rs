@@ -1,0 +1,77 @@
+//! slurmdbd and the jobs.
+
+use std::time::Duration;
+
+use headwarden_model::{Fault, Job, Observation, Slurmdbd, Source, World};
+use headwarden_slurm_conf::{ACCOUNTING, Config};
+use tokio::time::Instant;
+
+use super::silence::Stopwatch;
+use super::via;
+use crate::Daemon;
+use crate::poll::Poller;
+
+#[derive(Default)]
+pub struct Accounting(Stopwatch);
+
+impl Poller for Accounting {
+    type Value = Slurmdbd;
+    const SOURCE: Source = Source::Slurmdbd;
+
+    fn slot(world: &mut World) -> &mut Observation<Slurmdbd> {
+        &mut world.slurmdbd
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        // Its unit is active a moment before it listens.
+        daemon.config.slurm.poll / if self.0.is_running() { 5 } else { 1 }
+    }
+
+    fn gist(answer: &Slurmdbd) -> String {
+        answer.is_ok().to_string()
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Slurmdbd, Fault> {
+        let world = daemon.world();
+        let via = via(&world)?;
+        // A lost include is no reason to stop asking, but a commented-out one is.
+        let is_lost = || {
+            !via.config.mentions(ACCOUNTING)
+                && Config::starting_at(&via.snapshot, ACCOUNTING).uses_slurmdbd()
+        };
+        if !via.config.uses_slurmdbd() && !is_lost() {
+            return Err(Fault::off("accounting does not use slurmdbd"));
+        }
+        let asked = Instant::now();
+        Ok(self.0.time(daemon.edges.slurm.slurmdbd(via).await?, asked))
+    }
+}
+
+pub struct Jobs;
+
+impl Poller for Jobs {
+    type Value = Vec<Job>;
+    const SOURCE: Source = Source::Jobs;
+
+    fn slot(world: &mut World) -> &mut Observation<Vec<Job>> {
+        &mut world.jobs
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Vec<Job>, Fault> {
+        let world = daemon.world();
+        let via = via(&world)?;
+        if world.answering().is_ok() {
+            return daemon.edges.slurm.jobs(via).await;
+        }
+        // Accounting knows the jobs only of a controller that was reporting to it.
+        let was_reporting = world.history.loaded.as_deref().unwrap_or(via).config.uses_slurmdbd();
+        if was_reporting && world.slurmdbd.fresh().is_ok_and(Result::is_ok) {
+            return daemon.edges.slurm.accounted_jobs(via).await;
+        }
+        Err(Fault::unreachable("the controller does not answer"))
+    }
+}

@@ -1,0 +1,182 @@
+//! What the API shows. None of it asks Slurm or AWS anything.
+
+use std::collections::BTreeMap;
+
+use headwarden_decide::ledger::health;
+use headwarden_decide::runbooks::definition;
+use headwarden_model::{
+    ConfDir, Health, Incident, Runbook, Sight, SightState, Source, VariantArray, VersionId,
+};
+use headwarden_slurm_conf::diff;
+use headwarden_store::{VersionSummary, Window};
+use headwarden_wire::{self as wire, Audience};
+
+use crate::{Daemon, Error, Result, store_fault};
+
+impl Daemon {
+    pub async fn status(&self, audience: Audience) -> wire::Status {
+        let runs = self.store.unfinished_runs().await.map_err(store_fault);
+        let (world, board) = (self.world(), self.board.borrow().clone());
+
+        let store_fault = board.store_fault.or(runs.as_ref().err().cloned());
+        let health = match health(&world, &board.open) {
+            Health::Ok if store_fault.is_some() => Health::Unknown,
+            health => health,
+        };
+        let state = store_fault.map_or(SightState::Fresh, |fault| SightState::Failed {
+            fault,
+            lasted: Default::default(),
+        });
+        let sources = Source::VARIANTS
+            .iter()
+            .map(|source| wire::Source::new(source, world.sight(*source), audience));
+        wire::Status {
+            cluster: world.cluster_name().map(str::to_owned),
+            simulated: world.site.simulated,
+            health,
+            time: world.now,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            observe_only: self.config.observe_only,
+            redacted: audience == Audience::Anonymous,
+            nodes: world.nodes.fresh().ok().map(|nodes| wire::NodeCounts {
+                total: nodes.len(),
+                in_service: nodes.values().filter(|node| !node.is_out_of_service()).count(),
+            }),
+            hyperpod: world.cluster.fresh().ok().map(|watch| wire::HyperPod {
+                status: watch.cluster.status.to_string(),
+                current_count: watch.cluster.groups.iter().map(|group| group.current).sum(),
+                target_count: watch.cluster.groups.iter().map(|group| group.target).sum(),
+            }),
+            sources: sources
+                .chain([wire::Source::new("store", &Sight { state, ..Sight::default() }, audience)])
+                .collect(),
+            incidents: board
+                .open
+                .iter()
+                .map(|incident| self.show_incident(incident, audience))
+                .collect(),
+            runs: runs.iter().flatten().map(|run| wire::Run::new(run, audience)).collect(),
+        }
+    }
+
+    pub fn show_incident(&self, incident: &Incident, audience: Audience) -> wire::Incident {
+        wire::Incident::new(
+            incident,
+            self.board.borrow().held_back.get(&incident.id).cloned(),
+            audience,
+        )
+    }
+
+    /// Every node by name, joined with its instance on the address in slurm.conf.
+    pub fn nodes(&self, audience: Audience) -> Result<Vec<wire::Node>> {
+        let world = self.world();
+        let nodes = world.nodes.last().ok_or_else(|| {
+            let why = world
+                .nodes
+                .sight
+                .fault()
+                .map_or("they have not been read yet", |fault| &fault.message);
+            Error::Unavailable(format!("the nodes are unknown: {why}"))
+        })?;
+        let configured =
+            world.usable_conf().map(|version| version.config.nodes()).unwrap_or_default();
+        let addresses: BTreeMap<_, _> =
+            configured.into_iter().filter_map(|node| Some((node.name, node.address?))).collect();
+        let members = world.inventory.last().into_iter().flat_map(|inventory| &inventory.members);
+        let members: BTreeMap<_, _> = members.map(|member| (&member.address, member)).collect();
+
+        let shown = nodes.iter().map(|(name, node)| {
+            let address = addresses.get(name.as_ref());
+            let member = address.and_then(|address| members.get(address));
+            let instance =
+                member.and_then(|member| world.fleet.fresh().ok()?.instances.get(&member.instance));
+            let reason = node.reason.as_ref();
+            wire::Node {
+                name: name.to_string(),
+                state: node.label(),
+                in_service: !node.is_out_of_service(),
+                reason: audience.show(reason.map(|reason| &reason.text)),
+                reason_by: audience.show(reason.and_then(|reason| reason.user.as_ref())),
+                reason_at: reason.and_then(|reason| reason.at),
+                address: address.cloned(),
+                instance_id: member.map(|member| member.instance.to_string()),
+                instance_type: member
+                    .and_then(|member| member.instance_type.as_ref())
+                    .map(ToString::to_string),
+                instance_status: instance.map(|instance| instance.status.to_string()),
+                group: member.map(|member| member.group.to_string()),
+                stale: !world.nodes.sight.is_fresh(),
+            }
+        });
+        Ok(shown.collect())
+    }
+
+    pub fn show_runbook(&self, runbook: Runbook) -> wire::Runbook {
+        let definition = definition(runbook);
+        wire::Runbook {
+            name: runbook.to_string(),
+            about: definition.about.to_owned(),
+            mode: self.mode(runbook),
+            params: definition.params.iter().map(|&param| param.to_owned()).collect(),
+        }
+    }
+
+    pub fn show_version(&self, version: &VersionSummary) -> wire::ConfVersion {
+        let (world, id) = (self.world(), version.id);
+        let running = world.controller.fresh().ok().filter(|controller| controller.answer.is_ok());
+        wire::ConfVersion {
+            id: id.to_string(),
+            origin: version.origin,
+            seen_at: version.seen_at,
+            loaded_at: version.loaded_at,
+            current: matches!(world.slurm_conf.fresh(), Ok(ConfDir::Present { version, .. }) if version.id == id),
+            running: running
+                .and_then(|controller| controller.runs.as_ref())
+                .is_some_and(|version| version.id == id),
+            baseline: world.history.baseline.is_some_and(|version| version.id == id),
+            files: None,
+        }
+    }
+
+    pub async fn version(&self, id: VersionId, audience: Audience) -> Result<wire::ConfVersion> {
+        let (summary, version) =
+            (self.store.version_summary(id).await?, self.store.version(id).await?);
+        let (summary, version) = summary.zip(version).ok_or_else(|| no_version(id))?;
+        let files = version
+            .snapshot
+            .files
+            .iter()
+            .map(|(name, file)| (name.clone(), String::from_utf8_lossy(&file.bytes).into()));
+        Ok(wire::ConfVersion {
+            files: (audience == Audience::Trusted).then(|| files.collect()),
+            ..self.show_version(&summary)
+        })
+    }
+
+    /// `to` defaults to the latest version, and `from` to the baseline, or else the version before `to`.
+    pub async fn conf_diff(
+        &self,
+        from: Option<VersionId>,
+        to: Option<VersionId>,
+    ) -> Result<wire::ConfDiff> {
+        let history = self.world().history;
+        let latest = history.latest.or(history.loaded).map(|version| version.id);
+        let to = to.or(latest).ok_or_else(|| Error::NotFound("no version is stored yet".into()))?;
+        let previous =
+            self.store.versions(Window { before: Some(to.0), ..Window::newest(1) }).await?.pop();
+        let baseline = history.baseline.map(|version| version.id).filter(|id| *id != to);
+        let from = from.or(baseline).or(previous.map(|version| version.id)).unwrap_or(to);
+
+        let old = self.store.version(from).await?.ok_or_else(|| no_version(from))?;
+        let new = self.store.version(to).await?.ok_or_else(|| no_version(to))?;
+        Ok(wire::ConfDiff {
+            from: from.to_string(),
+            to: to.to_string(),
+            diff: diff(&old.snapshot, &new.snapshot),
+        })
+    }
+}
+
+fn no_version(id: VersionId) -> Error {
+    Error::NotFound(format!("there is no version {id}; see \"headwarden conf history\""))
+}

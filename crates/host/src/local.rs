@@ -1,0 +1,120 @@
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use headwarden_model::{Fault, Host, Inventory, LogChunk, LogPosition, Space, UnitVerb, Units};
+use headwarden_slurm_conf::{File, Snapshot};
+use tokio::sync::Mutex;
+
+use crate::conf_dir::ConfDir;
+use crate::text::{optional, read_text};
+use crate::worker::Worker;
+use crate::{Runner, UnitNames, follow, systemd};
+
+/// Where things are on this machine.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub resource_config: PathBuf,
+    pub slurm_conf: PathBuf,
+    pub units: UnitNames,
+}
+
+pub struct LocalHost {
+    layout: Layout,
+    runner: Arc<dyn Runner>,
+    workers: Mutex<BTreeMap<PathBuf, Worker>>,
+}
+
+impl LocalHost {
+    pub fn new(layout: Layout, runner: Arc<dyn Runner>) -> Self {
+        Self { layout, runner, workers: Mutex::default() }
+    }
+
+    /// Does blocking `work` on `path`, on that path's own worker.
+    async fn at<T: Send + 'static>(
+        &self,
+        verb: &str,
+        path: &Path,
+        work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let owned = path.to_owned();
+        let worker = self.workers.lock().await.entry(owned.clone()).or_default().clone();
+        worker.call(|| work(owned)).await.map_err(|error| {
+            let message = format!("cannot {verb} {}: {error}", path.display());
+            if error.kind() == io::ErrorKind::PermissionDenied {
+                Fault::denied(message)
+            } else {
+                Fault::unreachable(message)
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Host for LocalHost {
+    async fn inventory(&self) -> Result<Inventory, Fault> {
+        let path = &self.layout.resource_config;
+        let read = |path: PathBuf| {
+            let roles = read_text(&path.with_file_name("provisioning_parameters.json")).ok();
+            Ok(optional(read_text(&path))?.map(|json| Inventory::parse(&json, roles.as_deref())))
+        };
+        match self.at("read", path, read).await? {
+            None => {
+                Err(Fault::off(format!("not a HyperPod cluster: there is no {}", path.display())))
+            }
+            Some(parsed) => parsed.map_err(|error| {
+                Fault::unreachable(format!("{} is broken", path.display())).quoting(error)
+            }),
+        }
+    }
+
+    async fn units(&self) -> Result<Units, Fault> {
+        systemd::units(&*self.runner, &self.layout.units).await
+    }
+
+    async fn command_unit(&self, verb: UnitVerb, unit: &str) -> Result<(), Fault> {
+        systemd::command(&*self.runner, verb, unit).await
+    }
+
+    async fn read_conf(&self, instead: &Snapshot) -> Result<Snapshot, Fault> {
+        let instead = instead.clone();
+        self.at("read", &self.layout.slurm_conf, |main| ConfDir { main }.read(instead)).await
+    }
+
+    async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault> {
+        let (name, file) = (name.to_owned(), file.clone());
+        self.at("restore", &self.layout.slurm_conf, move |main| {
+            ConfDir { main }.create(&name, &file)
+        })
+        .await
+    }
+
+    async fn replace_conf(&self, old: &File, new: &[u8]) -> Result<(), Fault> {
+        let (old, new) = (old.clone(), new.to_owned());
+        self.at("write", &self.layout.slurm_conf, move |main| {
+            ConfDir { main }.replace_main(&old, new)
+        })
+        .await
+    }
+
+    async fn space(&self, dir: &Path) -> Result<Space, Fault> {
+        let measure = |dir: PathBuf| {
+            let stat = rustix::fs::statvfs(&dir)?;
+            Ok(Space {
+                device: dir.metadata()?.dev(),
+                total_bytes: stat.f_blocks.saturating_mul(stat.f_frsize),
+                free_bytes: stat.f_bavail.saturating_mul(stat.f_frsize),
+                free_inodes: (stat.f_files > 0).then_some(stat.f_favail),
+            })
+        };
+        self.at("measure", dir, measure).await
+    }
+
+    async fn follow(&self, log: &Path, from: Option<&LogPosition>) -> Result<LogChunk, Fault> {
+        let from = from.cloned();
+        self.at("read", log, move |log| follow::read(&log, from.as_ref())).await
+    }
+}

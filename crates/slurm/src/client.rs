@@ -1,0 +1,250 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use headwarden_host::{Command, Exit, Output, Runner};
+use headwarden_model::{Captured, Fault, Job, Loaded, NoAnswer, Nodes, Outcome, Slurm, Version};
+use headwarden_slurm_conf::{Config, MAIN, Snapshot, client_copy};
+
+use crate::scratch::Scratch;
+use crate::{parse, trial};
+
+/// Slurm's own MessageTimeout is 10 s, and its message says more than ours.
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Where Slurm is on this machine.
+#[derive(Clone, Debug)]
+pub struct Install {
+    /// Holds `bin/` and `sbin/`. Without one, programs are found on `PATH`.
+    pub prefix: Option<PathBuf>,
+    pub slurm_conf: PathBuf,
+    pub hostname: String,
+    /// For private configs. Slurm's user must be able to enter it.
+    pub scratch_dir: PathBuf,
+}
+
+impl Install {
+    fn program(&self, folder: &str, name: &str) -> PathBuf {
+        self.prefix.as_ref().map_or_else(|| name.into(), |prefix| prefix.join(folder).join(name))
+    }
+
+    pub(crate) fn daemon(&self, name: &str) -> PathBuf {
+        self.program("sbin", name)
+    }
+}
+
+pub struct SlurmClient {
+    install: Install,
+    runner: Arc<dyn Runner>,
+}
+
+impl SlurmClient {
+    pub fn new(install: Install, runner: Arc<dyn Runner>) -> Self {
+        Self { install, runner }
+    }
+
+    fn command(&self, words: &[&str]) -> Command {
+        let (program, args) = words.split_first().unwrap_or((&"", &[]));
+        Command::new(self.install.program("bin", program), args.iter().copied(), TIMEOUT)
+            .env("SLURM_TIME_FORMAT", "%s")
+    }
+
+    /// Runs a client on a private copy of `snapshot`.
+    async fn on(&self, snapshot: &Snapshot, words: &[&str]) -> Result<Output, Fault> {
+        let scratch = Scratch::new(&self.install.scratch_dir, snapshot)?;
+        self.runner.run(self.command(words).env("SLURM_CONF", scratch.main())).await
+    }
+
+    /// Runs a client on just enough of `via` to reach the daemons.
+    async fn ask(&self, via: &Version, words: &[&str]) -> Result<Output, Fault> {
+        self.on(&Snapshot::from_iter([(MAIN, client_copy(&via.config, &via.snapshot))]), words)
+            .await
+    }
+
+    /// Runs a client on the real file, as a user would.
+    async fn as_user(&self, words: &[&str], timeout: Duration) -> Result<String, Fault> {
+        let command =
+            self.command(words).env("SLURM_CONF", self.install.slurm_conf.to_string_lossy());
+        self.runner.run(Command { timeout, ..command }).await?.checked(words[0])
+    }
+
+    async fn list_jobs(&self, via: &Version, words: &[&str]) -> Result<Vec<Job>, Fault> {
+        understood(words[0], self.ask(via, words).await?, parse::jobs)
+    }
+}
+
+fn understood<T>(
+    name: &str,
+    output: Output,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Result<T, Fault> {
+    let text = output.checked(name)?;
+    parse(&text).ok_or_else(|| {
+        Fault::unreachable(format!("cannot understand what {name} printed")).quoting(&text)
+    })
+}
+
+pub(crate) fn nonce() -> Result<String, Fault> {
+    getrandom::u64()
+        .map(|n| format!("{n:016x}"))
+        .map_err(|error| Fault::unreachable(format!("no randomness: {error}")))
+}
+
+/// What is wrong with files that a client would hang on, or refuse without a useful word.
+fn plainly_wrong(config: &Config) -> Option<String> {
+    let missing = config
+        .missing_includes()
+        .first()
+        .map(|name| format!("the included file {name} does not exist"));
+    let circular = || config.circular_include().map(|name| format!("{name} includes itself"));
+    let bom = || {
+        config.file_with_bom().map(|name| {
+            format!(
+                "{name} starts with a byte order mark, which Slurm refuses; save it without one"
+            )
+        })
+    };
+    missing.or_else(circular).or_else(bom)
+}
+
+#[async_trait]
+impl Slurm for SlurmClient {
+    async fn controller(&self, via: &Version) -> Result<Result<Loaded, NoAnswer>, Fault> {
+        // A ping gives up on a stopped controller at once, where other calls retry for 9 s.
+        let ping = self.ask(via, &["scontrol", "ping"]).await?;
+        let Some(host) = parse::acting_host(&ping.stdout) else {
+            return match ping.exit == Exit::TimedOut || ping.stdout.contains(" is DOWN") {
+                true => Ok(Err(parse::no_answer(&ping.text()))),
+                false => {
+                    Err(Fault::unreachable("scontrol ping gave no verdict").quoting(ping.text()))
+                }
+            };
+        };
+        let shown = self.ask(via, &["scontrol", "show", "config"]).await?;
+        if shown.exit != Exit::Success {
+            return Ok(Err(parse::no_answer(&shown.stderr)));
+        }
+        understood("scontrol show config", shown, |text| parse::loaded(host, text)).map(Ok)
+    }
+
+    async fn slurmdbd(&self, via: &Version) -> Result<Result<(), NoAnswer>, Fault> {
+        // Unlike `sacctmgr ping`, this exists before 24.11 and reaches the database.
+        let output = self
+            .ask(
+                via,
+                &["sacctmgr", "--noheader", "--parsable2", "list", "cluster", "format=cluster"],
+            )
+            .await?;
+        Ok(if output.exit == Exit::Success {
+            Ok(())
+        } else {
+            Err(parse::no_answer(&output.text()))
+        })
+    }
+
+    async fn nodes(&self, via: &Version) -> Result<Nodes, Fault> {
+        let end = format!("~{}~", nonce()?);
+        let output = self
+            .ask(via, &["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)])
+            .await?;
+        understood("sinfo", output, |text| parse::nodes(text, &end))
+    }
+
+    async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
+        self.list_jobs(via, &["squeue", "--noheader", "--all", "--format=%A|%P|%N"]).await
+    }
+
+    async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
+        let (states, format) =
+            ("--state=running,suspended,pending", "--format=JobIDRaw,Partition,NodeList");
+        self.list_jobs(
+            via,
+            &["sacct", "--noheader", "--parsable2", "--allusers", "--allocations", states, format],
+        )
+        .await
+    }
+
+    async fn runs(&self, snapshot: &Snapshot) -> Result<bool, Fault> {
+        if self.parse(snapshot).await?.is_err() {
+            return Ok(false);
+        }
+        understood(
+            "scontrol show config",
+            self.on(snapshot, &["scontrol", "show", "config"]).await?,
+            parse::hash_matches,
+        )
+    }
+
+    async fn fetch_conf(&self, via: Option<&Version>) -> Result<Snapshot, Fault> {
+        const READY: &str = "headwarden-is-ready";
+        let port = via.and_then(|via| via.config.get("SlurmctldPort")?.split('-').next());
+        let server = format!("{}:{}", self.install.hostname, port.unwrap_or("6817"));
+        // scontrol fetches the files into memory as it starts, and then complains of the word.
+        let command = self.command(&["scontrol"]).env("SLURM_CONF_SERVER", server).until(READY);
+        let served =
+            Snapshot::from_iter(self.runner.memory_files(command, &format!("{READY}\n")).await?);
+        match served.main() {
+            Some(_) => Ok(served),
+            None => Err(Fault::unreachable("the controller did not serve its config")),
+        }
+    }
+
+    async fn parse(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault> {
+        if let Some(reason) = plainly_wrong(&Config::new(snapshot)) {
+            return Ok(Err(Captured::new(reason)));
+        }
+        // This loads the config and contacts nobody.
+        let output = self.on(snapshot, &["scontrol", "show", "hostnames", "x"]).await?;
+        if output.exit == Exit::Failure && output.stderr.contains("fatal:") {
+            let scratch = self.install.scratch_dir.to_string_lossy();
+            let words = output.stderr.split(' ').map(|word| match word.contains(&*scratch) {
+                true => word.rsplit('/').next().unwrap_or(word),
+                false => word,
+            });
+            return Ok(Err(Captured::new(words.collect::<Vec<_>>().join(" "))));
+        }
+        output.checked("scontrol").map(|_| Ok(()))
+    }
+
+    async fn validate(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault> {
+        match self.parse(snapshot).await? {
+            Ok(()) => trial::run(&*self.runner, &self.install, snapshot).await,
+            rejected => Ok(rejected),
+        }
+    }
+
+    async fn reconfigure(&self) -> Result<(), Fault> {
+        self.as_user(&["scontrol", "reconfigure"], Duration::from_secs(90)).await.map(drop)
+    }
+
+    async fn confirm(&self, outcome: Outcome) -> Result<(), Fault> {
+        match outcome {
+            Outcome::ConfLoads => {
+                self.as_user(&["scontrol", "show", "hostnames", "x"], TIMEOUT).await.map(drop)
+            }
+            Outcome::ControllerAnswers => {
+                self.as_user(&["squeue", "--noheader", "--format=%A"], TIMEOUT).await.map(drop)
+            }
+            Outcome::AccountingWorks => {
+                // sacct works as soon as the file is right, so it alone proves nothing.
+                let shown = self.as_user(&["scontrol", "show", "config"], TIMEOUT).await?;
+                if !parse::loaded("", &shown).is_some_and(|loaded| loaded.uses_slurmdbd) {
+                    return Err(Fault::unreachable("the controller runs without accounting"));
+                }
+                self.as_user(
+                    &[
+                        "sacct",
+                        "--noheader",
+                        "--allocations",
+                        "--starttime=now",
+                        "--format=JobIDRaw",
+                    ],
+                    TIMEOUT,
+                )
+                .await
+                .map(drop)
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Slurm's output. `None` always means "not understood", and never "nothing there".
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, Node, Nodes, Reason};
+use headwarden_slurm_conf::hostlist;
+use jiff::Timestamp;
+
+/// The first controller that `scontrol ping` calls UP, which is the acting one.
+pub fn acting_host(ping: &str) -> Option<&str> {
+    ping.lines()
+        .find_map(|line| line.strip_suffix(" is UP")?.rsplit_once(" at ").map(|(_, host)| host))
+}
+
+pub fn no_answer(text: &str) -> NoAnswer {
+    let reason = if text.contains("Munge encode failed") {
+        NoAnswerReason::Munge
+    } else if text.contains("Unable to connect to database") {
+        NoAnswerReason::Database
+    } else {
+        NoAnswerReason::Other
+    };
+    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with("**")).collect();
+    NoAnswer {
+        reason,
+        detail: Captured::new(if lines.is_empty() {
+            "no answer in time".into()
+        } else {
+            lines.join("\n")
+        }),
+    }
+}
+
+fn field<'a>(show_config: &'a str, name: &str) -> Option<&'a str> {
+    show_config
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .find(|(key, _)| key.trim() == name)
+        .map(|(_, v)| v.trim())
+}
+
+/// From `scontrol show config`, as printed to a client whose own file differs.
+pub fn loaded(host: &str, show_config: &str) -> Option<Loaded> {
+    let hash = field(show_config, "HASH_VAL")?.rsplit('=').next()?;
+    Some(Loaded {
+        host: host.to_owned(),
+        stamp: format!("{hash}@{}", field(show_config, "BOOT_TIME")?),
+        uses_slurmdbd: field(show_config, "AccountingStorageType")?.ends_with("slurmdbd"),
+    })
+}
+
+pub fn hash_matches(show_config: &str) -> Option<bool> {
+    field(show_config, "HASH_VAL").map(|verdict| verdict == "Match")
+}
+
+/// The `sinfo --Format` that [`nodes`] reads.
+///
+/// A reason can hold anything, newlines too, so it comes last and `end` closes it. `end` must be
+/// new for each call, so that no reason can contain it.
+pub fn node_format(end: &str) -> String {
+    format!("NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:{end}")
+}
+
+pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
+    let mut nodes = Nodes::new();
+    let mut rest = sinfo.trim_start();
+    while !rest.is_empty() {
+        let (record, tail) = rest.split_once(end)?;
+        rest = tail.trim_start();
+        let [list, state, user, time, reason] = record.splitn(5, '|').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let state = state.trim().to_lowercase();
+        let mut words = state.split('+').map(str::to_owned);
+        let node = Arc::new(Node {
+            state: words.next()?,
+            flags: words.collect::<BTreeSet<_>>(),
+            reason: (reason != "none" && !reason.is_empty()).then(|| Reason {
+                text: Captured::new(reason),
+                user: (user != "Unknown").then(|| Captured::new(user)),
+                at: time.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok()),
+            }),
+        });
+        nodes.extend(
+            hostlist::expand(list).ok()?.into_iter().map(|name| (name.into(), node.clone())),
+        );
+    }
+    Some(nodes)
+}
+
+/// Lines of `id|partitions|nodes`. None of these holds text that a user chose.
+pub fn jobs(text: &str) -> Option<Vec<Job>> {
+    let job = |line: &str| {
+        let [id, partitions, nodes] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+        let nodes = if nodes == "None assigned" { "" } else { nodes };
+        Some(Job {
+            id: id.parse().ok()?,
+            partitions: partitions
+                .split(',')
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned)
+                .collect(),
+            nodes: hostlist::expand(nodes).ok()?.into_iter().map(Into::into).collect(),
+        })
+    };
+    text.lines().map(job).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_cannot_forge_a_node() {
+        let text = "n3|idle+drain|root|1798203136|bad \"x\" State=IDLE\nn1|down|root|1|forged~e~\n\
+            n[1-2]|idle+cloud|Unknown|Unknown|none~e~\n";
+        let nodes = nodes(text, "~e~").unwrap();
+        let labels: Vec<_> = nodes.values().map(|node| node.label()).collect();
+        assert_eq!(labels, ["idle+cloud", "idle+cloud", "idle+drain"]);
+        let reason = nodes[&"n3".into()].reason.as_ref().unwrap();
+        assert!(reason.text.reveal().ends_with("forged"));
+        assert_eq!(reason.at.unwrap().as_second(), 1_798_203_136);
+    }
+
+    #[test]
+    fn output_that_is_not_understood_is_not_an_empty_cluster() {
+        assert_eq!(nodes("sinfo: error: Invalid node format specification\n", "~e~"), None);
+        assert_eq!(jobs("slurm_load_jobs error"), None);
+        assert_eq!(loaded("head", "Configuration data as of 1"), None);
+    }
+
+    #[test]
+    fn jobs_are_read_from_squeue_and_from_sacct() {
+        let jobs = jobs("2|dev,ops|\n3|dev|None assigned\n1|dev|n[1-2]\n").unwrap();
+        let sizes: Vec<_> =
+            jobs.iter().map(|job| (job.id, job.partitions.len(), job.nodes.len())).collect();
+        assert_eq!(sizes, [(2, 2, 0), (3, 1, 0), (1, 1, 2)]);
+    }
+
+    #[test]
+    fn the_backup_acts_while_the_primary_is_down() {
+        assert_eq!(
+            acting_host("Slurmctld(primary) at a is DOWN\nSlurmctld(backup) at b is UP\n"),
+            Some("b")
+        );
+        assert_eq!(acting_host("Slurmctld(primary) at a is DOWN\n"), None);
+    }
+}

@@ -1,0 +1,73 @@
+//! Validation by a throwaway slurmctld, since Slurm has no syntax check and a restart has no net.
+
+use std::time::Duration;
+
+use headwarden_host::{Command, Exit, Runner};
+use headwarden_model::{Captured, Fault};
+use headwarden_slurm_conf::{Config, MAIN, Snapshot, trial_copy};
+
+use crate::Install;
+use crate::client::nonce;
+use crate::scratch::Scratch;
+
+const STARTED: &str = "Running as primary controller";
+const LIFETIME: Duration = Duration::from_secs(60);
+
+/// The files that slurmctld reads beside slurm.conf, and that may make it refuse to start.
+const COMPANIONS: [&str; 4] = ["gres.conf", "topology.conf", "topology.yaml", "cgroup.conf"];
+
+pub(crate) async fn run(
+    runner: &dyn Runner,
+    install: &Install,
+    snapshot: &Snapshot,
+) -> Result<Result<(), Captured>, Fault> {
+    let config = Config::new(snapshot);
+    let companions = COMPANIONS.into_iter().filter(|name| snapshot.files.contains_key(*name));
+    let files = companions.map(|name| (name, snapshot.bytes(name).to_vec()));
+    let main = (MAIN, trial_copy(&config, &install.hostname, "/tmp").into_bytes());
+    let scratch = Scratch::new(&install.scratch_dir, &files.chain([main]).collect())?.share()?;
+
+    let unit = format!("headwarden-trial-{}", nonce()?);
+    let properties = [
+        format!("User={}", config.get("SlurmUser").unwrap_or("root")),
+        format!("RuntimeMaxSec={}", LIFETIME.as_secs()),
+        "KillSignal=SIGKILL".to_owned(),
+        // It can reach no node and write nowhere but its own /tmp.
+        "PrivateNetwork=yes".to_owned(),
+        "PrivateTmp=yes".to_owned(),
+        "ProtectSystem=strict".to_owned(),
+        format!("ReadOnlyPaths=-{}", config.get("StateSaveLocation").unwrap_or("/var/spool")),
+        // With only 127.0.0.1, getaddrinfo finds no IPv4 and slurmctld cannot listen.
+        "AmbientCapabilities=CAP_NET_ADMIN".to_owned(),
+        "ExecStartPre=/bin/sh -c 'ip address add 127.0.0.2/32 dev lo'".to_owned(),
+    ];
+    let slurmctld = install.daemon("slurmctld").to_string_lossy().into_owned();
+    let args = ["--quiet", "--wait", "--pipe", "--collect", "--unit", &unit]
+        .map(str::to_owned)
+        .into_iter();
+    let args = args.chain(properties.map(|property| format!("--property={property}"))).chain([
+        slurmctld,
+        "-D".to_owned(),
+        "-f".to_owned(),
+        scratch.main(),
+    ]);
+
+    let output = runner.run(Command::new("systemd-run", args, LIFETIME).until(STARTED)).await;
+    // If this fails, RuntimeMaxSec ends it.
+    let _ = runner.run(Command::new("systemctl", ["stop", &unit], Duration::from_secs(10))).await;
+
+    let output = output?;
+    let text = output.text();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.contains("state file") && !line.contains("state save"))
+        .collect();
+    match (output.exit, lines.iter().position(|line| line.contains("fatal:"))) {
+        (Exit::Reached, _) => Ok(Ok(())),
+        (_, Some(fatal)) => Ok(Err(Captured::new(lines[fatal.saturating_sub(2)..].join("\n")))),
+        (_, None) => {
+            Err(Fault::unreachable("the throwaway controller neither started nor said why")
+                .quoting(lines.join("\n")))
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sqlx::migrate::MigrateError;
+use sqlx::sqlite::{
+    SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous,
+};
+
+use crate::Store;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("another headwarden is already running on {}", .0.display())]
+    InUse(PathBuf),
+    #[error(
+        "{} was written by a newer headwarden (schema {version}) and has not been touched; \
+         install that release again, or move the file away to start without its history",
+        path.display()
+    )]
+    Newer { path: PathBuf, version: i64 },
+    #[error("cannot open {}: {reason}", path.display())]
+    Unusable { path: PathBuf, reason: String },
+}
+
+impl Store {
+    /// Opens or creates `headwarden.db` in `dir`, and keeps other daemons out until it is dropped.
+    pub async fn open(dir: &Path) -> Result<Self, OpenError> {
+        let path = dir.join("headwarden.db");
+        let unusable = |error: &dyn std::fmt::Display| OpenError::Unusable {
+            path: path.clone(),
+            reason: error.to_string(),
+        };
+
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(dir)
+            .map_err(|error| unusable(&error))?;
+        let lock = private_file(&dir.join("lock")).map_err(|error| unusable(&error))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => OpenError::InUse(dir.to_owned()),
+            TryLockError::Error(error) => unusable(&error),
+        })?;
+        // SQLite gives its log the mode of this file.
+        private_file(&path).map_err(|error| unusable(&error))?;
+
+        let options = SqliteConnectOptions::new().filename(&path);
+        let writing = options
+            .clone()
+            .auto_vacuum(SqliteAutoVacuum::Incremental)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full);
+        let writer = SqlitePoolOptions::new()
+            .max_connections(1)
+            .connect_with(writing)
+            .await
+            .map_err(|e| unusable(&e))?;
+        sqlx::migrate!("../../migrations").run(&writer).await.map_err(|error| match error {
+            MigrateError::VersionMissing(version) => {
+                OpenError::Newer { path: path.clone(), version }
+            }
+            other => unusable(&other),
+        })?;
+        let readers =
+            SqlitePoolOptions::new().max_connections(3).connect_lazy_with(options.read_only(true));
+        Ok(Self { writer, readers, _lock: Arc::new(lock) })
+    }
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).mode(0o600).open(path)
+}

@@ -1,0 +1,28 @@
+use std::collections::BTreeMap;
+
+use headwarden_model::Origin;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConfVersion {
+    pub id: String,
+    pub origin: Origin,
+    pub seen_at: Timestamp,
+    pub loaded_at: Option<Timestamp>,
+    /// It is on disk now.
+    pub current: bool,
+    /// The controller runs it now.
+    pub running: bool,
+    pub baseline: bool,
+    /// The contents by file name: only when one version is asked for, and not for anonymous callers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConfDiff {
+    pub from: String,
+    pub to: String,
+    pub diff: String,
+}

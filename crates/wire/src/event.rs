@@ -1,0 +1,40 @@
+use headwarden_model as model;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Audience;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subject {
+    pub kind: String,
+    pub id: String,
+}
+
+impl From<&model::Subject> for Subject {
+    fn from(subject: &model::Subject) -> Self {
+        Self { kind: subject.kind.to_string(), id: subject.id.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub id: String,
+    pub time: Timestamp,
+    pub source: String,
+    pub subject: Subject,
+    pub summary: String,
+    pub detail: Option<String>,
+}
+
+impl Event {
+    pub fn new(id: model::EventId, event: &model::Event, audience: Audience) -> Self {
+        Self {
+            id: id.to_string(),
+            time: event.time,
+            source: event.source.clone(),
+            subject: (&event.subject).into(),
+            summary: event.summary.clone(),
+            detail: audience.show(&event.detail),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+use headwarden_model::{self as model, GuardVerdict, Mode, Params, RunState, StepState};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Audience;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Runbook {
+    pub name: String,
+    pub about: String,
+    pub mode: Mode,
+    pub params: Vec<String>,
+}
+
+/// The body of `POST /v1/runbooks/{name}/runs`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunRequest {
+    pub params: Params,
+    pub dry_run: bool,
+    pub force: Vec<String>,
+    pub plan_digest: Option<String>,
+}
+
+/// The body of `POST /v1/runs/{id}/approve`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approval {
+    pub reason: Option<String>,
+    pub plan_digest: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    /// A dry run is not stored, and has none.
+    pub id: Option<String>,
+    pub runbook: String,
+    pub params: Params,
+    pub state: RunState,
+    pub summary: String,
+    pub result: Option<String>,
+    pub incident: Option<String>,
+    pub requested_by: String,
+    pub approved_by: Option<String>,
+    pub created_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub plan_digest: String,
+    pub guards: Vec<Guard>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+    pub diff: Option<String>,
+    /// The runbook that follows this one, and its run once there is one.
+    pub then: Option<String>,
+    pub followed_by: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Guard {
+    pub name: String,
+    pub verdict: GuardVerdict,
+    pub detail: String,
+    pub evidence: Option<String>,
+    pub blocks: bool,
+    pub forceable: bool,
+    pub forced: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub title: String,
+    pub state: StepState,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub output: Option<String>,
+}
+
+impl Run {
+    pub fn new(run: &model::Run, audience: Audience) -> Self {
+        let plan = &run.plan;
+        let guard = |guard: &model::Guard| Guard {
+            name: guard.name.clone(),
+            verdict: guard.verdict,
+            detail: guard.detail.clone(),
+            evidence: audience.show(&guard.evidence),
+            blocks: guard.blocks,
+            forceable: guard.forceable,
+            forced: guard.blocks && guard.forceable && run.forced.contains(&guard.name),
+        };
+        let step = |(index, step): (usize, &model::Step)| {
+            let record = run.journal.get(index);
+            Step {
+                title: step.title.clone(),
+                state: record.map_or(StepState::Pending, |record| record.state),
+                started_at: record.map(|record| record.started_at),
+                finished_at: record.and_then(|record| record.finished_at),
+                output: record.and_then(|record| audience.show(&record.output)),
+            }
+        };
+        Self {
+            id: (run.id != model::RunId::UNSTORED).then(|| run.id.to_string()),
+            runbook: plan.request.runbook.to_string(),
+            params: plan.request.params.clone(),
+            state: run.state,
+            summary: plan.summary.clone(),
+            result: run.result.clone(),
+            incident: run.incident.map(|id| id.to_string()),
+            requested_by: run.requested_by.clone(),
+            approved_by: run.approved_by.clone(),
+            created_at: run.created_at,
+            finished_at: run.finished_at,
+            plan_digest: plan.digest(),
+            guards: plan.guards.iter().map(guard).collect(),
+            steps: plan.steps.iter().enumerate().map(step).collect(),
+            notes: plan.notes.clone(),
+            diff: audience.show(&plan.diff),
+            then: plan.then.map(|runbook| runbook.to_string()),
+            followed_by: run.followed_by.map(|id| id.to_string()),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use headwarden_model::{self as model, FaultKind, Health, Sight, SightState};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Audience, Incident, Run};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub cluster: Option<String>,
+    pub simulated: bool,
+    pub health: Health,
+    pub time: Timestamp,
+    pub version: String,
+    pub observe_only: bool,
+    /// Captured text was left out, because the caller is anonymous.
+    pub redacted: bool,
+    pub nodes: Option<NodeCounts>,
+    pub hyperpod: Option<HyperPod>,
+    pub sources: Vec<Source>,
+    /// The open ones, the worst first.
+    pub incidents: Vec<Incident>,
+    /// Those that wait for approval or are running.
+    pub runs: Vec<Run>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NodeCounts {
+    pub total: usize,
+    pub in_service: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HyperPod {
+    pub status: String,
+    pub current_count: u32,
+    pub target_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum SourceState {
+    Ok,
+    Stale,
+    Denied,
+    Unreachable,
+    Off,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub name: String,
+    pub state: SourceState,
+    pub detail: Option<String>,
+    pub evidence: Option<String>,
+    pub read_at: Option<Timestamp>,
+}
+
+impl Source {
+    pub fn new(name: impl ToString, sight: &Sight, audience: Audience) -> Self {
+        let (state, detail) = match &sight.state {
+            SightState::Fresh => (SourceState::Ok, None),
+            SightState::NotYetRead => (SourceState::Stale, Some("not read yet")),
+            SightState::Overdue => (SourceState::Stale, Some("a reading is overdue")),
+            SightState::Failed { fault: model::Fault { kind, message, .. }, .. } => {
+                let state = match kind {
+                    FaultKind::Denied => SourceState::Denied,
+                    FaultKind::Unreachable => SourceState::Unreachable,
+                    FaultKind::Off => SourceState::Off,
+                };
+                (state, Some(message.as_str()))
+            }
+        };
+        Self {
+            name: name.to_string(),
+            state,
+            detail: detail.map(str::to_owned),
+            evidence: sight.fault().and_then(|fault| audience.show(&fault.detail)),
+            read_at: sight.read_at,
+        }
+    }
+}
