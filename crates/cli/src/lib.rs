@@ -1,1 +1,89 @@
+//! The command line: its arguments, the client for the daemon's API, and what it prints.
 
+mod args;
+mod client;
+mod locate;
+mod output;
+mod read;
+mod runs;
+mod show;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use headwarden_wire as wire;
+
+pub use args::{AwsOptions, Cli, ClientCommand, Command, Global};
+use args::{ConfCommand, RunbookCommand};
+use client::Client;
+pub use locate::demo_dir;
+pub use output::{Output, report};
+
+/// The exit status of a command that could not do its job.
+pub const CANNOT: u8 = 2;
+
+/// Runs a command that talks to the daemon.
+pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
+    let client = Client::new(locate::daemon(global, command.changes_something())?, global)?;
+    let out = Output::new(global.json);
+    match command {
+        ClientCommand::Status => return read::status(&client, out).await,
+        ClientCommand::Incidents { list, all } => read::incidents(&client, out, list, all).await?,
+        ClientCommand::Events(events) => read::events(&client, out, events).await?,
+        ClientCommand::Nodes(list) => read::nodes(&client, out, list).await?,
+        ClientCommand::Runs(list) => read::runs(&client, out, list).await?,
+        ClientCommand::Runbook(RunbookCommand::List) => {
+            out.print(
+                &client.get::<wire::Page<wire::Runbook>>(&["runbooks"], &[]).await?,
+                |page| show::runbooks(&page.items),
+            )?;
+        }
+        ClientCommand::Runbook(RunbookCommand::Plan(call)) => {
+            return runs::plan(&client, out, call).await;
+        }
+        ClientCommand::Runbook(RunbookCommand::Run(start)) => {
+            return runs::start(&client, out, start).await;
+        }
+        ClientCommand::Approve { decision, no_wait } => {
+            return runs::approve(&client, out, decision, no_wait).await;
+        }
+        ClientCommand::Cancel(decision) => {
+            let run: wire::Run =
+                client.post(&["runs", &decision.id, "cancel"], &decision.why.body()).await?;
+            out.print(&run, show::run_ending)?;
+        }
+        ClientCommand::Dismiss(decision) => {
+            let incident: wire::Incident =
+                client.post(&["incidents", &decision.id, "dismiss"], &decision.why.body()).await?;
+            out.print(&incident, |incident| {
+                format!(
+                    "{} is dismissed. It reopens if the problem clears and returns.\n",
+                    incident.id
+                )
+            })?;
+        }
+        ClientCommand::Conf(ConfCommand::History(list)) => {
+            read::versions(&client, out, list).await?
+        }
+        ClientCommand::Conf(ConfCommand::Show { version, file }) => {
+            read::version_file(&client, out, &version, &file).await?
+        }
+        ClientCommand::Conf(ConfCommand::Diff { from, to }) => {
+            out.print(
+                &client.get(&["conf", "diff"], &[("from", from), ("to", to)]).await?,
+                show::conf_diff,
+            )?;
+        }
+        ClientCommand::Conf(ConfCommand::Accept(why)) => {
+            let version: wire::ConfVersion = client.post(&["conf", "accept"], &why.body()).await?;
+            out.print(&version, |version| {
+                format!("Version {} is now the baseline.\n", version.id)
+            })?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn print_capacity(capacity: &wire::Capacity, global: &Global) -> Result<()> {
+    Output::new(global.json).print(capacity, show::capacity)
+}

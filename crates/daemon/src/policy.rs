@@ -95,14 +95,14 @@ impl Daemon {
         fix: &Request,
     ) -> Result<(Decision, Plan, Option<Run>)> {
         let (plan, now) = (self.plan(fix)?, Timestamp::now());
-        let waiting = self
+        let unfinished = self
             .store
             .unfinished_runs()
             .await?
             .into_iter()
-            .find(|run| run.incident == Some(incident));
-        let last = match waiting {
-            Some(waiting) => Some(waiting),
+            .rfind(|run| run.incident == Some(incident));
+        let last = match unfinished {
+            Some(run) => Some(run),
             None => self.store.last_run_for(incident).await?,
         };
         let recent = self.store.runs_of(fix.runbook, now - BUDGET_WINDOW).await?;

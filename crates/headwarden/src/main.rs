@@ -1,1 +1,46 @@
-fn main() {}
+//! The only binary. It wires the other crates together and decides nothing.
+
+mod capacity;
+mod demo;
+mod discover;
+mod logging;
+mod serve;
+mod service;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use headwarden_cli::{CANNOT, Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = runtime().and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        // A thread that is stuck on a hung mount must not keep the process alive.
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        headwarden_cli::report(&error);
+        ExitCode::from(CANNOT)
+    })
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    // The work is waiting, and a head node may have many cores that are not ours to fill.
+    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?)
+}
+
+async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
+    match command {
+        Command::Client(command) => return headwarden_cli::run(command, &global).await,
+        Command::Capacity { instance_type } => capacity::run(&instance_type, &global).await?,
+        Command::Serve { config, observe_only } => {
+            serve::run(config.as_deref(), observe_only, global.aws).await?
+        }
+        Command::Demo { listen } => demo::run(listen).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

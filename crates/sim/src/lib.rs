@@ -1,1 +1,34 @@
+//! A scripted cluster, for the demo and the tests. It is not AWS, and it is not Slurm.
+//!
+//! It stands in for two things only: the commands that the daemon runs ([`Head`]), and the other
+//! end of the SDK's HTTP ([`Account`]). The config directory is a real one.
 
+mod aws;
+mod commands;
+mod head;
+pub mod story;
+
+pub use aws::{Account, AccountState, Instance, LogEvent, Mischief};
+pub use head::Head;
+
+pub const CLUSTER: &str = "ml-cluster";
+pub const CLUSTER_ARN: &str = "arn:aws:sagemaker:us-west-2:123456789012:cluster/abcd1234efgh";
+pub const GROUP: &str = "worker-group-1";
+pub const HOSTNAME: &str = "ip-10-1-0-4";
+
+/// The address of the compute node with this number, counted from 1.
+pub fn address(node: usize) -> String {
+    format!("10.1.1.{}", 10 + node)
+}
+
+pub fn node_name(node: usize) -> String {
+    format!("ip-{}", address(node).replace('.', "-"))
+}
+
+pub fn instance_id(node: usize) -> String {
+    format!("i-0{node:016x}")
+}
+
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,131 @@
+//! Who is calling. The head node has many users, so loopback is not trust.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use axum::serve::IncomingStream;
+use headwarden_wire::{Audience, USER_HEADER};
+use tokio::net::{TcpListener, UnixListener};
+
+use crate::{Problem, Token};
+
+pub struct Gate {
+    pub token: Token,
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Peer {
+    Tcp,
+    Socket { uid: Option<u32> },
+}
+
+impl Connected<IncomingStream<'_, TcpListener>> for Peer {
+    fn connect_info(_: IncomingStream<'_, TcpListener>) -> Self {
+        Self::Tcp
+    }
+}
+
+impl Connected<IncomingStream<'_, UnixListener>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
+        Self::Socket { uid: stream.io().peer_cred().ok().map(|peer| peer.uid()) }
+    }
+}
+
+/// A caller who may change things, by the name that the record will show.
+#[derive(Clone, Debug)]
+pub struct Operator(pub String);
+
+/// How much a caller may be shown.
+pub struct Reader(pub Audience);
+
+pub async fn admit(
+    State(gate): State<Arc<Gate>>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    if matches!(peer, Peer::Tcp) && !gate.is_addressed(request.headers()) {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "the Host header is not a name of this daemon; add it to http.hosts",
+        ));
+    }
+    let operator = gate.operator(peer, request.headers())?;
+    request.extensions_mut().insert(operator.clone());
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    operator.ok_or_else(Problem::not_an_operator)?;
+    // A caller who hangs up must not cut a change off between storing it and starting it.
+    tokio::spawn(next.run(request))
+        .await
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+impl Gate {
+    /// A web page can point a name of its own at loopback, but it cannot be served from an address.
+    fn is_addressed(&self, headers: &HeaderMap) -> bool {
+        let authority =
+            headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        authority.is_some_and(|authority| {
+            let host = authority.host().trim_matches(['[', ']']);
+            let names = self.hosts.iter().map(String::as_str).chain(["localhost"]);
+            host.parse::<IpAddr>().is_ok()
+                || names.into_iter().any(|name| name.eq_ignore_ascii_case(host))
+        })
+    }
+
+    fn operator(&self, peer: Peer, headers: &HeaderMap) -> Result<Option<Operator>, Problem> {
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        if let Some(authorization) = text(header::AUTHORIZATION.as_str()) {
+            let token = authorization
+                .split_once(' ')
+                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
+            return match token.is_some_and(|(_, token)| self.token.matches(token.trim())) {
+                true => Ok(Some(Operator("token".to_owned()))),
+                false => Err(Problem::new(
+                    StatusCode::UNAUTHORIZED,
+                    "the bearer token is not this daemon's",
+                )),
+            };
+        }
+        let Peer::Socket { uid: Some(uid) } = peer else { return Ok(None) };
+        let is_name = |name: &&str| {
+            (1..=64).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte))
+                // Runs that bear this name count as unattended.
+                && *name != headwarden_model::POLICY
+        };
+        let by_uid = || if uid == 0 { "root".to_owned() } else { format!("uid {uid}") };
+        let name = text(USER_HEADER).filter(is_name).map_or_else(by_uid, str::to_owned);
+        Ok((uid == 0 || uid == rustix::process::geteuid().as_raw()).then_some(Operator(name)))
+    }
+}
+
+fn operator(parts: &Parts) -> Option<Operator> {
+    parts.extensions.get::<Option<Operator>>().cloned().flatten()
+}
+
+impl<S: Sync> FromRequestParts<S> for Operator {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        operator(parts).ok_or_else(Problem::not_an_operator)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Reader {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(Self(operator(parts).map_or(Audience::Anonymous, |_| Audience::Trusted)))
+    }
+}

@@ -1,0 +1,185 @@
+//! Reads a request's parts, and names the field when one is wrong.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use headwarden_model::{Runbook, VariantArray};
+use headwarden_store::Window;
+use headwarden_wire::Page;
+use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Problem;
+
+const DEFAULT_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1000;
+
+/// A JSON body. An empty one means the defaults, and the content type does not matter.
+pub struct Body<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let bytes = Bytes::from_request(request, state)
+            .await
+            .map_err(|error| Problem::new(error.status(), error.body_text()))?;
+        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
+        if json.is_empty() {
+            return Ok(Self(T::default()));
+        }
+        let invalid =
+            |error: &dyn Display| Problem::bad_request(format!("the body is not valid: {error}"));
+        let object: serde_json::Map<_, _> =
+            serde_json::from_slice(json).map_err(|error| invalid(&error))?;
+        serde_path_to_error::deserialize(serde_json::Value::Object(object))
+            .map(Self)
+            .map_err(|error| invalid(&error))
+    }
+}
+
+/// The query string.
+pub struct Options<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Query::try_from_uri(&parts.uri)
+            .map(|Query(options)| Self(options))
+            .map_err(|error| Problem::bad_request(error.body_text()))
+    }
+}
+
+/// The id in the path. One that cannot be read names nothing, which is a 404.
+pub struct Id<T>(pub T);
+
+impl<S: Send + Sync, T: FromStr<Err: Display>> FromRequestParts<S> for Id<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path(text) = Path::<String>::from_request_parts(parts, state)
+            .await
+            .map_err(|error| Problem::not_found(error.body_text()))?;
+        text.parse().map(Self).map_err(|error: T::Err| Problem::not_found(error.to_string()))
+    }
+}
+
+pub struct RunbookName(pub Runbook);
+
+impl FromStr for RunbookName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known =
+            || Runbook::VARIANTS.iter().map(Runbook::to_string).collect::<Vec<_>>().join(", ");
+        name.parse()
+            .map(Self)
+            .map_err(|_| format!("there is no runbook {name:?}; there are {}", known()))
+    }
+}
+
+/// Parses an optional field of the query string.
+pub fn field<T: FromStr<Err: Display>>(
+    name: &str,
+    text: Option<&str>,
+) -> Result<Option<T>, Problem> {
+    text.map(|text| text.parse().map_err(|error| Problem::bad_request(format!("{name}: {error}"))))
+        .transpose()
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    limit: Option<u32>,
+    pub cursor: Option<String>,
+    since: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Result<u32, Problem> {
+        match self.limit.unwrap_or(DEFAULT_LIMIT) {
+            0 => Err(Problem::bad_request("limit: must be at least 1")),
+            limit => Ok(limit.min(MAX_LIMIT)),
+        }
+    }
+
+    pub fn since(&self) -> Result<Option<Timestamp>, Problem> {
+        let invalid = || {
+            Problem::bad_request(
+                "since: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d",
+            )
+        };
+        self.since
+            .as_deref()
+            .map(|text| since(text, Timestamp::now()).ok_or_else(invalid))
+            .transpose()
+    }
+
+    /// One row more than was asked for, which shows whether there is another page.
+    pub fn window(&self) -> Result<Window, Problem> {
+        Ok(Window {
+            before: field("cursor", self.cursor.as_deref())?,
+            since: self.since()?,
+            limit: self.limit()? + 1,
+        })
+    }
+
+    pub fn page<R, T>(
+        &self,
+        mut rows: Vec<R>,
+        key: impl Fn(&R) -> String,
+        show: impl Fn(R) -> T,
+    ) -> Result<Page<T>, Problem> {
+        let limit = self.limit()? as usize;
+        let next = (rows.len() > limit).then(|| key(&rows[limit - 1]));
+        rows.truncate(limit);
+        Ok(Page { items: rows.into_iter().map(show).collect(), next })
+    }
+}
+
+fn since(text: &str, now: Timestamp) -> Option<Timestamp> {
+    let age = || {
+        now.checked_sub(
+            text.parse::<Span>()
+                .ok()?
+                .abs()
+                .to_duration(SpanRelativeTo::days_are_24_hours())
+                .ok()?,
+        )
+        .ok()
+    };
+    // An unescaped `+` in a query string arrives as a space.
+    let time = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok();
+    time.or_else(age)
+        .or_else(|| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn since_takes_times_dates_and_ages() {
+        let now = "2026-01-08T00:00:00Z".parse().unwrap();
+        for text in [
+            "2026-01-01T00:00:00Z",
+            "2026-01-01T01:00:00 01:00",
+            "2026-01-01",
+            "7d",
+            "1w",
+            "168h",
+            "7 days ago",
+        ] {
+            assert_eq!(
+                since(text, now).map(|at| at.to_string()).as_deref(),
+                Some("2026-01-01T00:00:00Z"),
+                "{text}"
+            );
+        }
+        assert_eq!(since("yesterday", now), None);
+    }
+}

@@ -1,0 +1,47 @@
+use std::io::{self, Write};
+use std::path::Path;
+
+use subtle::ConstantTimeEq;
+
+/// Too short a token could be guessed, and an empty one would let everyone in.
+const MIN_LENGTH: usize = 16;
+
+/// The secret that makes a caller an operator.
+pub struct Token(String);
+
+impl Token {
+    /// Reads the token at `path`, or makes one that only our user can read.
+    pub fn load_or_create(path: &Path) -> io::Result<Self> {
+        let loaded = match std::fs::read_to_string(path) {
+            Ok(text) if text.trim().len() >= MIN_LENGTH => {
+                Ok(Self(text.trim_start_matches('\u{feff}').trim().to_owned()))
+            }
+            Ok(_) => Err(io::Error::other(format!(
+                "it has fewer than {MIN_LENGTH} characters; delete it to get a new one"
+            ))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::create(path),
+            Err(error) => Err(error),
+        };
+        loaded.map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot use the token in {}: {error}", path.display()),
+            )
+        })
+    }
+
+    fn create(path: &Path) -> io::Result<Self> {
+        let mut secret = [0; 32];
+        getrandom::fill(&mut secret)?;
+        let token = hex::encode(secret);
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        writeln!(file, "{token}")?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(path)?;
+        Ok(Self(token))
+    }
+
+    pub(crate) fn matches(&self, given: &str) -> bool {
+        self.0.as_bytes().ct_eq(given.as_bytes()).into()
+    }
+}

@@ -1,0 +1,244 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use headwarden_model::InstanceType;
+use headwarden_wire::Reasoned;
+
+const EXAMPLES: &str = "\
+Examples:
+  headwarden demo                              Try it on a simulated cluster
+  sudo headwarden status                       What is broken, why, and what to do
+  sudo headwarden approve run-7                Let a prepared recovery go ahead
+  headwarden capacity ml.g5.12xlarge           Which zones offer a type";
+
+/// Watches the head node of a Slurm cluster, names what is broken, and recovers it safely.
+#[derive(Debug, Parser)]
+#[command(name = "headwarden", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The daemon to talk to: http://HOST:PORT or unix:PATH [default: its socket]
+    #[arg(long, global = true, env = "HEADWARDEN_URL")]
+    pub url: Option<String>,
+    /// Talk to your running demo
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// A file that holds the daemon's token; or set HEADWARDEN_TOKEN
+    #[arg(long, global = true, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub aws: AwsOptions,
+}
+
+#[derive(Debug, Args)]
+pub struct AwsOptions {
+    /// The AWS region [default: the cluster's, or as for any AWS tool]
+    #[arg(long, global = true)]
+    pub region: Option<String>,
+    /// The AWS profile
+    #[arg(long, global = true)]
+    pub profile: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Client(ClientCommand),
+    /// Show which zones offer an instance type
+    Capacity {
+        /// Such as ml.g5.12xlarge or g5.12xlarge
+        #[arg(value_name = "TYPE")]
+        instance_type: InstanceType,
+    },
+    /// Run the daemon
+    Serve {
+        /// [default: /etc/headwarden/config.toml, if it exists]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+        /// Watch and report, but refuse every run that would change something
+        #[arg(long)]
+        observe_only: bool,
+    },
+    /// Run the daemon on a simulated cluster; needs no root, AWS account or Slurm
+    Demo {
+        /// Where to serve the HTTP API
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+        listen: SocketAddr,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ClientCommand {
+    /// Show what is broken, why, and what to do; exits 0 if ok, 1 if not, 2 if unknown
+    Status,
+    /// List the open incidents, or show one
+    Incidents {
+        #[command(flatten)]
+        list: List,
+        /// Include resolved ones, as --since does
+        #[arg(long)]
+        all: bool,
+    },
+    /// List what has happened, or show one event
+    Events(Events),
+    /// List the nodes, or show one by name, address or instance id
+    Nodes(List),
+    /// List the runs of runbooks, or show one with its plan
+    Runs(List),
+    /// List, plan and run recoveries
+    #[command(subcommand)]
+    Runbook(RunbookCommand),
+    /// Start a run that waits for approval
+    Approve {
+        #[command(flatten)]
+        decision: Decision,
+        /// Return once it has started
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Turn down a run that waits for approval
+    Cancel(Decision),
+    /// End an incident that needs no action
+    Dismiss(Decision),
+    /// Look at the stored versions of Slurm's config
+    #[command(subcommand)]
+    Conf(ConfCommand),
+}
+
+impl ClientCommand {
+    pub(crate) fn changes_something(&self) -> bool {
+        matches!(
+            self,
+            Self::Approve { .. }
+                | Self::Cancel(_)
+                | Self::Dismiss(_)
+                | Self::Runbook(RunbookCommand::Run(_))
+                | Self::Conf(ConfCommand::Accept(_))
+        )
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct List {
+    /// Show only this one, in full
+    pub id: Option<String>,
+    /// An age such as 2h or 7d, a date, or an RFC 3339 time
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<String>,
+    /// The most to list [default: 50, or all with --since; all nodes]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: Option<u32>,
+}
+
+#[derive(Debug, Args)]
+pub struct Events {
+    #[command(flatten)]
+    pub list: List,
+    /// Keep printing new ones; with --json, one object a line
+    #[arg(long, short, conflicts_with = "id")]
+    pub follow: bool,
+    /// Only from this source, such as lifecycle-logs
+    #[arg(long)]
+    pub source: Option<String>,
+    /// Only about this node, instance, unit, incident or run
+    #[arg(long)]
+    pub subject: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum RunbookCommand {
+    /// List the runbooks and their modes
+    List,
+    /// Show what a runbook would do now; exits 3 if a guard would refuse it
+    Plan(Call),
+    /// Run a runbook; exits 0 if it succeeded, 1 if it failed, 3 if refused, 4 if it needs an operator
+    Run(Start),
+}
+
+#[derive(Debug, Args)]
+pub struct Call {
+    pub name: String,
+    #[arg(value_name = "KEY=VALUE", value_parser = key_value)]
+    pub params: Vec<(String, String)>,
+    /// Go on although this guard blocks the plan
+    #[arg(long, value_name = "GUARD")]
+    pub force: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Start {
+    #[command(flatten)]
+    pub call: Call,
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Return once it has started
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Decision {
+    pub id: String,
+    #[command(flatten)]
+    pub why: Why,
+}
+
+#[derive(Debug, Args)]
+pub struct Why {
+    /// Kept with your name in the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+impl Why {
+    pub(crate) fn body(&self) -> Reasoned {
+        Reasoned { reason: self.reason.clone() }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ConfCommand {
+    /// List the versions
+    History(List),
+    /// Compare two versions [default: the baseline, or else the one before, with the latest]
+    Diff {
+        #[arg(value_name = "A")]
+        from: Option<String>,
+        #[arg(value_name = "B")]
+        to: Option<String>,
+    },
+    /// Print a file of a version
+    Show {
+        version: String,
+        #[arg(default_value = headwarden_slurm_conf::MAIN)]
+        file: String,
+    },
+    /// Make the version on disk the baseline, although it lost settings
+    Accept(Why),
+}
+
+fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or("expected KEY=VALUE")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arguments_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,43 @@
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::show::text::{BAD, clean};
+
+/// Prints to stdout, as JSON or for a person, with colour only on a terminal.
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub(crate) json: bool,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    pub(crate) fn print<T: Serialize>(
+        self,
+        value: &T,
+        show: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        let text =
+            if self.json { serde_json::to_string_pretty(value)? + "\n" } else { show(value) };
+        self.write(&text).map(drop)
+    }
+
+    /// `false` if the reader has gone, as `head` does. That is no error.
+    pub fn write(self, text: &str) -> Result<bool> {
+        let mut stdout = anstream::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+            written => Ok(written.map(|()| true)?),
+        }
+    }
+}
+
+/// Prints an error with its causes.
+pub fn report(error: &anyhow::Error) {
+    let lines: Vec<_> = format!("{error:#}").trim_end().lines().map(clean).collect();
+    let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", lines.join("\n"));
+}

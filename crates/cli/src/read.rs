@@ -1,0 +1,134 @@
+//! The commands that only look.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use headwarden_model::Health;
+use headwarden_wire as wire;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::args::{Events, List};
+use crate::client::{Client, Query};
+use crate::{CANNOT, Output, show};
+
+const DEFAULT_LIMIT: u32 = 50;
+const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
+
+pub async fn status(client: &Client, out: Output) -> Result<ExitCode> {
+    let status: wire::Status = client.get(&["status"], &[]).await?;
+    out.print(&status, show::status)?;
+    Ok(ExitCode::from(match status.health {
+        Health::Ok => 0,
+        Health::Degraded | Health::Failing => 1,
+        Health::Unknown => CANNOT,
+    }))
+}
+
+impl List {
+    fn most(&self) -> Option<u32> {
+        self.limit.or(self.since.is_none().then_some(DEFAULT_LIMIT))
+    }
+
+    /// Prints the one item that was named, or else the list.
+    async fn print<T: DeserializeOwned + Serialize>(
+        &self,
+        client: &Client,
+        out: Output,
+        (path, query): (&[&str], &Query<'_>),
+        one: impl FnOnce(&T, Timestamp) -> String,
+        many: impl FnOnce(&[T], Timestamp) -> String,
+    ) -> Result<()> {
+        let now = Timestamp::now();
+        if let Some(id) = &self.id {
+            return out
+                .print(&client.get(&[path, &[id]].concat(), &[]).await?, |item| one(item, now));
+        }
+        let query = [query, &[("since", self.since.clone())]].concat();
+        out.print(&client.list(path, &query, self.most()).await?, |page| {
+            many(&page.items, now)
+                + if page.next.is_some() {
+                    "There are more; see --limit and --since.\n"
+                } else {
+                    ""
+                }
+        })
+    }
+}
+
+pub async fn incidents(client: &Client, out: Output, list: List, all: bool) -> Result<()> {
+    let state = [("state", (all || list.since.is_some()).then(|| "all".to_owned()))];
+    list.print(client, out, (&["incidents"], &state), show::incident, show::incidents).await
+}
+
+pub async fn runs(client: &Client, out: Output, list: List) -> Result<()> {
+    list.print(client, out, (&["runs"], &[]), show::run, show::runs).await
+}
+
+pub async fn nodes(client: &Client, out: Output, list: List) -> Result<()> {
+    let list = List { limit: list.limit.or(Some(u32::MAX)), ..list };
+    list.print(client, out, (&["nodes"], &[]), show::node, show::nodes).await
+}
+
+pub async fn versions(client: &Client, out: Output, list: List) -> Result<()> {
+    let one = |version: &wire::ConfVersion, now| show::versions(std::slice::from_ref(version), now);
+    list.print(client, out, (&["conf", "versions"], &[]), one, show::versions).await
+}
+
+pub async fn version_file(client: &Client, out: Output, version: &str, file: &str) -> Result<()> {
+    let version: wire::ConfVersion = client.get(&["conf", "versions", version], &[]).await?;
+    let files =
+        version.files.as_ref().context("only an operator may read a version's files; use sudo")?;
+    let names = || files.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let text = files
+        .get(file)
+        .with_context(|| format!("version {} has no {file}; it has {}", version.id, names()))?;
+    out.print(&version, |_| {
+        if std::io::stdout().is_terminal() { show::text::block("", text) } else { text.clone() }
+    })
+}
+
+pub async fn events(
+    client: &Client,
+    out: Output,
+    Events { list, follow, source, subject }: Events,
+) -> Result<()> {
+    let filter = [("source", source), ("subject", subject)];
+    if !follow {
+        return list
+            .print(
+                client,
+                out,
+                (&["events"], &filter),
+                |event, _| show::event(event),
+                |events, _| show::events(events),
+            )
+            .await;
+    }
+
+    let filter = [&filter[..], &[("since", list.since.clone())]].concat();
+    let mut after = None;
+    let mut events: Vec<wire::Event> = client.list(&["events"], &filter, list.most()).await?.items;
+    loop {
+        after = events.first().map(|event| event.id.clone()).or(after);
+        let mut text = String::new();
+        for event in events.iter().rev() {
+            text += &if out.json {
+                serde_json::to_string(event)? + "\n"
+            } else {
+                show::event_line(event)
+            };
+        }
+        if !out.write(&text)? {
+            return Ok(());
+        }
+        tokio::time::sleep(FOLLOW_PAUSE).await;
+        events = client
+            .list(&["events"], &[&filter[..], &[("after", after.clone())]].concat(), None)
+            .await?
+            .items;
+    }
+}

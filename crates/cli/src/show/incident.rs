@@ -1,0 +1,90 @@
+use headwarden_model::{Owner, Severity};
+use headwarden_slurm_conf::hostlist;
+use headwarden_wire::{Advice, Incident};
+use jiff::Timestamp;
+
+use super::text::{
+    BAD, FAINT, STRONG, WARN, ago, block, clean, clock, command, paint, quote, shorten, span, table,
+};
+
+/// Its severity, id and summary, and below them its cause and age.
+pub fn heading(incident: &Incident, now: Timestamp) -> String {
+    let style = match incident.severity {
+        Severity::Page => BAD,
+        Severity::Ticket => WARN,
+        Severity::Info => FAINT,
+    };
+    let mut facts = vec![incident.cause.clone(), format!("began {}", ago(incident.since, now))];
+    facts.extend(incident.pages_at.map(|at| format!("pages in {}", span(now, at))));
+    facts.extend((incident.owner == Owner::Hyperpod).then(|| "HyperPod is on it".to_owned()));
+    facts.extend(
+        incident
+            .resolution
+            .zip(incident.resolved_at)
+            .map(|(how, at)| format!("{how} after {}", span(incident.since, at))),
+    );
+    facts.extend(
+        (!incident.nodes.is_empty()).then(|| shorten(&hostlist::compress(&incident.nodes), 60)),
+    );
+    format!(
+        "{} {} {}\n  {}\n",
+        paint(style, &incident.severity.to_string().to_uppercase()),
+        clean(&incident.id),
+        paint(STRONG, &incident.summary),
+        paint(FAINT, &facts.join(", "))
+    )
+}
+
+pub fn advice(advice: &Advice) -> String {
+    block("  ", &advice.text)
+        + &advice.command.as_deref().map(|line| command("  ", line)).unwrap_or_default()
+}
+
+pub fn held_back(incident: &Incident) -> String {
+    let line = incident.runbook.as_ref().zip(incident.held_back.as_ref());
+    line.map(|(runbook, why)| block("  ", &format!("{runbook} is held back: {why}.")))
+        .unwrap_or_default()
+}
+
+pub fn incident(incident: &Incident, now: Timestamp) -> String {
+    let mut text = heading(incident, now);
+    text += &block("  ", &format!("rule {}, since {}", incident.rule, clock(incident.since)));
+    for (label, names) in [
+        ("nodes", hostlist::compress(&incident.nodes)),
+        ("instances", incident.instances.join(" ")),
+    ] {
+        if !names.is_empty() {
+            text += &block("  ", &format!("{label}: {names}"));
+        }
+    }
+    for (title, section) in [
+        ("Evidence", incident.evidence.iter().map(|evidence| quote("  ", evidence)).collect()),
+        (
+            "What to do",
+            held_back(incident) + &incident.advice.iter().map(advice).collect::<String>(),
+        ),
+    ] {
+        if !section.is_empty() {
+            text += &format!("\n{title}\n{section}");
+        }
+    }
+    text
+}
+
+pub fn incidents(incidents: &[Incident], now: Timestamp) -> String {
+    let row = |incident: &Incident| {
+        [
+            incident.id.clone(),
+            incident.severity.to_string(),
+            incident.resolution.map_or("open".to_owned(), |resolution| resolution.to_string()),
+            ago(incident.since, now),
+            incident.cause.clone(),
+            incident.summary.clone(),
+        ]
+    };
+    table(
+        ["ID", "SEVERITY", "STATE", "BEGAN", "CAUSE", "SUMMARY"],
+        incidents.iter().map(row),
+        "No incidents.",
+    )
+}

@@ -1,0 +1,127 @@
+use headwarden_model::{Health, RunState, Severity};
+use headwarden_wire::{Incident, Run, SourceState, Status};
+use jiff::Timestamp;
+
+use super::incident::{advice, heading, held_back};
+use super::text::{
+    BAD, FAINT, GOOD, STRONG, WARN, block, clean, command, paint, quote, shorten, span,
+};
+
+/// So that it stays one screen, only the worst incidents get their evidence and advice.
+const IN_DETAIL: usize = 3;
+const IN_BRIEF: usize = 8;
+
+pub fn status(status: &Status) -> String {
+    let mut text = headline(status);
+    for (rank, incident) in status.incidents.iter().enumerate().take(IN_BRIEF) {
+        text += "\n";
+        text += &heading(incident, status.time);
+        if rank < IN_DETAIL && incident.severity > Severity::Info {
+            text += &details(
+                incident,
+                status.runs.iter().any(|run| run.incident.as_ref() == Some(&incident.id)),
+            );
+        }
+    }
+    if let more @ 1.. = status.incidents.len().saturating_sub(IN_BRIEF) {
+        text += &format!("\nand {more} more: headwarden incidents\n");
+    }
+    text.extend(status.runs.iter().map(|run| unfinished(run, status.time)));
+
+    let mut blind: Vec<(Vec<&str>, SourceState, String)> = Vec::new();
+    for source in status
+        .sources
+        .iter()
+        .filter(|source| !matches!(source.state, SourceState::Ok | SourceState::Off))
+    {
+        let mut why = source.detail.clone().unwrap_or_default();
+        // A denial's own words only repeat the action.
+        if let Some(evidence) =
+            source.evidence.as_ref().filter(|_| source.state != SourceState::Denied)
+        {
+            why += &format!(": {}", shorten(evidence, 120));
+        }
+        match blind.iter_mut().find(|(_, _, same)| *same == why) {
+            Some((names, ..)) => names.push(&source.name),
+            None => blind.push((vec![&source.name], source.state, why)),
+        }
+    }
+    if !blind.is_empty() {
+        text += &format!("\n{}\n", paint(STRONG, "Cannot be read"));
+        text.extend(blind.iter().map(|(names, state, why)| {
+            block("  ", &format!("{} ({state}): {why}", names.join(", ")))
+        }));
+    }
+    if status.redacted && status.health != Health::Ok {
+        text += &format!("\n{}\n", paint(FAINT, "Evidence is shown only to operators; use sudo."));
+    }
+    text
+}
+
+fn headline(status: &Status) -> String {
+    let style = match status.health {
+        Health::Ok => GOOD,
+        Health::Degraded | Health::Unknown => WARN,
+        Health::Failing => BAD,
+    };
+    let facts = [
+        status
+            .nodes
+            .map(|nodes| format!("{} of {} nodes in service", nodes.in_service, nodes.total)),
+        status.hyperpod.as_ref().map(|pod| {
+            format!(
+                "HyperPod {}, {} of {} instances",
+                pod.status, pod.current_count, pod.target_count
+            )
+        }),
+        status.observe_only.then(|| "observing only".to_owned()),
+    ];
+    let name = status.cluster.as_deref().unwrap_or("The cluster");
+    let label = if status.simulated { " (simulated)" } else { "" };
+    let facts: String = facts.into_iter().flatten().map(|fact| format!("; {fact}")).collect();
+    format!(
+        "{}{label} is {}{}\n",
+        paint(STRONG, name),
+        paint(style, &status.health.to_string().to_uppercase()),
+        clean(&facts)
+    )
+}
+
+fn details(incident: &Incident, has_run: bool) -> String {
+    let mut text: String = incident
+        .evidence
+        .iter()
+        .take(1)
+        .map(|evidence| quote("  ", &shorten(evidence, 160)))
+        .collect();
+    text += &held_back(incident);
+    // A run that is ready is the next command, and is shown below.
+    if !has_run || incident.held_back.is_some() {
+        let first_command = incident.advice.iter().position(|advice| advice.command.is_some());
+        text.extend(incident.advice.iter().take(first_command.unwrap_or(0) + 1).map(advice));
+    }
+    text
+}
+
+fn unfinished(run: &Run, now: Timestamp) -> String {
+    let id = run.id.as_deref().unwrap_or_default();
+    let is_waiting = run.state == RunState::WaitingApproval;
+    let label = paint(WARN, if is_waiting { "WAITING FOR APPROVAL" } else { "RUNNING" });
+    let reason =
+        run.incident.as_ref().map(|incident| format!(", for {incident}")).unwrap_or_default();
+    let mut text = format!("\n{label} {}\n", clean(&format!("{id} {}{reason}", run.runbook)));
+    text += &block("  ", &run.summary);
+    match run.steps.iter().rfind(|step| step.started_at.is_some()) {
+        Some(step) => {
+            text + &block(
+                "  ",
+                &format!("{} ({})", step.title, span(step.started_at.unwrap_or(now), now)),
+            )
+        }
+        None if is_waiting => {
+            text + &command("  ", &format!("headwarden runs {id}"))
+                + &command("  ", &format!("headwarden approve {id}"))
+        }
+        None => text,
+    }
+}

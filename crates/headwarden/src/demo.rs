@@ -1,0 +1,109 @@
+//! The real daemon, store, API and SDK, on the simulator.
+
+use std::fs::{self, DirBuilder, File};
+use std::net::SocketAddr;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use headwarden_aws::Access;
+use headwarden_cli::{Output, demo_dir};
+use headwarden_daemon::Config;
+use headwarden_host::{Layout, default_unit_names};
+use headwarden_model::Source;
+use headwarden_sim::{Account, HOSTNAME, Head, story};
+
+use crate::logging;
+use crate::service::{Service, Surroundings};
+
+pub async fn run(listen: SocketAddr) -> Result<()> {
+    let dir = demo_dir();
+    let _claim = claim(&dir)?;
+    let outcome = run_in(&dir, listen).await;
+    fs::remove_dir_all(&dir)?;
+    outcome
+}
+
+/// Makes `dir` ours and empty, for as long as the returned lock is held.
+fn claim(dir: &Path) -> Result<File> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir)
+        .with_context(|| format!("cannot create {}", dir.display()))?;
+    let metadata = dir.symlink_metadata()?;
+    let is_private = metadata.is_dir()
+        && metadata.uid() == rustix::process::geteuid().as_raw()
+        && metadata.mode() & 0o077 == 0;
+    ensure!(
+        is_private,
+        "{} is not your own private directory; remove it, or set TMPDIR",
+        dir.display()
+    );
+    let lock = File::open(dir)?;
+    ensure!(
+        lock.try_lock().is_ok(),
+        "your demo is already running; see \"headwarden --demo status\""
+    );
+    for leftover in ["cluster", "state"] {
+        let _ = fs::remove_dir_all(dir.join(leftover));
+    }
+    Ok(lock)
+}
+
+async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
+    logging::start();
+    let head = Arc::new(Head::new(&dir.join("cluster"), story::NODES)?);
+    let account = Account::start(story::NODES).await?;
+
+    let mut config = Config::default();
+    config.http.listen = listen;
+    (config.paths.state_dir, config.paths.runtime_dir) = (dir.join("state"), dir.to_owned());
+    (config.slurm.poll, config.aws.poll) = (Duration::from_secs(1), Duration::from_millis(500));
+    let around = Surroundings {
+        hostname: HOSTNAME.to_owned(),
+        root_dir: dir.to_owned(),
+        layout: Layout {
+            resource_config: head.resource_config(),
+            slurm_conf: head.slurm_conf(),
+            units: default_unit_names(),
+        },
+        slurm_prefix: None,
+        runner: head.clone(),
+        aws: Access::Isolated { endpoint: account.endpoint().to_owned() },
+        simulated: true,
+    };
+    let mut service = Service::start(config, around).await?;
+
+    let say = |text: &str| drop(Output::new(false).write(&format!("\n{text}\n")));
+    let suggestions = suggestions(service.address);
+    say(&format!(
+        "This is the real daemon on a SIMULATED cluster: no AWS account and no Slurm is touched.\n{suggestions}"
+    ));
+    let daemon = service.daemon.clone();
+    let play = async {
+        story::play(&head, &account, |event| say(&format!("* {event}"))).await?;
+        say(&format!(
+            "That is the whole story, and a run now waits for your approval. Ctrl-C ends the demo.\n{suggestions}"
+        ));
+        std::future::pending().await
+    };
+    let outcome = tokio::select! {
+        outcome = service.run() => outcome,
+        outcome = play => outcome,
+        () = head.watch_units(|| daemon.wake(Source::Units)) => Ok(()),
+    };
+    service.stop().await;
+    outcome
+}
+
+fn suggestions(address: SocketAddr) -> String {
+    // As it was started, since under `cargo run` it is not on the PATH.
+    let program = std::env::args().next().unwrap_or_else(|| "headwarden".to_owned());
+    let commands = ["status", "incidents --all", "events --follow", "conf diff", "runs"];
+    let lines: String =
+        commands.iter().map(|command| format!("  {program} --demo {command}\n")).collect();
+    format!("Try these in another terminal:\n{lines}  curl http://{address}/v1/status")
+}

@@ -1,0 +1,83 @@
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use headwarden_aws::Access;
+use headwarden_cli::AwsOptions;
+use headwarden_daemon::{Config, Daemon};
+use headwarden_host::{Layout, Processes, default_unit_names, read_text, watch_units};
+use headwarden_model::Source;
+use sd_notify::NotifyState;
+
+use crate::service::{Service, Surroundings};
+use crate::{discover, logging};
+
+const DEFAULT_CONFIG: &str = "/etc/headwarden/config.toml";
+
+pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
+    let mut config = Config { observe_only, ..load_config(config)? };
+    config.aws.region = aws.region.or(config.aws.region);
+    logging::start();
+
+    let mut units = default_unit_names();
+    units.extend(config.units.iter().map(|(service, name)| (*service, vec![name.clone()])));
+    let slurm_conf =
+        std::path::absolute(config.slurm.conf.clone().unwrap_or_else(discover::slurm_conf))?;
+    let around = Surroundings {
+        hostname: discover::hostname(),
+        root_dir: "/".into(),
+        layout: Layout {
+            resource_config: config.paths.resource_config.clone(),
+            slurm_conf: slurm_conf.clone(),
+            units: units.clone(),
+        },
+        slurm_prefix: config.slurm.prefix.clone().or_else(discover::slurm_prefix),
+        runner: Arc::new(Processes),
+        aws: Access::Standard { profile: aws.profile },
+        simulated: false,
+    };
+
+    let mut service = Service::start(config, around).await?;
+    let daemon = service.daemon.clone();
+    tokio::spawn(watch_units(units, move || daemon.wake(Source::Units)));
+    tokio::spawn(feed_watchdog(service.daemon.clone()));
+    tracing::info!("watching {}, serving on http://{}", slurm_conf.display(), service.address);
+    tell_systemd(NotifyState::Ready);
+
+    let outcome = service.run().await;
+    tell_systemd(NotifyState::Stopping);
+    service.stop().await;
+    tracing::info!("stopped");
+    outcome
+}
+
+pub fn load_config(given: Option<&Path>) -> Result<Config> {
+    let path = given.unwrap_or(Path::new(DEFAULT_CONFIG));
+    match read_text(path) {
+        Err(error) if given.is_none() && error.kind() == ErrorKind::NotFound => {
+            Ok(Config::default())
+        }
+        text => {
+            let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+            Config::parse(&text).with_context(|| format!("{} is not valid", path.display()))
+        }
+    }
+}
+
+/// Feeds it only while the checks run, so that systemd restarts a daemon that is stuck.
+async fn feed_watchdog(daemon: Arc<Daemon>) {
+    let Some(limit) = sd_notify::watchdog_enabled() else { return };
+    loop {
+        if daemon.is_alive() {
+            tell_systemd(NotifyState::Watchdog);
+        }
+        tokio::time::sleep(limit / 4).await;
+    }
+}
+
+fn tell_systemd(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("cannot notify systemd: {error}");
+    }
+}

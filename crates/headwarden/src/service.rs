@@ -1,0 +1,117 @@
+//! What `serve` and `demo` share: the store, the daemon and the API, from start to a clean stop.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::net::SocketAddr;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use headwarden_api::{Listeners, Token};
+use headwarden_aws::{Access, Aws};
+use headwarden_daemon::{Config, Daemon, Edges};
+use headwarden_host::{Layout, LocalHost, Runner, watch_dir};
+use headwarden_model::{Site, Source};
+use headwarden_slurm::{Install, SlurmClient};
+use headwarden_store::Store;
+use headwarden_wire::SOCKET_NAME;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// The machine and the account to watch: the real ones, or the simulator's.
+pub struct Surroundings {
+    pub hostname: String,
+    pub root_dir: PathBuf,
+    pub layout: Layout,
+    pub slurm_prefix: Option<PathBuf>,
+    pub runner: Arc<dyn Runner>,
+    pub aws: Access,
+    pub simulated: bool,
+}
+
+pub struct Service {
+    pub daemon: Arc<Daemon>,
+    pub address: SocketAddr,
+    api: tokio::task::JoinHandle<std::io::Result<()>>,
+    signals: [Signal; 3],
+}
+
+impl Service {
+    pub async fn start(config: Config, around: Surroundings) -> Result<Self> {
+        let signals = [
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        ];
+        // The store's lock comes first, so that a second daemon disturbs nothing of the first.
+        let (state_dir, runtime_dir) =
+            (config.paths.state_dir.clone(), config.paths.runtime_dir.clone());
+        let store = Store::open(&state_dir).await?;
+        let token = Token::load_or_create(&state_dir.join("token"))?;
+        let cannot_create = || format!("cannot create {}", runtime_dir.display());
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o755)
+            .create(&runtime_dir)
+            .with_context(cannot_create)?;
+        let listeners = Listeners::bind(config.http.listen, &runtime_dir.join(SOCKET_NAME)).await?;
+        let scratch_dir = empty_dir(&runtime_dir.join("scratch")).with_context(cannot_create)?;
+
+        let Surroundings {
+            hostname: full_name,
+            root_dir,
+            layout,
+            slurm_prefix,
+            runner,
+            aws,
+            simulated,
+        } = around;
+        let hostname = full_name.split('.').next().unwrap_or_default().to_owned();
+        let slurm_conf = layout.slurm_conf.clone();
+        let hosts = [vec![hostname.clone(), full_name], config.http.hosts.clone()].concat();
+        let install = Install {
+            prefix: slurm_prefix,
+            slurm_conf: slurm_conf.clone(),
+            hostname: hostname.clone(),
+            scratch_dir,
+        };
+        let edges = Edges {
+            host: Arc::new(LocalHost::new(layout, runner.clone())),
+            slurm: Arc::new(SlurmClient::new(install, runner)),
+            cloud: Arc::new(Aws::new(aws)),
+        };
+        let conf_dir = slurm_conf.with_file_name("");
+        let site = Site { hostname, slurm_conf, root_dir, state_dir, simulated };
+        let daemon = Daemon::start(config, site, store, edges).await?;
+
+        let woken = daemon.clone();
+        tokio::spawn(watch_dir(conf_dir, move || woken.wake(Source::SlurmConf)));
+        let address = listeners.address()?;
+        let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
+        Ok(Self { daemon, address, api, signals })
+    }
+
+    /// Returns once it is told to stop, or fails.
+    pub async fn run(&mut self) -> Result<()> {
+        let [terminate, interrupt, hang_up] = &mut self.signals;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            _ = hang_up.recv() => Ok(()),
+            () = self.daemon.crashed() => bail!("a part of the daemon has crashed"),
+            outcome = &mut self.api => outcome?.context("the API has stopped"),
+        }
+    }
+
+    pub async fn stop(self) {
+        self.daemon.stop().await;
+        self.api.abort();
+    }
+}
+
+/// Slurm's user may pass through it, for the throwaway controller, and nobody may list it.
+fn empty_dir(path: &Path) -> std::io::Result<PathBuf> {
+    let _ = fs::remove_dir_all(path);
+    fs::create_dir(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o711))?;
+    std::path::absolute(path)
+}

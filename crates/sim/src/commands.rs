@@ -1,0 +1,192 @@
+//! What the head's commands print. A lab test compares this text with real Slurm's.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use headwarden_host::{Command, Exit, Output, Runner};
+use headwarden_model::Fault;
+use headwarden_slurm_conf::{Config, Snapshot, hostlist};
+
+use crate::head::{State, read_dir};
+use crate::{CLUSTER, HOSTNAME, Head, lock};
+
+const NO_MUNGE: &str = "error: Munge encode failed: Failed to access \"/run/munge/munge.socket.2\": \
+    No such file or directory (Did you start munged?)";
+
+/// The most commands that are remembered, so that a demo can run for days.
+const MEMORY: usize = 10_000;
+
+fn printed(stdout: impl Into<String>) -> Output {
+    Output { exit: Exit::Success, stdout: stdout.into(), stderr: String::new() }
+}
+
+fn failed(program: &str, message: &str) -> Output {
+    Output { exit: Exit::Failure, stdout: String::new(), stderr: format!("{program}: {message}\n") }
+}
+
+#[async_trait]
+impl Runner for Head {
+    async fn run(&self, command: Command) -> Result<Output, Fault> {
+        let words: Vec<_> =
+            [command.name()].into_iter().chain(command.args.iter().map(String::as_str)).collect();
+        let line = words.join(" ");
+        {
+            let mut state = lock(&self.state);
+            if state.ran.len() < MEMORY {
+                state.ran.push(line.clone());
+            }
+        }
+        while lock(&self.state).stuck.iter().any(|stuck| line.starts_with(stuck)) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+
+        let conf = command
+            .env
+            .iter()
+            .find(|(name, _)| *name == "SLURM_CONF")
+            .map(|(_, path)| read_dir(Path::new(path)));
+        Ok(match (&words[..], conf) {
+            (["systemctl", "show", _, "--", units @ ..], _) => {
+                printed(show_units(&lock(&self.state), units))
+            }
+            (["systemctl", "stop", .., unit], _) => {
+                self.stop(unit);
+                printed("")
+            }
+            (["systemctl", "start" | "restart", "--", unit], _) => self
+                .start(unit)
+                .map_or_else(|error| failed("systemctl", &error.to_string()), |()| printed("")),
+            (["systemd-run", .., "-f", path], _) => trial(&Config::new(&read_dir(Path::new(path)))),
+            (_, Some(conf)) => client(&mut lock(&self.state), &words, conf),
+            _ => return Err(Fault::unreachable(format!("the simulator does not know {line:?}"))),
+        })
+    }
+
+    async fn memory_files(&self, _: Command, _: &str) -> Result<Vec<(String, Vec<u8>)>, Fault> {
+        let state = lock(&self.state);
+        let serves =
+            state.is_active("slurmctld") && state.is_active("munge") && !self.slurm_conf().exists();
+        Ok(state
+            .loaded
+            .files
+            .iter()
+            .filter(|_| serves)
+            .map(|(name, file)| (name.clone(), file.bytes.clone()))
+            .collect())
+    }
+}
+
+fn show_units(state: &State, units: &[&str]) -> String {
+    let show = |unit: &&str| match state.units.get(*unit) {
+        Some(true) => "LoadState=loaded\nActiveState=active\nSubState=running\n",
+        Some(false) => "LoadState=loaded\nActiveState=inactive\nSubState=dead\n",
+        None => "LoadState=not-found\nActiveState=inactive\nSubState=dead\n",
+    };
+    units.iter().map(show).collect::<Vec<_>>().join("\n")
+}
+
+fn trial(config: &Config) -> Output {
+    let nodes = config.node_names();
+    let is_known = |node: &String| node == "ALL" || nodes.contains(node);
+    match config.partitions().iter().find(|partition| {
+        !hostlist::expand(&partition.nodes).is_ok_and(|list| list.iter().all(is_known))
+    }) {
+        Some(partition) => failed(
+            "slurmctld",
+            &format!("fatal: Invalid node names in partition {}", partition.name),
+        ),
+        None => {
+            Output { exit: Exit::Reached, ..failed("slurmctld", "Running as primary controller") }
+        }
+    }
+}
+
+fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
+    let (program, config) = (words[0], Config::new(&conf));
+    let ping = |verdict| format!("Slurmctld(primary) at {HOSTNAME} is {verdict}\n");
+    let jobs: String = state
+        .jobs
+        .iter()
+        .map(|(id, (partition, node))| format!("{id}|{partition}|{node}\n"))
+        .collect();
+    match words {
+        _ if config.get("ClusterName").is_none() => {
+            failed(program, "fatal: Unable to process configuration file")
+        }
+        ["scontrol", "show", "hostnames", name] => printed(format!("{name}\n")),
+        ["scontrol", "ping"] if !state.is_active("munge") => {
+            Output { stdout: ping("DOWN"), ..failed(program, NO_MUNGE) }
+        }
+        _ if !state.is_active("munge") => failed(program, NO_MUNGE),
+
+        ["sacct" | "sacctmgr", ..] if !config.uses_slurmdbd() => {
+            failed(program, "Slurm accounting storage is disabled")
+        }
+        ["sacct" | "sacctmgr", ..] if !state.is_active("slurmdbd") => {
+            failed(program, "error: Sending PersistInit msg: Connection refused")
+        }
+        ["sacct" | "sacctmgr", ..] if !state.is_active("mariadb") => {
+            failed(program, "error: Sending PersistInit msg: Unable to connect to database")
+        }
+        ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
+        ["sacct", ..] => printed(jobs),
+
+        ["scontrol", "ping"] if state.is_active("slurmctld") => printed(ping("UP")),
+        ["scontrol", "ping"] => Output { exit: Exit::Failure, ..printed(ping("DOWN")) },
+        _ if !state.is_active("slurmctld") => {
+            failed(program, "error: Unable to contact slurm controller (connect failure)")
+        }
+        ["scontrol", "show", "config"] => printed(show_config(state, &conf)),
+        ["scontrol", "reconfigure"] => {
+            state.load(conf);
+            printed("")
+        }
+        ["squeue", ..] => printed(jobs),
+        ["sinfo", .., format] => {
+            printed(sinfo(state, format.rsplit(':').next().unwrap_or_default()))
+        }
+        _ => failed(program, "error: the simulator does not know these arguments"),
+    }
+}
+
+fn show_config(state: &State, ours: &Snapshot) -> String {
+    let hash = |snapshot: &Snapshot| snapshot.digest()[..8].to_owned();
+    let verdict = match *ours == state.loaded {
+        true => "Match".to_owned(),
+        false => format!("Different Ours=0x{} Slurmctld=0x{}", hash(ours), hash(&state.loaded)),
+    };
+    let storage = if Config::new(&state.loaded).uses_slurmdbd() {
+        "accounting_storage/slurmdbd"
+    } else {
+        "(null)"
+    };
+    let fields = [
+        ("AccountingStorageType", storage),
+        ("BOOT_TIME", &state.loads.to_string()),
+        ("HASH_VAL", &verdict),
+    ];
+    fields.iter().map(|(name, value)| format!("{name:23} = {value}\n")).collect()
+}
+
+fn sinfo(state: &State, end: &str) -> String {
+    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for node in Config::new(&state.loaded).node_names() {
+        let columns = match state.held.get(&node) {
+            Some((state, reason)) => format!(
+                "{state}|root|{}|{reason}",
+                jiff::Timestamp::now().as_second() / 3600 * 3600
+            ),
+            None if state.jobs.values().any(|(_, on)| *on == node) => {
+                "allocated|Unknown|Unknown|none".to_owned()
+            }
+            None => "idle|Unknown|Unknown|none".to_owned(),
+        };
+        groups.entry(columns).or_default().push(node);
+    }
+    groups
+        .into_iter()
+        .map(|(columns, nodes)| format!("{}|{columns}{end}\n", hostlist::compress(nodes)))
+        .collect()
+}

@@ -1,0 +1,196 @@
+//! The head node: its files, its units, and what its controller has loaded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot};
+use serde_json::json;
+use tokio::sync::Notify;
+
+use crate::{CLUSTER, CLUSTER_ARN, GROUP, HOSTNAME, address, instance_id, lock, node_name};
+
+const AGENT: &str = "sagemaker-cluster-agent";
+const INCLUDE: &str = "Include accounting.conf\n";
+
+pub struct Head {
+    dir: PathBuf,
+    pub(crate) state: Mutex<State>,
+    units_changed: Notify,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// Whether each installed unit is active.
+    pub units: BTreeMap<String, bool>,
+    pub loaded: Snapshot,
+    /// Counts the controller's starts and reconfigures.
+    pub loads: u32,
+    /// The partition and node of each job, by id.
+    pub jobs: BTreeMap<u64, (String, String)>,
+    /// The state and reason of each node that is not simply working.
+    pub held: BTreeMap<String, (String, String)>,
+    /// Commands that start with one of these never return.
+    pub stuck: BTreeSet<String>,
+    pub ran: Vec<String>,
+    nodes: usize,
+}
+
+impl State {
+    pub fn is_active(&self, unit: &str) -> bool {
+        self.units.get(unit) == Some(&true)
+    }
+
+    /// Like the real controller, it ends the jobs whose node or partition is gone.
+    pub fn load(&mut self, snapshot: Snapshot) {
+        let config = Config::new(&snapshot);
+        let (nodes, partitions) = (config.node_names(), config.partitions());
+        self.jobs.retain(|_, (partition, node)| {
+            nodes.contains(node) && partitions.iter().any(|p| p.name == *partition)
+        });
+        self.loaded = snapshot;
+        self.loads += 1;
+    }
+}
+
+impl Head {
+    /// Lays out a healthy head in `dir`, with a job in the default partition and one in an operator's.
+    pub fn new(dir: &Path, nodes: usize) -> io::Result<Self> {
+        let head =
+            Self { dir: dir.to_owned(), state: Mutex::default(), units_changed: Notify::new() };
+        for folder in ["etc", "spool", "log"] {
+            fs::create_dir_all(dir.join(folder))?;
+        }
+        fs::write(dir.join("log/slurmctld.log"), "")?;
+        fs::write(
+            dir.join("etc").join(ACCOUNTING),
+            "# ACCOUNTING\nAccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=10.1.0.4\n",
+        )?;
+        head.resize(nodes)?;
+        head.run_agent()?;
+        let ours = format!(
+            "# ACCOUNTING\n{INCLUDE}\nPartitionName=debug Nodes={}\nPartitionName=dev",
+            node_name(1)
+        );
+        head.edit_conf(|text| text.replace("PartitionName=dev", &ours))?;
+
+        let mut state = lock(&head.state);
+        let running = ["slurmctld", "slurmdbd", "munge", "mariadb", AGENT]
+            .map(|unit| (unit.to_owned(), true));
+        state.units = running.into_iter().chain([("slurmd".to_owned(), false)]).collect();
+        state.jobs =
+            [(1, ("debug".to_owned(), node_name(1))), (2, ("dev".to_owned(), node_name(2)))].into();
+        state.load(read_dir(&head.slurm_conf()));
+        drop(state);
+        Ok(head)
+    }
+
+    pub fn slurm_conf(&self) -> PathBuf {
+        self.dir.join("etc").join(MAIN)
+    }
+
+    pub fn resource_config(&self) -> PathBuf {
+        self.dir.join("resource_config.json")
+    }
+
+    /// Changes the inventory, as a scaling operation does before the agent catches up.
+    pub fn resize(&self, nodes: usize) -> io::Result<()> {
+        lock(&self.state).nodes = nodes;
+        let instance = |id, address| json!({ "InstanceId": id, "CustomerIpAddress": address });
+        let workers: Vec<_> =
+            (1..=nodes).map(|node| instance(instance_id(node), address(node))).collect();
+        let file = json!({
+            "ClusterConfig": { "ClusterArn": CLUSTER_ARN, "ClusterName": CLUSTER },
+            "InstanceGroups": [
+                { "Name": "controller-machine", "InstanceType": "ml.m5.2xlarge", "Instances": [instance(instance_id(0), "10.1.0.4".to_owned())] },
+                { "Name": GROUP, "InstanceType": "ml.g5.12xlarge", "Instances": workers },
+            ],
+        });
+        fs::write(self.resource_config(), file.to_string())
+    }
+
+    pub fn edit_conf(&self, edit: impl FnOnce(String) -> String) -> io::Result<()> {
+        fs::write(self.slurm_conf(), edit(fs::read_to_string(self.slurm_conf())?))
+    }
+
+    /// Someone drops the accounting include and reconfigures.
+    pub fn lose_accounting(&self) -> io::Result<()> {
+        self.edit_conf(|text| text.replace(INCLUDE, ""))?;
+        lock(&self.state).load(read_dir(&self.slurm_conf()));
+        Ok(())
+    }
+
+    /// Starts or restarts a unit, with what that does on a HyperPod head.
+    pub fn start(&self, unit: &str) -> io::Result<()> {
+        match unit {
+            "slurmd" => drop(fs::remove_file(self.slurm_conf())),
+            AGENT => self.run_agent()?,
+            // Its unit has a ConditionPathExists, so the start is skipped without an error.
+            "slurmctld" if !self.slurm_conf().exists() => return Ok(()),
+            "slurmctld" => lock(&self.state).load(read_dir(&self.slurm_conf())),
+            _ => {}
+        }
+        self.set_active(unit, true);
+        Ok(())
+    }
+
+    pub fn stop(&self, unit: &str) {
+        self.set_active(unit, false);
+    }
+
+    fn set_active(&self, unit: &str, active: bool) {
+        lock(&self.state).units.entry(unit.to_owned()).and_modify(|state| *state = active);
+        self.units_changed.notify_one();
+    }
+
+    /// Stands in for systemd's signals. Never returns.
+    pub async fn watch_units(&self, changed: impl Fn()) {
+        loop {
+            self.units_changed.notified().await;
+            changed();
+        }
+    }
+
+    pub fn hold_node(&self, node: usize, state: &str, reason: &str) {
+        lock(&self.state).held.insert(node_name(node), (state.to_owned(), reason.to_owned()));
+    }
+
+    /// Makes the commands that start with `words` hang, until this is called again.
+    pub fn hang(&self, words: &[&str]) {
+        lock(&self.state).stuck = words.iter().map(|&words| words.to_owned()).collect();
+    }
+
+    /// How many commands so far started with `words`.
+    pub fn count(&self, words: &str) -> usize {
+        lock(&self.state).ran.iter().filter(|line| line.starts_with(words)).count()
+    }
+
+    pub fn jobs(&self) -> Vec<u64> {
+        lock(&self.state).jobs.keys().copied().collect()
+    }
+
+    /// Rewrites the node lines. With no file it starts from a template that has no operator's edit.
+    fn run_agent(&self) -> io::Result<()> {
+        let dir = self.dir.display();
+        let template = format!(
+            "# slurm.conf file generated by AWS\nClusterName={CLUSTER}\nSlurmctldHost={HOSTNAME}(10.1.0.4)\nSlurmUser=slurm\n\
+             StateSaveLocation=\"{dir}/spool\"\nSlurmctldLogFile=\"{dir}/log/slurmctld.log\"\nSlurmctldParameters=enable_configless\n\n\
+             PartitionName=dev Nodes=ALL Default=YES MaxTime=INFINITE State=UP\n"
+        );
+        let text = fs::read_to_string(self.slurm_conf()).unwrap_or(template);
+        let kept = text.lines().filter(|line| !line.starts_with("NodeName=")).map(str::to_owned);
+        let nodes = (1..=lock(&self.state).nodes)
+            .map(|n| format!("NodeName={} NodeAddr={} CPUs=48", node_name(n), address(n)));
+        fs::write(self.slurm_conf(), kept.chain(nodes).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// `main` and the files that it includes, which is all that a controller loads.
+pub(crate) fn read_dir(main: &Path) -> Snapshot {
+    let read = |name: &str| Some((name.to_owned(), fs::read(main.with_file_name(name)).ok()?));
+    let alone = Snapshot::from_iter(read(MAIN));
+    let includes = Config::new(&alone).includes().to_vec();
+    includes.iter().map(String::as_str).chain([MAIN]).filter_map(read).collect()
+}

@@ -1,0 +1,64 @@
+//! What happens to the demo's cluster.
+
+use std::io;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::sleep;
+
+use crate::{Account, Head, Instance, instance_id};
+
+pub const NODES: usize = 8;
+
+pub const NO_CAPACITY: &str = "We currently do not have sufficient capacity for the requested instance type(s). Please try again.";
+pub const SCRIPTS_FAILED: &str = "Lifecycle scripts did not run successfully. Please see CloudWatch logs for lifecycle script execution details.";
+
+pub const FAILED_SCRIPT: [&str; 7] = [
+    "[SageMaker] Downloading lifecycle scripts",
+    "Execute script: ./mount_fsx.sh",
+    "+ export REGISTRY_TOKEN=not-a-real-token",
+    "+ apt-get install -y lustre-client-modules-aws",
+    "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 2211 (unattended-upgr)",
+    "subprocess.CalledProcessError: Command '['sudo', 'bash', './mount_fsx.sh']' returned non-zero exit status 100.",
+    "[SageMaker] The lifecycle scripts failed.",
+];
+
+const BEAT: Duration = Duration::from_secs(2);
+
+/// Plays four incidents in about twenty seconds, saying what the cluster is about to do.
+pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Result<()> {
+    sleep(BEAT).await;
+    say("Someone scales the worker group from 8 to 16 nodes, in a zone that has no capacity.");
+    let update = |status, target, message| {
+        let mut state = account.state();
+        (state.status, state.target, state.failure_message) = (status, target, message);
+    };
+    update("Updating", 2 * NODES, "");
+    sleep(BEAT).await;
+    update("RollingBack", 2 * NODES, NO_CAPACITY);
+    sleep(BEAT).await;
+    update("InService", NODES, NO_CAPACITY);
+
+    sleep(BEAT).await;
+    say("HyperPod replaces a node, and the new instance's lifecycle script fails.");
+    head.hold_node(NODES, "idle+fail", "Action:Replace");
+    let id = instance_id(0xbad);
+    for line in FAILED_SCRIPT {
+        account.state().log(&id, Timestamp::now(), line);
+    }
+    account.state().instances[NODES - 1] =
+        Instance { id, status: "Failure", message: SCRIPTS_FAILED };
+
+    sleep(2 * BEAT).await;
+    say("Someone restarts slurmd on the head node, which deletes slurm.conf.");
+    head.start("slurmd")?;
+
+    sleep(2 * BEAT).await;
+    while !head.slurm_conf().exists() {
+        sleep(BEAT).await;
+    }
+    say("Someone drops \"Include accounting.conf\" and reconfigures.");
+    head.lose_accounting()?;
+    sleep(BEAT).await;
+    Ok(())
+}
