@@ -10,7 +10,8 @@ where
     R: std::fmt::Debug + 'static,
 {
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let causes = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    let causes: Vec<_> = causes.map(ToString::to_string).collect();
+    let is_about = |word| causes.iter().any(|cause| cause.contains(word));
     let fault = match (error.code().unwrap_or_default(), error) {
         ("AccessDeniedException" | "AccessDenied" | "UnauthorizedOperation", _) => {
             Fault::denied(format!("{action} is denied; allow it in the IAM role"))
@@ -32,9 +33,7 @@ where
             Fault::unreachable(format!("{action} finds no such cluster in this account and region"))
         }
         (_, SdkError::TimeoutError(_)) => Fault::unreachable(format!("{action} timed out")),
-        (_, SdkError::DispatchFailure(_))
-            if causes.contains("credential") || causes.contains("identity") =>
-        {
+        (_, SdkError::DispatchFailure(_)) if is_about("credential") || is_about("identity") => {
             Fault::denied(format!("there are no AWS credentials for {action}"))
         }
         (_, SdkError::DispatchFailure(_)) => {
@@ -42,5 +41,5 @@ where
         }
         _ => Fault::unreachable(format!("{action} failed")),
     };
-    fault.quoting(error.message().unwrap_or(&causes))
+    fault.quoting(error.message().or(causes.last().map(String::as_str)).unwrap_or_default())
 }

@@ -26,6 +26,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(target: Target, global: &Global) -> Result<Self> {
+        let is_demo = target.is_demo();
         // A proxy cannot reach the head node's loopback, and has no business with the token.
         let builder =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
@@ -45,7 +46,7 @@ impl Client {
                 std::fs::read_to_string(path)
                     .with_context(|| format!("cannot read {}", path.display()))?,
             ),
-            None => std::env::var("HEADWARDEN_TOKEN").ok().filter(|_| !global.demo),
+            None => std::env::var("HEADWARDEN_TOKEN").ok().filter(|_| !is_demo),
         };
         let token = token
             .map(|token| token.trim_start_matches('\u{feff}').trim().to_owned())

@@ -24,8 +24,9 @@ pub const CANNOT: u8 = 2;
 
 /// Runs a command that talks to the daemon.
 pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
-    let client = Client::new(locate::daemon(global, command.changes_something())?, global)?;
-    let out = Output::new(global.json);
+    let target = locate::daemon(global, command.changes_something())?;
+    let out = Output { json: global.json, demo: target.is_demo() };
+    let client = Client::new(target, global)?;
     match command {
         ClientCommand::Status => return read::status(&client, out).await,
         ClientCommand::Incidents { list, all } => read::incidents(&client, out, list, all).await?,

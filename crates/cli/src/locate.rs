@@ -15,6 +15,12 @@ pub enum Target {
     Url(String),
 }
 
+impl Target {
+    pub fn is_demo(&self) -> bool {
+        matches!(self, Self::Socket(path) if path.starts_with(demo_dir()))
+    }
+}
+
 /// Where this user's demo lives. It depends on nothing that differs between two terminals.
 pub fn demo_dir() -> PathBuf {
     std::env::temp_dir().join(format!("headwarden-demo-{}", rustix::process::geteuid().as_raw()))

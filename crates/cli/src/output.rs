@@ -9,11 +9,13 @@ use crate::show::text::{BAD, clean};
 #[derive(Clone, Copy)]
 pub struct Output {
     pub(crate) json: bool,
+    /// The answers are the demo's, and a suggested command must not reach anything real.
+    pub(crate) demo: bool,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, demo: false }
     }
 
     pub(crate) fn print<T: Serialize>(
@@ -28,6 +30,11 @@ impl Output {
 
     /// `false` if the reader has gone, as `head` does. That is no error.
     pub fn write(self, text: &str) -> Result<bool> {
+        let text = if self.demo && !self.json {
+            &text.replace("$ headwarden ", "$ headwarden --demo ")
+        } else {
+            text
+        };
         let mut stdout = anstream::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),

@@ -86,6 +86,18 @@ impl Daemon {
         }
     }
 
+    /// Waits until each source has been read once, or has failed to be.
+    pub async fn first_readings(&self, sources: &[Source]) {
+        let is_read = |world: &World, source: &Source| {
+            !matches!(world.sight(*source).state, SightState::NotYetRead)
+        };
+        let _ = self
+            .world
+            .subscribe()
+            .wait_for(|world| sources.iter().all(|source| is_read(world, source)))
+            .await;
+    }
+
     pub(crate) async fn start_polling<P: Poller>(self: &Arc<Self>, poller: P) -> crate::Result<()> {
         let has_worked = self.store.cursor(&worked_key(P::SOURCE)).await?.unwrap_or(false);
         self.world.send_modify(|world| P::slot(world).sight.has_worked = has_worked);
@@ -94,15 +106,7 @@ impl Daemon {
     }
 
     async fn keep_polling<P: Poller>(self: Arc<Self>, mut poller: P) {
-        let is_read = |world: &World, source: &Source| {
-            !matches!(world.sight(*source).state, SightState::NotYetRead)
-        };
-        let _ = self
-            .world
-            .subscribe()
-            .wait_for(|world| needs(P::SOURCE).iter().all(|source| is_read(world, source)))
-            .await;
-
+        self.first_readings(needs(P::SOURCE)).await;
         let clock = &self.clocks[&P::SOURCE];
         let (mut gist, mut failing_since, mut backoff) = (None, None, 1);
         loop {

@@ -19,8 +19,10 @@ pub fn advice(capacity: &Capacity) -> Vec<String> {
         ));
     }
     advice.push(
-        "Offered does not mean free. Try again later, or add an instance group whose OverrideVpcConfig has a \
-         subnet in another of these zones; a group's zone cannot be changed, and EFA does not cross zones."
+        "Offered does not mean free: try again later, or try another of those zones.".to_owned(),
+    );
+    advice.push(
+        "Moving takes a new instance group with OverrideVpcConfig, and EFA does not cross zones."
             .to_owned(),
     );
     advice

@@ -194,12 +194,12 @@ pub fn hyperpod_idle(world: &World) -> Guard {
 
 pub fn munge(world: &World) -> Guard {
     let guard = Ask::strict("munge");
-    match world.unit(Service::Munge).map(Unit::is_down) {
+    match world.munge().map(Unit::is_down) {
         Some(true) => {
             guard.fail("munge is stopped, and slurmctld cannot work without it; start it first")
         }
         Some(false) => guard.pass("munge is running"),
-        None => guard.unsure("there is no munge unit"),
+        None => guard.unsure("no munge unit is in use"),
     }
 }
 

@@ -37,11 +37,14 @@ pub fn decide(
     if last.is_some_and(|run| run.state == RunState::Running) {
         return Decision::Leave;
     }
-    if let Some(guard) = plan.blocker(&[]) {
+    let same = last.filter(|run| run.plan.digest() == plan.digest());
+    let waiting = last.filter(|run| run.state == RunState::WaitingApproval);
+    // A guard may pass again, so it alone does not end a waiting run. Other steps do.
+    let is_outdated = waiting.is_some() && same.is_none() && !plan.steps.is_empty();
+    if let Some(guard) = plan.blocker(&[]).filter(|_| !is_outdated) {
         return Decision::HoldBack(guard.detail.clone());
     }
-    let same = last.filter(|run| run.plan.digest() == plan.digest());
-    if let Some(waiting) = last.filter(|run| run.state == RunState::WaitingApproval) {
+    if let Some(waiting) = waiting {
         let is_current =
             same.is_some() && now.duration_since(waiting.created_at) < APPROVAL_LIFETIME;
         return if is_current { Decision::Leave } else { Decision::Expire };
@@ -135,6 +138,10 @@ mod tests {
         let waiting = run(RunState::WaitingApproval);
         let decided = |plan: &Plan, now| decide(plan, Mode::Ask, Some(&waiting), &[], now);
         assert_eq!(decided(&waiting.plan, LATER), Decision::Leave);
+        let mut blocked = restore(Mode::Off);
+        assert!(matches!(decided(&blocked, LATER), Decision::HoldBack(_)));
+        blocked.steps.pop();
+        assert_eq!(decided(&blocked, LATER), Decision::Expire);
         assert_eq!(decided(&waiting.plan, LATER + APPROVAL_LIFETIME), Decision::Expire);
         assert_eq!(
             decided(&Plan { steps: vec![], ..waiting.plan.clone() }, LATER),

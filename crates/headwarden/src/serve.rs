@@ -1,19 +1,23 @@
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use headwarden_aws::Access;
 use headwarden_cli::AwsOptions;
 use headwarden_daemon::{Config, Daemon};
 use headwarden_host::{Layout, Processes, default_unit_names, read_text, watch_units};
-use headwarden_model::Source;
+use headwarden_model::{Source, VariantArray};
 use sd_notify::NotifyState;
 
 use crate::service::{Service, Surroundings};
 use crate::{discover, logging};
 
 const DEFAULT_CONFIG: &str = "/etc/headwarden/config.toml";
+
+/// A sick Slurm may take far longer to read, and must not hold up our start.
+const FIRST_LOOK: Duration = Duration::from_secs(3);
 
 pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
     let mut config = Config { observe_only, ..load_config(config)? };
@@ -43,6 +47,10 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     tokio::spawn(watch_units(units, move || daemon.wake(Source::Units)));
     tokio::spawn(feed_watchdog(service.daemon.clone()));
     tracing::info!("watching {}, serving on http://{}", slurm_conf.display(), service.address);
+    // Whoever starts us can then trust the status, and knows that slurm.conf has been stored.
+    let local: Vec<_> =
+        Source::VARIANTS.iter().copied().filter(|source| !source.is_aws()).collect();
+    let _ = tokio::time::timeout(FIRST_LOOK, service.daemon.first_readings(&local)).await;
     tell_systemd(NotifyState::Ready);
 
     let outcome = service.run().await;

@@ -164,7 +164,13 @@ impl Plan {
 
     /// Identifies what would be done, so that an approval binds to what was shown.
     pub fn digest(&self) -> String {
-        let what = serde_json::json!([self.request, self.steps, self.diff, self.then]);
+        let what = serde_json::json!([
+            self.request,
+            self.steps,
+            self.diff,
+            self.needs_approval,
+            self.then
+        ]);
         hex::encode(&Sha256::digest(what.to_string())[..8])
     }
 

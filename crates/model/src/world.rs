@@ -81,6 +81,13 @@ impl World {
         self.units.fresh().ok()?.get(&service)
     }
 
+    /// munge's unit, unless Slurm is set up to do without it.
+    pub fn munge(&self) -> Option<&Unit> {
+        let auth = self.usable_conf().and_then(|version| version.config.get("AuthType"));
+        self.unit(Service::Munge)
+            .filter(|_| auth.is_none_or(|auth| auth.to_lowercase().ends_with("munge")))
+    }
+
     /// The version on disk, if there is one that Slurm can load.
     pub fn current_conf(&self) -> Result<&Arc<Version>, Blind> {
         match self.slurm_conf.fresh()? {

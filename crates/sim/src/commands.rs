@@ -116,6 +116,9 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
             failed(program, "fatal: Unable to process configuration file")
         }
         ["scontrol", "show", "hostnames", name] => printed(format!("{name}\n")),
+        ["scontrol", "ping"] if !state.is_active("slurmctld") => {
+            Output { exit: Exit::Failure, ..printed(ping("DOWN")) }
+        }
         ["scontrol", "ping"] if !state.is_active("munge") => {
             Output { stdout: ping("DOWN"), ..failed(program, NO_MUNGE) }
         }
@@ -133,8 +136,7 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
         ["sacct", ..] => printed(jobs),
 
-        ["scontrol", "ping"] if state.is_active("slurmctld") => printed(ping("UP")),
-        ["scontrol", "ping"] => Output { exit: Exit::Failure, ..printed(ping("DOWN")) },
+        ["scontrol", "ping"] => printed(ping("UP")),
         _ if !state.is_active("slurmctld") => {
             failed(program, "error: Unable to contact slurm controller (connect failure)")
         }

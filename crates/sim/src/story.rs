@@ -40,14 +40,13 @@ pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Res
     update("InService", NODES, NO_CAPACITY);
 
     sleep(BEAT).await;
-    say("HyperPod replaces a node, and the new instance's lifecycle script fails.");
-    head.hold_node(NODES, "idle+fail", "Action:Replace");
-    let id = instance_id(0xbad);
+    say("They settle for one more node, and its lifecycle script fails.");
+    let id = instance_id(NODES + 1);
     for line in FAILED_SCRIPT {
         account.state().log(&id, Timestamp::now(), line);
     }
-    account.state().instances[NODES - 1] =
-        Instance { id, status: "Failure", message: SCRIPTS_FAILED };
+    account.state().instances.push(Instance { id, status: "Failure", message: SCRIPTS_FAILED });
+    update("InService", NODES + 1, NO_CAPACITY);
 
     sleep(2 * BEAT).await;
     say("Someone restarts slurmd on the head node, which deletes slurm.conf.");

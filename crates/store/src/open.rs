@@ -45,14 +45,21 @@ impl Store {
             TryLockError::Error(error) => unusable(&error),
         })?;
         // SQLite gives its log the mode of this file.
-        private_file(&path).map_err(|error| unusable(&error))?;
+        let is_new = private_file(&path)
+            .and_then(|file| file.metadata())
+            .map_err(|error| unusable(&error))?
+            .len()
+            == 0;
 
         let options = SqliteConnectOptions::new().filename(&path);
-        let writing = options
+        let mut writing = options
             .clone()
-            .auto_vacuum(SqliteAutoVacuum::Incremental)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full);
+        // It must come before the first table. Later it would write to a file that we may yet refuse.
+        if is_new {
+            writing = writing.auto_vacuum(SqliteAutoVacuum::Incremental);
+        }
         let writer = SqlitePoolOptions::new()
             .max_connections(1)
             .connect_with(writing)
@@ -72,4 +79,19 @@ impl Store {
 
 fn private_file(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).mode(0o600).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_database_is_durable_and_can_shrink() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(dir.path()).await.unwrap();
+        let query = "SELECT * FROM pragma_journal_mode, pragma_synchronous, pragma_auto_vacuum";
+        let settings: (String, u8, u8) =
+            sqlx::query_as(query).fetch_one(&store.writer).await.unwrap();
+        assert_eq!(settings, ("wal".to_owned(), 2, 2), "WAL, FULL and INCREMENTAL");
+    }
 }

@@ -87,7 +87,7 @@ impl Store {
         let Some(VersionSummary { origin, seen_at, .. }) = self.version_summary(id).await? else {
             return Ok(None);
         };
-        let rows: Vec<(String, Vec<u8>, u32, u32, u32, Option<String>)> = sqlx::query_as(
+        let rows: Vec<(_, _, _, _, _, Option<String>)> = sqlx::query_as(
             "SELECT name, bytes, mode, uid, gid, link FROM conf_files JOIN conf_blobs ON blob = digest WHERE version = ?",
         )
         .bind(id.0)

@@ -96,9 +96,11 @@ fn details(incident: &Incident, has_run: bool) -> String {
         .collect();
     text += &held_back(incident);
     // A run that is ready is the next command, and is shown below.
-    if !has_run || incident.held_back.is_some() {
+    if !has_run {
         let first_command = incident.advice.iter().position(|advice| advice.command.is_some());
-        text.extend(incident.advice.iter().take(first_command.unwrap_or(0) + 1).map(advice));
+        text.extend(
+            incident.advice.iter().take(first_command.map_or(usize::MAX, |at| at + 1)).map(advice),
+        );
     }
     text
 }

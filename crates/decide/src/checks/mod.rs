@@ -38,7 +38,6 @@ pub const ALL: &[Check] = &[
     Check { name: "nodes", run: nodes::out_of_service },
     Check { name: "disks", run: disks::filling },
     Check { name: "provisioning", run: provisioning::failed },
-    Check { name: "scaling", run: provisioning::short },
     Check { name: "aws-access", run: access::lost },
 ];
 

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use headwarden_model::{Blind, Captured, Cause, Node, NodeName, Owner, Severity, World};
 
 use super::{Report, Verdict};
@@ -80,19 +78,17 @@ const KINDS: [Kind; 6] = [
 /// A node that a person drained is that person's business.
 pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let nodes = world.nodes.fresh()?;
-    let mut groups: BTreeMap<&str, (&Kind, Vec<(&NodeName, &Captured)>)> = BTreeMap::new();
-    for (name, node) in nodes.iter().filter(|(_, node)| node.is_out_of_service()) {
-        if let Some((kind, reason)) = classify(node) {
-            groups.entry(kind.rule).or_insert((kind, Vec::new())).1.push((name, reason));
-        }
-    }
+    let held = nodes.iter().filter(|(_, node)| node.is_out_of_service());
+    let mut held: Vec<_> = held.filter_map(|(name, node)| classify(name, node)).collect();
+    held.sort_by_key(|node| node.kind.rule);
 
-    let report = |(kind, members): (&Kind, Vec<(&NodeName, &Captured)>)| {
+    let report = |members: &[Held]| {
+        let kind = members[0].kind;
         let summary = format!("{} {}", count(members.len(), "node"), kind.summary);
         let mut report = Report::new(kind.cause, kind.rule, world.whole_cluster(), summary)
-            .evidence(members.iter().take(5).map(|(_, reason)| *reason))
+            .evidence(members.iter().take(5).map(|node| node.reason))
             .try_this(kind.advice, "sinfo -R");
-        report.0.nodes = members.iter().map(|(name, _)| (*name).clone()).collect();
+        report.0.nodes = members.iter().map(|node| node.name.clone()).collect();
         if kind.rule == RECOVERING.rule {
             report.severity(Severity::Info).owner(Owner::Hyperpod)
         } else if members.len() * 2 >= nodes.len() {
@@ -102,13 +98,19 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
             report
         }
     };
-    Ok(groups.into_values().map(report).collect())
+    Ok(held.chunk_by(|a, b| a.kind.rule == b.kind.rule).map(report).collect())
 }
 
-fn classify(node: &Node) -> Option<(&'static Kind, &Captured)> {
+struct Held<'a> {
+    name: &'a NodeName,
+    reason: &'a Captured,
+    kind: &'static Kind,
+}
+
+fn classify<'a>(name: &'a NodeName, node: &'a Node) -> Option<Held<'a>> {
     let reason = &node.reason.as_ref()?.text;
     let by_reason =
         || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| reason.reveal().contains(text)));
     let kind = if node.belongs_to_hyperpod() { &RECOVERING } else { by_reason()? };
-    Some((kind, reason))
+    Some(Held { name, reason, kind })
 }

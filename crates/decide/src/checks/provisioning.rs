@@ -23,7 +23,10 @@ struct Failure<'a> {
 
 /// The cluster or its instances failed to provision: one problem for each root cause.
 pub fn failed(world: &World) -> Result<Verdict, Blind> {
-    Ok(failures(world)?.iter().map(|failure| report(world, failure)).collect())
+    match &failures(world)?[..] {
+        [] => short(world),
+        failures => Ok(failures.iter().map(|failure| report(world, failure)).collect()),
+    }
 }
 
 /// The types that a capacity failure is about, for which zones should be looked up.
@@ -151,7 +154,7 @@ fn with_zones(world: &World, report: Report, instance_type: &InstanceType) -> Re
         .filter(|_| !world.offerings.sight.is_off())
         .map(Err))
     {
-        Some(Ok(capacity)) => report.try_this(capacity::advice(capacity).join(" "), command),
+        Some(Ok(capacity)) => capacity::advice(capacity).into_iter().fold(report, Report::say),
         Some(Err(fault)) => report.try_this(format!("No zones to suggest: {fault}."), command),
         None => report.try_this("See where it is offered.", command),
     }
@@ -185,7 +188,7 @@ fn types(world: &World, failure: &Failure) -> BTreeSet<InstanceType> {
 }
 
 /// The cluster has fewer instances than it should, and no failure says why.
-pub fn short(world: &World) -> Result<Verdict, Blind> {
+fn short(world: &World) -> Result<Verdict, Blind> {
     if world.cluster.if_granted()?.is_none() {
         return CLEAR;
     }
@@ -193,9 +196,6 @@ pub fn short(world: &World) -> Result<Verdict, Blind> {
     let short: Vec<_> = watch.cluster.groups.iter().filter(|group| group.is_short()).collect();
     if short.is_empty() && watch.cluster.status != ClusterStatus::Failed {
         return CLEAR;
-    }
-    if !failures(world)?.is_empty() {
-        return Err(Blind);
     }
 
     let sizes: Vec<_> =

@@ -19,13 +19,17 @@ pub fn munge(world: &World) -> Result<Verdict, Blind> {
     if world.answering().is_ok() {
         return CLEAR;
     }
-    let unit = world.unit(Service::Munge);
+    let unit = world.munge();
     let stopped = unit.is_some_and(Unit::is_down);
     let refusal = silence(world).filter(|silence| silence.answer.reason == NoAnswerReason::Munge);
-    let persists = refusal.is_some_and(|refusal| stopped || refusal.lasted >= PATIENCE);
-    if !persists {
-        let asked_without_refusal = silence(world).is_some() && refusal.is_none();
-        return if asked_without_refusal && !stopped { CLEAR } else { Err(Blind) };
+    if !stopped && refusal.is_none_or(|refusal| refusal.lasted < PATIENCE) {
+        // A client that finds no controller never gets as far as munge, so only the unit can tell.
+        let is_running = unit.is_some_and(|unit| unit.state == UnitState::Running);
+        return if is_running && silence(world).is_some() && refusal.is_none() {
+            CLEAR
+        } else {
+            Err(Blind)
+        };
     }
 
     let (what, verb) =

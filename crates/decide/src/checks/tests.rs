@@ -37,6 +37,17 @@ fn a_silent_controller_is_folded_under_munge() {
 }
 
 #[test]
+fn munge_is_reported_beside_a_dead_controller_unless_slurm_does_without_it() {
+    let world = || healthy().controller_dead().stopped(Service::Munge);
+    check(
+        world(),
+        &["page slurm.auth munge-down", "page slurm.controller-unreachable slurmctld-down"],
+    );
+    let without = world().saved(&format!("AuthType=auth/slurm\n{CONF}"), FILLED);
+    check(without, &["page slurm.controller-unreachable slurmctld-down"]);
+}
+
+#[test]
 fn one_missed_ping_is_not_a_hung_controller() {
     check(healthy().silent(NoAnswerReason::Other, 10), &[]);
     check(

@@ -42,8 +42,12 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         return draft
             .stop(CONTROLLER.unknown("the controller has not yet been asked what it runs"));
     };
-    let is_dead =
-        controller.answer.is_err() && world.unit(Service::Slurmctld).is_some_and(Unit::is_down);
+    let unit = world.unit(Service::Slurmctld).filter(|_| controller.answer.is_err());
+    let is_dead = unit.is_some_and(Unit::is_down);
+    if !is_dead && unit.is_some_and(|unit| unit.state == UnitState::Stopped) {
+        return draft
+            .stop(CONTROLLER.unknown("slurmctld has only just stopped, and may be restarting"));
+    }
     let level = match choose(world, controller, is_dead) {
         Ok(level) => level,
         Err(guard) => return draft.stop(guard),

@@ -75,6 +75,16 @@ fn a_dead_controller_gets_a_fitting_file_and_is_not_started() {
 }
 
 #[test]
+fn a_controller_that_may_be_restarting_is_not_taken_for_alive_or_dead() {
+    let world = healthy().deleted().controller_dead().unrecognised().with(|world| {
+        let mut units = world.units.last().unwrap().clone();
+        units.get_mut(&Service::Slurmctld).unwrap().steady_for = Default::default();
+        world.units = Observation::of(units);
+    });
+    check(world, RestoreSlurmConf, "blocked by controller");
+}
+
+#[test]
 fn stale_snapshot_is_not_restored_over_a_running_job() {
     let world = healthy().deleted().controller_dead().grown();
     let plan =

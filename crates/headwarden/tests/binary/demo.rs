@@ -1,0 +1,74 @@
+use std::fs;
+
+use headwarden_sim::Account;
+use serde_json::Value;
+
+use crate::capacity::assert_error;
+use crate::rig::{headwarden, items, terminate, text, until, words};
+
+#[tokio::test]
+async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
+    let (home, users_account) = (tempfile::tempdir().unwrap(), Account::start(0).await.unwrap());
+    let command = |args: &str| {
+        let mut command = headwarden(home.path(), users_account.endpoint());
+        command.env("HTTP_PROXY", users_account.endpoint()).args(args.split(' '));
+        command
+    };
+    let run = async |args: &str| command(&format!("--demo {args}")).output().await.unwrap();
+    let json = async |args: &str| {
+        serde_json::from_slice::<Value>(&run(&format!("--json {args}")).await.stdout).ok()
+    };
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut demo = command("demo")
+        .stdout(log.reopen().unwrap())
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+
+    until("the end of the story", async || {
+        fs::read_to_string(&log).unwrap().contains("whole story").then_some(())
+    })
+    .await;
+    let waiting = until("a run to approve", async || {
+        json("status").await?["runs"]
+            .get(0)
+            .filter(|run| run.to_string().contains("Reconfigure"))
+            .cloned()
+    })
+    .await;
+    let all = json("incidents --all").await.unwrap();
+    let story: Vec<_> = items(&all["items"])
+        .rev()
+        .filter(|incident| incident["rule"] != "disk-filling")
+        .map(|incident| words(incident, ["cause", "state"]))
+        .collect();
+    assert_eq!(
+        story,
+        [
+            "aws.capacity open",
+            "lifecycle.packages open",
+            "slurm.config-missing resolved",
+            "slurm.accounting open"
+        ]
+    );
+
+    let (status, id) = (run("status").await, words(&waiting, ["id"]));
+    let screen = text(&status.stdout);
+    assert_eq!(status.status.code(), Some(1));
+    assert!(screen.lines().count() <= 32, "{screen}");
+    for expected in [
+        "(simulated) is DEGRADED",
+        "usw2-az4",
+        "Could not get lock",
+        &format!("$ headwarden --demo approve {id}"),
+    ] {
+        assert!(screen.contains(expected), "{expected}: {screen}");
+    }
+    assert!(run(&format!("approve {id}")).await.status.success());
+    assert!(run("capacity g5.12xlarge").await.status.success());
+    assert_error(&command("demo").output().await.unwrap(), "already running");
+
+    assert_eq!(terminate(&mut demo).await, Some(0));
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+    assert!(users_account.state().calls.is_empty(), "the demo used the user's AWS settings");
+}

@@ -1,0 +1,109 @@
+use crate::lab::{CONF, Lab, words};
+
+const IDENTITY: &str = "cat /var/spool/slurmctld/clustername";
+const RUN: &str = "runbook run restore-accounting --yes";
+
+fn lose_include(lab: &Lab) {
+    lab.sh(&format!("cp {CONF} /root/expected; sed -i /^Include/d {CONF}; scontrol reconfigure"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_include_returns_once_and_only_when_approved() {
+    let lab = Lab::watched();
+    let (job, identity) = (lab.submit(""), lab.sh(IDENTITY));
+    lose_include(&lab);
+
+    let run = lab.waiting_run("Reconfigure");
+    lab.until_read_again("controller");
+    assert_eq!(lab.incidents(), ["slurm.accounting open"]);
+    assert!(!lab.has_accounting());
+
+    assert_eq!(lab.cli(&format!("approve {}", run["id"])).0, 0);
+    assert_eq!(lab.incidents(), ["slurm.accounting resolved"]);
+    assert!(lab.has_accounting());
+    lab.sh(&format!("cmp {CONF} /root/expected"));
+
+    let state = format!("stat -c '%i %y' {CONF}; systemctl show --property=MainPID slurmctld");
+    let before = lab.sh(&state);
+    let (code, again) = lab.cli(RUN);
+    assert_eq!((code, words(&again, ["state", "result"])), (0, "succeeded nothing to do".into()));
+    assert_eq!(lab.sh(&state), before);
+
+    lab.sh("systemctl restart slurmctld");
+    assert_eq!(lab.sh(IDENTITY), identity);
+    lab.assert_undisturbed(&job);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn with_slurmdbd_stopped_the_run_is_refused_and_the_clusters_id_is_intact() {
+    let lab = Lab::watched();
+    let identity = lab.sh(IDENTITY);
+    lose_include(&lab);
+    lab.sh("systemctl stop slurmdbd");
+
+    let (code, run) = lab.cli(&format!("{RUN} --force slurmdbd"));
+    assert_eq!(code, 3);
+    assert!(words(&run, ["state", "result"]).starts_with("refused guard slurmdbd"));
+    assert!(!lab.works(&format!("grep Include {CONF}")));
+    assert_eq!(lab.sh(IDENTITY), identity);
+    lab.until_works("headwarden incidents | grep 'slurmdbd is stopped'");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_file_that_would_fail_the_reconfigure_is_caught_even_when_forced() {
+    let lab = Lab::watched();
+    let identity = lab.sh(IDENTITY);
+    lose_include(&lab);
+    lab.until_read_again("controller");
+    lab.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=typo Nodes=nosuch' {CONF}"));
+
+    assert!(words(&lab.cli(RUN).1, ["result"]).starts_with("guard unapplied-edit"));
+    let (code, run) = lab.cli(&format!("{RUN} --force unapplied-edit"));
+    assert_eq!(code, 3);
+    assert!(
+        words(&run["steps"][0], ["output"]).contains("Invalid node names in partition typo"),
+        "{run}"
+    );
+    assert!(!lab.works(&format!("grep Include {CONF}")));
+    assert_eq!(lab.sh(IDENTITY), identity);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_file_that_never_mentions_accounting_is_mended_with_no_history() {
+    let lab = Lab::boot();
+    // With the heading gone too, the include has to follow the last line, which has no newline.
+    lab.sh(&format!("sed -i '/^Include/d; /^# ACCOUNTING/d' {CONF}; scontrol reconfigure"));
+    lab.configure("runbooks.restore-accounting.mode = 'auto'");
+    lab.sh("systemctl start headwarden");
+
+    lab.until_runs(&["restore-accounting succeeded"]);
+    assert!(lab.has_accounting());
+    assert!(
+        lab.sh(&format!("tail -n 2 {CONF}")).ends_with("State=UNKNOWN\nInclude accounting.conf")
+    );
+    assert_eq!(lab.sh("systemctl list-units --all --no-legend 'headwarden-trial-*'"), "");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_commented_include_is_left_alone_and_an_empty_file_is_named() {
+    let lab = Lab::watched();
+    lab.sh(&format!("sed -i 's/^Include/#&/' {CONF}; cp {CONF} /root/expected"));
+    assert_eq!(lab.cli(RUN).0, 0);
+    lab.sh(&format!("cmp {CONF} /root/expected"));
+    lab.until_healthy();
+
+    lab.sh(&format!(": >/opt/slurm/etc/accounting.conf; sed -i /Include/d {CONF}"));
+    let (code, run) = lab.cli(RUN);
+    assert_eq!(code, 3);
+    assert!(words(&run, ["result"]).contains("accounting.conf is empty"));
+    lab.until("its incident", || {
+        lab.list("incidents")
+            .into_iter()
+            .find(|incident| incident["rule"] == "accounting-conf-empty")
+    });
+}

@@ -1,0 +1,215 @@
+use std::process::{Command, Output, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+const HEADNODE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/lab/headnode");
+
+/// Only a test that is failing waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub const CONF: &str = "/opt/slurm/etc/slurm.conf";
+
+/// A head node that is taken down when it is dropped.
+pub struct Lab(String);
+
+fn headnode(args: &[&str]) -> Output {
+    Command::new(HEADNODE)
+        .args(args)
+        .stdin(Stdio::null())
+        .output()
+        .expect("cannot run tests/lab/headnode")
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}
+
+impl Lab {
+    /// Two idle compute nodes, and headwarden installed but not started.
+    pub fn boot() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        // tests/run sets the prefix, so that it can find the labs of a test run that was killed.
+        let prefix =
+            std::env::var("LAB_PREFIX").unwrap_or_else(|_| format!("test-{}", std::process::id()));
+        let lab = Self(format!("{prefix}-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
+        for args in [["up", &lab.0, "2"], ["install", &lab.0, env!("CARGO_BIN_EXE_headwarden")]] {
+            let output = headnode(&args);
+            assert!(output.status.success(), "headnode {args:?}: {}", text(&output.stderr));
+        }
+        lab
+    }
+
+    /// The same with the daemon running and the cluster found healthy.
+    pub fn watched() -> Self {
+        let lab = Self::boot();
+        lab.start_daemon();
+        lab
+    }
+
+    pub fn start_daemon(&self) {
+        self.sh("systemctl start headwarden");
+        self.until_healthy();
+    }
+
+    pub fn configure(&self, toml: &str) {
+        self.sh(&format!(
+            "mkdir -p /etc/headwarden; cat >/etc/headwarden/config.toml <<'END'\n{toml}\nEND"
+        ));
+    }
+
+    pub fn attempt(&self, script: &str) -> Output {
+        headnode(&["run", &self.0, "bash", "-euo", "pipefail", "-c", script])
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.attempt(script);
+        assert!(
+            output.status.success(),
+            "{script}: {}{}",
+            text(&output.stdout),
+            text(&output.stderr)
+        );
+        text(&output.stdout)
+    }
+
+    pub fn works(&self, script: &str) -> bool {
+        self.attempt(script).status.success()
+    }
+
+    /// The exit status and JSON of a headwarden command.
+    #[track_caller]
+    pub fn cli(&self, args: &str) -> (i32, Value) {
+        let output = self.attempt(&format!("headwarden --json {args}"));
+        let json = serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{args}: {}", text(&output.stderr)));
+        (output.status.code().unwrap_or(-1), json)
+    }
+
+    /// A list, oldest first.
+    pub fn list(&self, args: &str) -> Vec<Value> {
+        self.cli(args).1["items"].as_array().into_iter().flatten().rev().cloned().collect()
+    }
+
+    /// Every incident so far, as `cause state`.
+    pub fn incidents(&self) -> Vec<String> {
+        self.list("incidents --all")
+            .iter()
+            .map(|incident| words(incident, ["cause", "state"]))
+            .collect()
+    }
+
+    /// Every run so far, as `runbook state`.
+    pub fn runs(&self) -> Vec<String> {
+        self.list("runs").iter().map(|run| words(run, ["runbook", "state"])).collect()
+    }
+
+    #[track_caller]
+    pub fn until<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+        let start = Instant::now();
+        loop {
+            if let Some(found) = probe() {
+                return found;
+            }
+            assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    }
+
+    #[track_caller]
+    pub fn until_works(&self, script: &str) {
+        self.until(script, || self.works(script).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn until_healthy(&self) {
+        self.until_works("headwarden status");
+    }
+
+    #[track_caller]
+    pub fn until_incidents(&self, expected: &[&str]) {
+        self.until(&format!("{expected:?}"), || (self.incidents() == expected).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn until_runs(&self, expected: &[&str]) {
+        self.until(&format!("{expected:?}"), || (self.runs() == expected).then_some(()));
+    }
+
+    /// The run that waits for approval, once there is one with this step.
+    #[track_caller]
+    pub fn waiting_run(&self, step: &str) -> Value {
+        let is_it = |run: &Value| {
+            run["state"] == "waiting-approval" && run["steps"].to_string().contains(step)
+        };
+        self.until("a waiting run", || self.list("runs").into_iter().find(is_it))
+    }
+
+    /// Waits until the daemon has read a source twice more, so that it cannot have missed what came before.
+    pub fn until_read_again(&self, source: &str) {
+        let read_at = || {
+            let (_, status) = self.cli("status");
+            status["sources"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(|each| each["name"] == source)
+                .map(|each| each["read_at"].clone())
+        };
+        for _ in 0..2 {
+            let before = read_at();
+            self.until(source, || (read_at() != before).then_some(()));
+        }
+    }
+
+    /// Starts a long job and returns its id once it runs.
+    pub fn submit(&self, options: &str) -> String {
+        let id = self.sh(&format!("cd /fsx; sbatch --parsable {options} --wrap 'sleep 3600'"));
+        self.until_works(&format!("[ $(squeue -h -j {id} -o %T) = RUNNING ]"));
+        id
+    }
+
+    /// A requeued job would be running again too, so its restarts count.
+    #[track_caller]
+    pub fn assert_undisturbed(&self, job: &str) {
+        let shown = self.sh(&format!("scontrol show job {job}"));
+        assert!(shown.contains("JobState=RUNNING") && shown.contains("Restarts=0"), "{shown}");
+    }
+
+    /// Adds the partition `ops`, as an operator would, on the first node.
+    pub fn add_partition(&self) {
+        self.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=ops Nodes=ip-127-1-1-11' {CONF}; scontrol reconfigure"));
+    }
+
+    /// Grows the cluster to three nodes as HyperPod does, and starts the new one.
+    pub fn grow(&self) {
+        self.sh("echo 3 >/opt/lab/live; /opt/lab/inventory 3; /opt/lab/cluster-agent");
+        self.sh("systemctl restart slurmctld; systemctl start compute@ip-127-1-1-13");
+    }
+
+    pub fn controller_pid(&self) -> String {
+        self.sh("systemctl show --property=MainPID --value slurmctld")
+    }
+
+    pub fn has_accounting(&self) -> bool {
+        self.works(
+            "sacct >/dev/null; scontrol show config | grep '^AccountingStorageType.*slurmdbd'",
+        )
+    }
+}
+
+pub fn words<const N: usize>(value: &Value, fields: [&str; N]) -> String {
+    fields.map(|field| value[field].as_str().unwrap_or("null")).join(" ")
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let story = "journalctl -q -o cat -u headwarden -n 60; headwarden status; headwarden runs; true";
+            eprintln!("{}", text(&headnode(&["run", &self.0, "sh", "-c", story]).stdout));
+        }
+        headnode(&["down", &self.0]);
+    }
+}

@@ -1,0 +1,9 @@
+//! Scenarios on real Slurm and systemd, with the daemon running from its own unit file.
+//!
+//! Each boots a lab of its own (see tests/lab/README.md), which needs root. `tests/run` runs them.
+
+mod accounting;
+mod lab;
+mod restore;
+mod services;
+mod simulator;
