@@ -84,8 +84,23 @@ pub async fn approve(
     .await
 }
 
-/// Shows a run as it goes, and then the run that follows it. Ctrl-C leaves them running.
+/// Ctrl-C leaves the run running.
 async fn follow(
+    client: &Client,
+    out: Output,
+    run: Run,
+    plan_is_shown: bool,
+    no_wait: bool,
+) -> Result<ExitCode> {
+    let id = run.id.clone().unwrap_or_default();
+    tokio::select! {
+        code = narrate(client, out, run, plan_is_shown, no_wait) => code,
+        _ = tokio::signal::ctrl_c() => bail!("detached; {id} goes on, see \"headwarden runs {id}\""),
+    }
+}
+
+/// Shows a run as it goes, and then the run that follows it.
+async fn narrate(
     client: &Client,
     out: Output,
     mut run: Run,
@@ -112,10 +127,7 @@ async fn follow(
             if run.state.is_final() || no_wait {
                 break;
             }
-            tokio::select! {
-                () = tokio::time::sleep(WAIT_PAUSE) => {}
-                _ = tokio::signal::ctrl_c() => bail!("detached; {id} goes on, see \"headwarden runs {id}\""),
-            }
+            tokio::time::sleep(WAIT_PAUSE).await;
             run = client
                 .get(&["runs", &id], &[])
                 .await

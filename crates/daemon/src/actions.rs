@@ -96,7 +96,21 @@ impl Daemon {
         let Some(main) = version.snapshot.main() else {
             return refuse("that version has no slurm.conf");
         };
-        // Includes come first, since a client that misses one waits for a minute.
+        let mut written = self.create_includes(&version).await?;
+        let created = self.edges.host.create_conf(MAIN, &self.as_last_seen(main)).await?;
+        written.extend(created.then_some(MAIN));
+        if !created && self.conf_on_disk().await?.bytes(MAIN) != main.bytes {
+            return refuse("someone has written a new slurm.conf, which is left as it is");
+        }
+        Ok(if written.is_empty() {
+            "it was already there".to_owned()
+        } else {
+            format!("wrote {}", written.join(", "))
+        })
+    }
+
+    /// Puts back those that are gone. They come before slurm.conf, since a client that misses one waits for a minute.
+    async fn create_includes<'a>(&self, version: &'a Version) -> Result<Vec<&'a str>, Fault> {
         let mut written = Vec::new();
         for (name, file) in version
             .snapshot
@@ -108,16 +122,7 @@ impl Daemon {
                 written.push(name.as_str());
             }
         }
-        let created = self.edges.host.create_conf(MAIN, &self.as_last_seen(main)).await?;
-        written.extend(created.then_some(MAIN));
-        if !created && self.conf_on_disk().await?.bytes(MAIN) != main.bytes {
-            return refuse("someone has written a new slurm.conf, which is left as it is");
-        }
-        Ok(if written.is_empty() {
-            "it was already there".to_owned()
-        } else {
-            format!("wrote {}", written.join(", "))
-        })
+        Ok(written)
     }
 
     async fn regenerate(&self, agent: &str, obstacle: &mut Fault) -> Result<String, Halt> {
@@ -158,9 +163,14 @@ impl Daemon {
             Some(id) => Some(self.stored(*id).await?),
             None => None,
         };
-        let candidate = edited(edit, &current, model.as_deref());
+        if let (Edit::Complete { .. }, Some(settings)) = (edit, &model) {
+            self.create_includes(settings).await?;
+        }
+        // Read again around the new text, which may include files that the old one did not.
+        let text = edited(edit, &current, model.as_deref()).bytes(MAIN).to_vec();
+        let candidate = self.edges.host.read_conf(&Snapshot::from_iter([(MAIN, text)])).await?;
         let verdict = self.validate(&candidate).await?;
-        if candidate != current {
+        if candidate.bytes(MAIN) != old.bytes {
             // What is replaced stays in the history, however briefly it was on disk.
             self.saw_on_disk(current.clone()).await.map_err(store_fault)?;
             self.edges.host.replace_conf(old, candidate.bytes(MAIN)).await?;

@@ -174,7 +174,7 @@ impl Daemon {
                 Some(event(format!("{source} can be read again")))
             }
             Err(fault) if trouble(fault).is_some() && trouble(fault) != before => {
-                tracing::warn!("{source}: {}", fault.in_full().escape_debug());
+                tracing::warn!("{source}: {}", fault.in_full().replace(char::is_control, " "));
                 Some(event(format!("{source}: {fault}")).quoting(fault.detail.clone()))
             }
             _ => None,

@@ -140,7 +140,7 @@ mod tests {
         assert_eq!(decided(&waiting.plan, LATER), Decision::Leave);
         let mut blocked = restore(Mode::Off);
         assert!(matches!(decided(&blocked, LATER), Decision::HoldBack(_)));
-        blocked.steps.pop();
+        blocked.steps.remove(0);
         assert_eq!(decided(&blocked, LATER), Decision::Expire);
         assert_eq!(decided(&waiting.plan, LATER + APPROVAL_LIFETIME), Decision::Expire);
         assert_eq!(

@@ -1,6 +1,7 @@
+use std::path::Path;
 use std::sync::Arc;
 
-use headwarden_slurm_conf::{Config, Snapshot};
+use headwarden_slurm_conf::{ACCOUNTING, Config, Snapshot};
 use jiff::Timestamp;
 
 use crate::{Captured, VersionId, words};
@@ -28,6 +29,15 @@ impl Version {
     pub fn new(id: VersionId, origin: Origin, seen_at: Timestamp, snapshot: Snapshot) -> Self {
         let (digest, config) = (snapshot.digest(), Config::new(&snapshot));
         Self { id, origin, seen_at, digest, snapshot, config }
+    }
+
+    /// The path by which it includes the directory's accounting.conf, and not a namesake elsewhere.
+    pub fn accounting_include(&self) -> Option<&str> {
+        let is_it = |path: &&str| {
+            Path::new(path).ends_with(ACCOUNTING)
+                && self.snapshot.bytes(path) == self.snapshot.bytes(ACCOUNTING)
+        };
+        self.config.includes().iter().map(String::as_str).find(is_it)
     }
 }
 

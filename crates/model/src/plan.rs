@@ -162,15 +162,18 @@ pub struct Plan {
 impl Plan {
     pub const FORMAT: u32 = 1;
 
-    /// Identifies what would be done, so that an approval binds to what was shown.
+    /// Identifies what would be changed, so that an approval binds to what was shown.
+    ///
+    /// Steps that only look are left out: they vary with who answers at the moment.
     pub fn digest(&self) -> String {
-        let what = serde_json::json!([
-            self.request,
-            self.steps,
-            self.diff,
-            self.needs_approval,
-            self.then
-        ]);
+        let changes: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| &step.action)
+            .filter(|action| action.changes_something())
+            .collect();
+        let what =
+            serde_json::json!([self.request, changes, self.diff, self.needs_approval, self.then]);
         hex::encode(&Sha256::digest(what.to_string())[..8])
     }
 

@@ -118,11 +118,14 @@ impl Node {
         ["down", "drain", "fail", "invalid_reg"].iter().any(|word| self.has(word))
     }
 
+    /// Why it was first taken out of service. Slurm may append what happens later, after " : ".
+    pub fn first_reason(&self) -> Option<&str> {
+        self.reason.as_ref()?.text.reveal().split(" : ").next()
+    }
+
     /// An `Action:` reason asks HyperPod to reboot or replace it. Only these exact words do.
     pub fn belongs_to_hyperpod(&self) -> bool {
-        self.reason.as_ref().is_some_and(|reason| {
-            matches!(reason.text.reveal(), "Action:Reboot" | "Action:Replace")
-        })
+        matches!(self.first_reason(), Some("Action:Reboot" | "Action:Replace"))
     }
 
     /// The state as `sinfo` spells it, such as `idle+drain`.

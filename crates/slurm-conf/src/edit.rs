@@ -19,7 +19,9 @@ pub fn with_include(file: &[u8], name: &str, like: &[u8]) -> Vec<u8> {
 
     let model = line::lines(like);
     let position = model.iter().position(is_the_include);
-    let text = position.map_or_else(|| format!("Include {name}"), |at| model[at].text.clone());
+    // Its old spelling is kept, but not an old path, which may lead to another file.
+    let old = position.map(|at| &model[at].text).filter(|text| line::include(text) == Some(name));
+    let text = old.cloned().unwrap_or_else(|| format!("Include {name}"));
     let is_blank = |line: &Line| line.text.is_empty() && line.comment.is_empty();
     let before = &model[..position.unwrap_or(0)];
     let after_same_neighbour = before.iter().rposition(|line| !is_blank(line)).and_then(|anchor| {
@@ -161,7 +163,7 @@ mod tests {
     fn the_include_returns_to_where_it_was() {
         for whole in [
             "A=1\n# ACCOUNTING\nInclude accounting.conf\n\nNodeName=n1",
-            "A=1\r\n\r\ninclude /etc/slurm/accounting.conf\r\n\r\nB=2",
+            "A=1\r\n\r\ninclude  accounting.conf\r\n\r\nB=2",
         ] {
             let without: String =
                 whole.split_inclusive('\n').filter(|l| !l.contains("nclude")).collect();
@@ -174,6 +176,10 @@ mod tests {
         let once = included("NodeName=n1", "");
         assert_eq!(once, "NodeName=n1\nInclude accounting.conf\n");
         assert_eq!(included(&once, ""), once);
+        assert_eq!(
+            included("NodeName=n1", "NodeName=n1\nInclude /etc/slurm/accounting.conf"),
+            once
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use crate::line;
 use crate::{ACCOUNTING, Config, Snapshot};
 
 /// What a client needs to reach the controller and slurmdbd, by the start of the key.
-const CLIENT_KEYS: [&str; 16] = [
+const CLIENT_KEYS: &[&str] = &[
     "accountingstorage",
     "auth",
     "backupaddr",
@@ -26,7 +26,7 @@ const CLIENT_KEYS: [&str; 16] = [
 ];
 
 /// What a trial controller must not have, by any part of the key.
-const UNSAFE_IN_TRIAL: [&str; 22] = [
+const UNSAFE_IN_TRIAL: &[&str] = &[
     // Hooks, which would act on the real cluster.
     "prog",
     "prolog",
@@ -34,6 +34,9 @@ const UNSAFE_IN_TRIAL: [&str; 22] = [
     "burstbuffer",
     "jobcomp",
     "jobsubmit",
+    "prepplugins",
+    "sitefactor",
+    "nodefeatures",
     "suspend",
     "resume",
     // Accounting, and what is only valid with it.
@@ -42,6 +45,14 @@ const UNSAFE_IN_TRIAL: [&str; 22] = [
     "qos",
     "tresbillingweights",
     "priorityweighttres",
+    // Plugins that need a key or a file which the trial is not given.
+    "auth",
+    "credtype",
+    "tls",
+    "certmgr",
+    "acctgather",
+    "jobcontainer",
+    "namespace",
     // The real controller's files and addresses.
     "statesavelocation",
     "pidfile",

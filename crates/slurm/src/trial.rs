@@ -36,7 +36,7 @@ pub(crate) async fn run(
         "PrivateNetwork=yes".to_owned(),
         "PrivateTmp=yes".to_owned(),
         "ProtectSystem=strict".to_owned(),
-        format!("ReadOnlyPaths=-{}", config.get("StateSaveLocation").unwrap_or("/var/spool")),
+        format!("BindReadOnlyPaths={}", install.scratch_dir.display()),
         // With only 127.0.0.1, getaddrinfo finds no IPv4 and slurmctld cannot listen.
         "AmbientCapabilities=CAP_NET_ADMIN".to_owned(),
         "ExecStartPre=/bin/sh -c 'ip address add 127.0.0.2/32 dev lo'".to_owned(),

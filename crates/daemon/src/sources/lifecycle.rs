@@ -33,6 +33,9 @@ const PAGE_PAUSE: Duration = Duration::from_millis(250);
 /// Ends a scan whose tokens never do: 10 GB of logs.
 const MAX_PAGES: usize = 10_000;
 
+/// A page can hold 10,000, and a run's journal must not wait for them all.
+const EVENTS_PER_TRANSACTION: usize = 250;
+
 const MAX_FAILED: usize = 4096;
 const EVENTS_TO_DIAGNOSE: u32 = 200;
 
@@ -158,8 +161,8 @@ impl Scan {
     async fn read_page(&mut self, daemon: &Daemon, cluster: &ClusterRef) -> Result<bool, Fault> {
         let page =
             daemon.edges.cloud.lifecycle_logs(cluster, self.start, self.token.as_deref()).await?;
-        if !page.events.is_empty() {
-            self.store(daemon, cluster, page.events).await.map_err(store_fault)?;
+        for events in page.events.chunks(EVENTS_PER_TRANSACTION) {
+            self.store(daemon, cluster, events).await.map_err(store_fault)?;
         }
         self.token = page.next;
         match &self.token {
@@ -177,10 +180,10 @@ impl Scan {
         &mut self,
         daemon: &Daemon,
         cluster: &ClusterRef,
-        events: Vec<LogEvent>,
+        events: &[LogEvent],
     ) -> headwarden_store::Result<()> {
         let mut transaction = daemon.store.begin().await?;
-        for LogEvent { id, group, instance, time, message } in events {
+        for LogEvent { id, group, instance, time, message } in events.iter().cloned() {
             let last_marker = message.lines().rev().find_map(marker);
             let summary = match last_marker {
                 Some(Marker::Started) => format!("{instance} started its lifecycle script"),

@@ -1,4 +1,4 @@
-use headwarden_model::{Blind, Cause, NoAnswerReason, Runbook, Service, Severity, World};
+use headwarden_model::{Blind, Cause, NoAnswerReason, Runbook, Service, Severity, Version, World};
 use headwarden_slurm_conf::{ACCOUNTING, Config};
 
 use super::services::PATIENCE;
@@ -9,8 +9,8 @@ pub fn include(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
     let config = &current.config;
-    let baseline = world.history.baseline.as_ref().map(|baseline| &baseline.config);
-    let was_included = baseline.is_some_and(|baseline| baseline.includes_file(ACCOUNTING));
+    let baseline = world.history.baseline.as_deref();
+    let was_included = baseline.and_then(Version::accounting_include).is_some();
     let settings = Config::starting_at(&current.snapshot, ACCOUNTING);
     let report = |rule, summary| Report::new(Cause::SlurmAccounting, rule, world.head(), summary);
     let restorable = |summary| {
@@ -43,7 +43,7 @@ pub fn include(world: &World) -> Result<Verdict, Blind> {
     }
     if settings.is_empty() && (was_included || config.includes_file(ACCOUNTING)) {
         // HyperPod ships it empty, and not every cluster fills it.
-        let had_accounting = baseline.is_some_and(Config::uses_slurmdbd);
+        let had_accounting = baseline.is_some_and(|baseline| baseline.config.uses_slurmdbd());
         return report(
             "accounting-conf-empty",
             "accounting.conf is empty or missing, so there is no job accounting",

@@ -12,12 +12,25 @@ pub fn missing(world: &World) -> Result<Verdict, Blind> {
         "{} is missing, so Slurm's commands fail on this node",
         world.site.slurm_conf.display()
     );
-    Report::new(Cause::SlurmConfigMissing, "slurm-conf-deleted", world.head(), summary)
+    let mut report = Report::new(Cause::SlurmConfigMissing, "slurm-conf-deleted", world.head(), summary)
         .severity(Severity::Page)
         .try_this("See how it would be put back.", "headwarden runbook plan restore-slurm-conf")
         .say("Do not restart or reconfigure slurmctld first. Starting slurmd on a head node is what deletes the file.")
-        .fixed_by(Runbook::RestoreSlurmConf)
-        .alone()
+        .fixed_by(Runbook::RestoreSlurmConf);
+    if let Some(running) = world
+        .answering()
+        .ok()
+        .and(world.controller.last())
+        .and_then(|controller| controller.runs.as_ref())
+    {
+        let by_hand =
+            format!("headwarden conf show {} > {}", running.id, world.site.slurm_conf.display());
+        report = report.try_this(
+            "If no run is possible, write what the controller runs by hand, as root.",
+            by_hand,
+        );
+    }
+    report.alone()
 }
 
 /// Slurm cannot load the file that is there.
@@ -45,10 +58,14 @@ pub fn invalid(world: &World) -> Result<Verdict, Blind> {
 pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
-    let Some(baseline) = &world.history.baseline else { return CLEAR };
+    let Some(baseline) =
+        world.history.baseline.as_ref().filter(|baseline| baseline.id != current.id)
+    else {
+        return CLEAR;
+    };
 
-    let is_accounting =
-        |loss: &Loss| matches!(loss, Loss::Include(path) if path.ends_with(ACCOUNTING));
+    let accounting = baseline.accounting_include().map(|path| Loss::Include(path.to_owned()));
+    let is_accounting = |loss: &Loss| Some(loss) == accounting.as_ref();
     let mut lost = losses(&baseline.config, &current.config);
     // A vanished accounting include has a check and a runbook of its own.
     lost.retain(|loss| !is_accounting(loss) || current.config.mentions(ACCOUNTING));

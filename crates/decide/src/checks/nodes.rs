@@ -25,7 +25,7 @@ const KINDS: [Kind; 6] = [
     Kind {
         rule: "not-responding",
         cause: Cause::SlurmNodeDown,
-        reasons: &["Not responding"],
+        reasons: &["Not responding", "ResumeTimeout reached"],
         summary: "not responding",
         advice: "Check slurmd, memory and disk on them. They return by themselves once slurmd registers.",
     },
@@ -108,9 +108,9 @@ struct Held<'a> {
 }
 
 fn classify<'a>(name: &'a NodeName, node: &'a Node) -> Option<Held<'a>> {
-    let reason = &node.reason.as_ref()?.text;
+    let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
     let by_reason =
-        || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| reason.reveal().contains(text)));
+        || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| first.contains(text)));
     let kind = if node.belongs_to_hyperpod() { &RECOVERING } else { by_reason()? };
     Some(Held { name, reason, kind })
 }

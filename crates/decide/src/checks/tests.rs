@@ -90,6 +90,23 @@ fn a_lost_include_is_reported_with_or_without_history() {
 }
 
 #[test]
+fn a_lost_include_of_another_accounting_conf_is_an_ordinary_loss() {
+    let world = healthy().with(|world| {
+        let files = [
+            ("slurm.conf", &*CONF.replace("Include ", "Include /fsx/")),
+            ("/fsx/accounting.conf", FILLED),
+        ];
+        let version =
+            Version::new(VersionId(9), Origin::Disk, world.now, files.into_iter().collect());
+        world.history.baseline = Some(version.into());
+    });
+    check(
+        world.saved(&CONF.replace(INCLUDE, ""), ""),
+        &["ticket slurm.config-mismatch settings-lost"],
+    );
+}
+
+#[test]
 fn a_commented_include_is_only_noted() {
     check(
         healthy().saved(&CONF.replace("Include", "#Include"), FILLED),
@@ -119,6 +136,7 @@ fn a_lost_partition_is_a_ticket() {
 #[test]
 fn nodes_are_grouped_by_cause_and_a_persons_drain_is_left_out() {
     check(healthy().node("n1", "drain", "testing a fan"), &[]);
+    check(healthy().node("n1", "down", "testing a fan : Not responding"), &[]);
     check(
         healthy().node("n1", "fail", "Action:Replace"),
         &["info slurm.node-down hyperpod-recovery"],

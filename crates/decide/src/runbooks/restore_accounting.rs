@@ -26,7 +26,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         .history
         .baseline
         .as_deref()
-        .filter(|baseline| baseline.config.includes_file(ACCOUNTING));
+        .filter(|baseline| baseline.accounting_include().is_some());
     let has_settings = !Config::starting_at(&current.snapshot, ACCOUNTING).is_empty();
     let edit = (!included && has_settings && (like.is_some() || !current.config.uses_slurmdbd()))
         .then(|| Edit::IncludeAccounting {

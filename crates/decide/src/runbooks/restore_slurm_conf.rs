@@ -211,6 +211,7 @@ fn rebuild(
     } else {
         // The agent reconfigures a live controller, so it must find the operator's partitions there.
         draft.guard(jobs);
+        draft.guard(guards::hyperpod_idle(world));
         draft.step(
             format!("Write version {} as slurm.conf", settings.id),
             Action::CreateConf { version: settings.id },

@@ -52,10 +52,15 @@ fn an_unapplied_edit_is_named_and_not_restored() {
 
 #[test]
 fn a_frozen_controller_gets_its_file_back_unasked() {
-    check(
+    let frozen = check(
         healthy().deleted().silent(NoAnswerReason::Other, 10),
         RestoreSlurmConf,
         "create-1 verify",
+    );
+    assert_eq!(
+        frozen.digest(),
+        plan(&healthy().deleted(), RestoreSlurmConf).digest(),
+        "an approval still holds"
     );
 }
 

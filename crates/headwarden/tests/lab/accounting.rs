@@ -107,3 +107,21 @@ fn a_commented_include_is_left_alone_and_an_empty_file_is_named() {
             .find(|incident| incident["rule"] == "accounting-conf-empty")
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn validation_accepts_what_a_busy_site_really_has() {
+    let lab = Lab::boot();
+    let settings = "Prolog=/bin/true EpilogSlurmctld=/bin/true PriorityWeightFairshare=9 PriorityWeightTRES=gres/gpu=5 \
+        PreemptType=preempt/qos PreemptMode=REQUEUE Licenses=x:2 TopologyPlugin=topology/tree GresTypes=gpu \
+        JobCompType=jobcomp/filetxt JobCompLoc=/var/log/slurm/jobs.log SlurmctldDebug=error MaxNodeCount=32768";
+    let records = "NodeName=gpu[1-20] Gres=gpu:8 State=CLOUD\nNodeSet=gpus Nodes=gpu[1-20]\n\
+        PartitionName=big Nodes=gpus QOS=normal AllowAccounts=root TRESBillingWeights=\"CPU=1,GRES/gpu=8\"";
+    lab.sh(&format!(
+        "cd /opt/slurm/etc; printf '%s\\n' AccountingStorageTRES=gres/gpu AccountingStorageEnforce=limits >>accounting.conf
+        echo 'SwitchName=s Nodes=ip-127-1-1-[11-12],gpu[1-20]' >topology.conf
+        printf '\\n%s' {settings} '{records}' >>slurm.conf; systemctl stop slurmctld; systemctl start headwarden"
+    ));
+    let (code, run) = lab.cli(&format!("approve {}", lab.waiting_run("has accounting")["id"]));
+    assert_eq!(code, 0, "{run}");
+}

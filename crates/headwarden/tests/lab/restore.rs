@@ -71,6 +71,27 @@ fn an_unapplied_edit_stays_in_the_history_and_out_of_the_file() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_controller_frozen_by_a_reconfigure_without_its_file_is_freed() {
+    let lab = Lab::watched();
+    let job = lab.submit("");
+    lab.sh(&format!("rm {CONF}; SLURM_CONF_SERVER=127.1.0.4 scontrol reconfigure || true"));
+    lab.until_runs(&["restore-slurm-conf succeeded"]);
+    lab.until_healthy();
+    lab.assert_undisturbed(&job);
+    assert_eq!(lab.incidents()[0], RESTORED[0]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_edit_that_is_loaded_and_deleted_at_once_is_what_returns() {
+    let lab = Lab::watched();
+    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=77/ {CONF}; scontrol reconfigure; mv {CONF} /root/expected"));
+    lab.until_runs(&["restore-slurm-conf succeeded"]);
+    lab.sh(&format!("cmp {CONF} /root/expected"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_dead_controller_gets_its_file_unasked_and_its_start_waits() {
     let lab = Lab::watched();
     let job = lab.submit("");
@@ -86,6 +107,8 @@ fn a_dead_controller_gets_its_file_unasked_and_its_start_waits() {
 #[ignore = "needs the lab"]
 fn level_3_waits_and_then_keeps_the_operators_settings_and_every_job() {
     let lab = Lab::boot();
+    lab.sh("echo KillWait=41 >/opt/slurm/etc/timers");
+    lab.sh(&format!("sed -i '/^Include/a Include timers' {CONF}"));
     lab.add_partition();
     lab.start_daemon();
     lab.sh("systemctl stop headwarden");
@@ -102,6 +125,7 @@ fn level_3_waits_and_then_keeps_the_operators_settings_and_every_job() {
     assert_eq!(lab.cli(&format!("approve {}", run["id"])).0, 0);
     assert!(lab.has_accounting());
     jobs.iter().for_each(|job| lab.assert_undisturbed(job));
+    lab.sh("scontrol show config | grep 'KillWait *= 41'");
     assert_eq!(lab.runs(), ["restore-slurm-conf succeeded", "restart-controller succeeded"]);
     lab.until_healthy();
 }
