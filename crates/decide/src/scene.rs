@@ -99,6 +99,7 @@ pub fn healthy() -> World {
         controller: Observation::of(Controller {
             answer: Ok(loaded),
             runs: first.clone(),
+            ran_unknown: false,
             asked_for_conf: false,
         }),
         slurmdbd: Observation::of(Ok(())),
@@ -183,6 +184,12 @@ pub trait Scene: Sized {
     /// What the controller runs is not among the stored versions.
     fn unrecognised(self) -> Self {
         self.with(|world| change(&mut world.controller, |controller| controller.runs = None))
+    }
+
+    /// And that was seen, rather than happening while the daemon was away.
+    fn known_to_differ(self) -> Self {
+        self.unrecognised()
+            .with(|world| change(&mut world.controller, |controller| controller.ran_unknown = true))
     }
 
     fn no_history(self) -> Self {

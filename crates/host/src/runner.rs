@@ -22,8 +22,8 @@ pub struct Command {
     /// All that it gets, apart from `PATH` and the C locale.
     pub env: Vec<(&'static str, String)>,
     pub timeout: Duration,
-    /// Ends it as soon as it has printed this on stderr.
-    pub until: Option<&'static str>,
+    /// Ends it as soon as it has printed one of these on stderr.
+    pub until: &'static [&'static str],
 }
 
 impl Command {
@@ -33,7 +33,7 @@ impl Command {
         timeout: Duration,
     ) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { program: program.into(), args, env: Vec::new(), timeout, until: None }
+        Self { program: program.into(), args, env: Vec::new(), timeout, until: &[] }
     }
 
     #[must_use]
@@ -43,8 +43,8 @@ impl Command {
     }
 
     #[must_use]
-    pub fn until(self, text: &'static str) -> Self {
-        Self { until: Some(text), ..self }
+    pub fn until(self, texts: &'static [&'static str]) -> Self {
+        Self { until: texts, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -179,7 +179,7 @@ impl Process {
                     more = pull(&mut child.stdout, &mut stdout), if out_open => out_open = more?,
                     more = pull(&mut child.stderr, &mut stderr), if err_open => err_open = more?,
                 }
-                if command.until.is_some_and(|text| String::from_utf8_lossy(&stderr).contains(text))
+                if command.until.iter().any(|text| String::from_utf8_lossy(&stderr).contains(text))
                 {
                     return Ok(Exit::Reached);
                 }
@@ -246,7 +246,7 @@ mod tests {
         assert_eq!(Processes.run(hung).await.unwrap().exit, Exit::TimedOut);
 
         let output =
-            Processes.run(sh("sleep 600 & echo $! up >&2; wait").until("up")).await.unwrap();
+            Processes.run(sh("sleep 600 & echo $! up >&2; wait").until(&["up"])).await.unwrap();
         let stat = format!("/proc/{}/stat", output.stderr.split(' ').next().unwrap());
         let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z"));
         for _ in 0..500 {

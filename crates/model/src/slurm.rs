@@ -83,6 +83,8 @@ pub struct Controller {
     pub answer: Result<Loaded, Silence>,
     /// The version that it ran when it last answered this process, if that is a stored one.
     pub runs: Option<Arc<Version>>,
+    /// When it last answered, it ran none of them.
+    pub ran_unknown: bool,
     /// slurm.conf was already missing when it was asked, so its own text was looked for.
     pub asked_for_conf: bool,
 }

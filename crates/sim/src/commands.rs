@@ -26,21 +26,28 @@ fn failed(program: &str, message: &str) -> Output {
     Output { exit: Exit::Failure, stdout: String::new(), stderr: format!("{program}: {message}\n") }
 }
 
+impl Head {
+    /// Notes a command, and waits for as long as it is made to hang.
+    async fn begin(&self, line: &str) {
+        {
+            let mut state = lock(&self.state);
+            if state.ran.len() < MEMORY {
+                state.ran.push(line.to_owned());
+            }
+        }
+        while lock(&self.state).stuck.iter().any(|stuck| line.starts_with(stuck)) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
 #[async_trait]
 impl Runner for Head {
     async fn run(&self, command: Command) -> Result<Output, Fault> {
         let words: Vec<_> =
             [command.name()].into_iter().chain(command.args.iter().map(String::as_str)).collect();
         let line = words.join(" ");
-        {
-            let mut state = lock(&self.state);
-            if state.ran.len() < MEMORY {
-                state.ran.push(line.clone());
-            }
-        }
-        while lock(&self.state).stuck.iter().any(|stuck| line.starts_with(stuck)) {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        self.begin(&line).await;
 
         let conf = command
             .env
@@ -65,6 +72,7 @@ impl Runner for Head {
     }
 
     async fn memory_files(&self, _: Command, _: &str) -> Result<Vec<(String, Vec<u8>)>, Fault> {
+        self.begin("fetch").await;
         let state = lock(&self.state);
         let serves =
             state.is_active("slurmctld") && state.is_active("munge") && !self.slurm_conf().exists();

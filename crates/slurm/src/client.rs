@@ -180,8 +180,12 @@ impl Slurm for SlurmClient {
         const READY: &str = "headwarden-is-ready";
         let port = via.and_then(|via| via.config.get("SlurmctldPort")?.split('-').next());
         let server = format!("{}:{}", self.install.hostname, port.unwrap_or("6817"));
-        // scontrol fetches the files into memory as it starts, and then complains of the word.
-        let command = self.command(&["scontrol"]).env("SLURM_CONF_SERVER", server).until(READY);
+        // scontrol fetches the files into memory as it starts, and then complains of the word,
+        // or sooner of an include that it was not served, which is then read from the disk.
+        let command = self
+            .command(&["scontrol"])
+            .env("SLURM_CONF_SERVER", server)
+            .until(&[READY, "cannot stat file"]);
         let served =
             Snapshot::from_iter(self.runner.memory_files(command, &format!("{READY}\n")).await?);
         match served.main() {

@@ -52,7 +52,7 @@ pub(crate) async fn run(
         scratch.main(),
     ]);
 
-    let output = runner.run(Command::new("systemd-run", args, LIFETIME).until(STARTED)).await;
+    let output = runner.run(Command::new("systemd-run", args, LIFETIME).until(&[STARTED])).await;
     // If this fails, RuntimeMaxSec ends it.
     let _ = runner.run(Command::new("systemctl", ["stop", &unit], Duration::from_secs(10))).await;
 

@@ -25,7 +25,8 @@ pub struct Controllers {
     recognised: Option<String>,
     /// The versions that are known not to be what it runs under this stamp.
     ruled_out: (String, BTreeSet<VersionId>),
-    runs: Option<Arc<Version>>,
+    /// What it ran when it last answered, once it has.
+    ran: Option<Option<Arc<Version>>>,
     silence: Stopwatch,
 }
 
@@ -49,22 +50,40 @@ impl Poller for Controllers {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Controller, Fault> {
-        let (world, asked) = (daemon.world(), Instant::now());
-        let is_missing = matches!(world.slurm_conf.fresh(), Ok(ConfDir::Missing));
-        let answer = match via(&world) {
-            Ok(via) => daemon.edges.slurm.controller(via).await?,
-            Err(_) if is_missing => first_contact(daemon, &world).await?,
-            Err(fault) => return Err(fault),
-        };
-        if let Ok(loaded) = &answer {
-            self.runs = None;
-            self.runs = self.recognise(daemon, loaded, is_missing).await?;
+        let asked = Instant::now();
+        let mut is_missing = matches!(daemon.world().slurm_conf.fresh(), Ok(ConfDir::Missing));
+        let mut answer = ask(daemon, is_missing).await?;
+        if let Ok(Loaded { stamp, .. }) = answer.clone() {
+            let is_new = self.recognised.as_ref() != Some(&stamp);
+            // Should the search fail, the old version must not pass for what it runs.
+            self.ran = Some(None);
+            let found = self.recognise(daemon, &stamp, is_missing).await?;
+            // The search can be slow, and the controller may have died or reloaded during it.
+            if is_new {
+                answer = ask(daemon, is_missing).await?;
+            }
+            if answer.as_ref().is_ok_and(|loaded| loaded.stamp != stamp) {
+                daemon.wake(Self::SOURCE);
+                is_missing = false;
+            } else {
+                self.ran = Some(found);
+            }
         }
         Ok(Controller {
             answer: self.silence.time(answer, asked),
-            runs: self.runs.clone(),
+            runs: self.ran.clone().flatten(),
+            ran_unknown: matches!(self.ran, Some(None)),
             asked_for_conf: is_missing,
         })
+    }
+}
+
+async fn ask(daemon: &Daemon, is_missing: bool) -> Result<Result<Loaded, NoAnswer>, Fault> {
+    let world = daemon.world();
+    match via(&world) {
+        Ok(via) => daemon.edges.slurm.controller(via).await,
+        Err(_) if is_missing => first_contact(daemon, &world).await,
+        Err(fault) => Err(fault),
     }
 }
 
@@ -76,14 +95,14 @@ impl Controllers {
     async fn recognise(
         &mut self,
         daemon: &Daemon,
-        loaded: &Loaded,
+        stamp: &str,
         is_missing: bool,
     ) -> Result<Option<Arc<Version>>, Fault> {
-        if self.recognised.as_ref() == Some(&loaded.stamp) {
+        if self.recognised.as_deref() == Some(stamp) {
             return Ok(daemon.world().history.loaded);
         }
-        if self.ruled_out.0 != loaded.stamp {
-            self.ruled_out = (loaded.stamp.clone(), BTreeSet::new());
+        if self.ruled_out.0 != stamp {
+            self.ruled_out = (stamp.to_owned(), BTreeSet::new());
             // An edit that was loaded at once may not have been stored yet.
             daemon.refresh(Source::SlurmConf).await;
         }
@@ -96,8 +115,8 @@ impl Controllers {
                 .ok();
         }
         if let Some(version) = &found {
-            daemon.saw_loaded(version, &loaded.stamp).await.map_err(store_fault)?;
-            self.recognised = Some(loaded.stamp.clone());
+            daemon.saw_loaded(version, stamp).await.map_err(store_fault)?;
+            self.recognised = Some(stamp.to_owned());
         }
         Ok(found)
     }

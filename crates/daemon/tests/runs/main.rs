@@ -2,4 +2,6 @@
 
 mod approvals;
 mod crashes;
+mod released;
 mod rig;
+mod watching;

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -65,14 +66,22 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 impl Rig {
     /// A daemon that has seen the cluster healthy.
     pub fn new() -> Self {
+        let mut rig = Self::unstarted();
+        rig.start();
+        until("every source", || rig.status().nodes);
+        rig
+    }
+
+    pub fn unstarted() -> Self {
         let dir = tempfile::tempdir().expect("a directory");
         let head = Arc::new(Head::new(dir.path(), 3).expect("the head's files"));
         let mut config = Config::default();
         config.slurm.poll = Duration::from_millis(200);
-        let mut rig = Self { head, config, running: None, dir };
-        rig.start();
-        until("every source", || rig.status().nodes);
-        rig
+        Self { head, config, running: None, dir }
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.dir.path().join("state")
     }
 
     pub fn start(&mut self) {
@@ -113,7 +122,7 @@ impl Rig {
     }
 
     pub async fn open_store(&self) -> Store {
-        Store::open(&self.dir.path().join("state")).await.expect("the store")
+        Store::open(&self.state_dir()).await.expect("the store")
     }
 
     pub fn call<T>(&self, call: impl AsyncFnOnce(&Arc<Daemon>) -> T) -> T {

@@ -90,6 +90,12 @@ fn a_controller_that_may_be_restarting_is_not_taken_for_alive_or_dead() {
 }
 
 #[test]
+fn a_fitting_version_that_the_controller_was_seen_not_to_run_needs_a_person() {
+    let world = healthy().deleted().controller_dead().known_to_differ();
+    check(world, RestoreSlurmConf, "ask: create-1 verify then restart-controller");
+}
+
+#[test]
 fn stale_snapshot_is_not_restored_over_a_running_job() {
     let world = healthy().deleted().controller_dead().grown();
     let plan =

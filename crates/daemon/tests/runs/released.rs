@@ -1,0 +1,59 @@
+//! What a release stored must open whole in every later one.
+//!
+//! Each file in `released/` is the demo's database, dumped as SQL. Add one with each migration
+//! or change to stored JSON, and never edit one.
+
+use std::path::Path;
+
+use headwarden_store::{EventFilter, Window};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
+
+use crate::rig::Rig;
+
+async fn load(dump: &str, database: &Path) -> sqlx::Result<()> {
+    let options =
+        SqliteConnectOptions::new().filename(database).create_if_missing(true).foreign_keys(false);
+    let mut connection = options.connect().await?;
+    sqlx::raw_sql(AssertSqlSafe(dump)).execute(&mut connection).await?;
+    connection.close().await
+}
+
+#[test]
+fn every_released_format_opens_with_all_that_it_holds() {
+    let dumps: Vec<_> =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runs/released"))
+            .unwrap()
+            .collect();
+    assert!(!dumps.is_empty());
+    for dump in dumps {
+        let dump = std::fs::read_to_string(dump.unwrap().path()).unwrap();
+        let rows = |table: &str| dump.matches(&format!("INSERT INTO \"{table}\"")).count();
+        let mut rig = Rig::unstarted();
+        std::fs::create_dir(rig.state_dir()).unwrap();
+
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            load(&dump, &rig.state_dir().join("headwarden.db")).await.unwrap();
+            let (store, all) = (rig.open_store().await, Window::newest(1000));
+            assert_eq!(
+                store.events(all, &EventFilter::default()).await.unwrap().len(),
+                rows("events")
+            );
+            assert_eq!(store.incidents(all, false).await.unwrap().len(), rows("incidents"));
+            assert_eq!(store.runs(all).await.unwrap().len(), rows("runs"));
+            let versions = store.versions(all).await.unwrap();
+            assert_eq!(versions.len(), rows("conf_versions"));
+            for version in versions {
+                let digest = &store.version(version.id).await.unwrap().unwrap().digest;
+                assert!(dump.contains(digest), "the digest's recipe has changed");
+            }
+            for incident in store.holding_incidents().await.unwrap() {
+                assert!(
+                    headwarden_decide::checks::ALL.iter().any(|check| check.name == incident.check)
+                );
+            }
+        });
+        // Starting reads every cursor.
+        rig.start();
+    }
+}

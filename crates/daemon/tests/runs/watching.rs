@@ -1,0 +1,51 @@
+use crate::rig::{Rig, until};
+
+#[test]
+fn an_answer_from_before_the_controller_stopped_does_not_resolve_its_incident() {
+    let mut rig = Rig::new();
+    rig.crash();
+    rig.head.edit_conf(|text| format!("KillWait=9\n{text}")).unwrap();
+    rig.head.start("slurmctld").unwrap();
+    rig.head.start("slurmd").unwrap();
+    rig.head.hang(&["fetch"]);
+    rig.start();
+    until("the fetch", || (rig.head.count("fetch") > 0).then_some(()));
+    rig.head.stop("slurmctld");
+    let find =
+        || rig.status().incidents.into_iter().find(|incident| incident.rule == "slurmctld-down");
+    let opened = until("the incident", find);
+    rig.head.hang(&[]);
+
+    // It was seen to run something else, so even a version that fits is not written unasked.
+    rig.waiting("Write version 1");
+    assert_eq!(find().map(|incident| incident.id), Some(opened.id));
+}
+
+#[test]
+fn a_hung_command_stalls_only_its_own_source_and_is_not_run_again_meanwhile() {
+    let rig = Rig::new();
+    rig.hold_at("sacctmgr", || {});
+    let before = rig.head.count("sacctmgr");
+    rig.head.stop("sagemaker-cluster-agent");
+    until("the incident", || {
+        rig.status().incidents.into_iter().find(|incident| incident.rule == "agent-down")
+    });
+    rig.let_it_poll();
+    assert_eq!(rig.head.count("sacctmgr"), before);
+}
+
+#[test]
+fn an_unchanged_cluster_writes_no_events() {
+    let rig = Rig::new();
+    let events = || {
+        rig.call(async |daemon| {
+            daemon.store().events(headwarden_store::Window::newest(1), &Default::default()).await
+        })
+        .unwrap()
+    };
+    rig.head.hold_node(3, "idle+drain", "a fan");
+    until("its event", || events().pop().filter(|(_, event)| event.summary.ends_with("is drain")));
+    let before = events();
+    rig.let_it_poll();
+    assert_eq!(events(), before);
+}
