@@ -175,7 +175,11 @@ impl Daemon {
             self.saw_on_disk(current.clone()).await.map_err(store_fault)?;
             self.edges.host.replace_conf(old, candidate.bytes(MAIN)).await?;
         }
-        Ok(format!("{verdict}\n{}", diff(&current, &candidate)))
+        Ok(match edit {
+            Edit::IncludeAccounting { .. } => verdict,
+            // The plan could only forecast this change.
+            Edit::Complete { .. } => format!("{verdict}\n{}", diff(&current, &candidate)),
+        })
     }
 
     async fn validate(&self, snapshot: &Snapshot) -> Result<String, Halt> {

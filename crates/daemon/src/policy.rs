@@ -68,8 +68,8 @@ impl Daemon {
     ) -> Result<Option<String>> {
         let mut desk = self.desk.lock().await;
         let (mut decision, mut plan, mut last) = self.consider(&desk, incident, fix).await?;
-        // The last poll is too old to bet jobs on.
-        if decision == Decision::Start && plan.loads_config() {
+        // The last poll is too old to bet jobs on, or to show a person a plan that is about to change.
+        if decision == Decision::Propose || (decision == Decision::Start && plan.loads_config()) {
             drop(desk);
             desk = self.look_again(fix.runbook).await;
             (decision, plan, last) = self.consider(&desk, incident, fix).await?;

@@ -6,7 +6,7 @@ use headwarden_model::{
 use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, losses};
 
 use crate::checks::is_full;
-use crate::fit::jobs_ended;
+use crate::fit::{fits_inventory, jobs_ended};
 use crate::words::count;
 
 /// A guard that has its name and waits for its verdict.
@@ -98,10 +98,13 @@ pub fn primary(world: &World) -> Guard {
 
 /// A controller that loads `config` ends every job whose node or partition it lacks.
 pub fn jobs(world: &World, config: &Config) -> Guard {
-    let is_loaded =
-        |version: &Version| version.config.meaning(ACCOUNTING) == config.meaning(ACCOUNTING);
     let Ok(jobs) = world.jobs.fresh() else {
-        return match world.history.loaded.as_deref().is_some_and(is_loaded) {
+        let is_same =
+            |loaded: &Version| loaded.config.meaning(ACCOUNTING) == config.meaning(ACCOUNTING);
+        // The controller may have moved on from the last version that was seen loaded.
+        let is_outdated = world.controller.last().is_some_and(|controller| controller.ran_unknown)
+            || world.inventory.last().is_some_and(|inventory| !fits_inventory(config, inventory));
+        return match world.history.loaded.as_deref().is_some_and(is_same) && !is_outdated {
             true => JOBS.unsure(
                 "the jobs cannot be listed, but the nodes and partitions are those last loaded",
             ),

@@ -91,7 +91,11 @@ impl Inventory {
             .unwrap_or_default();
 
         let ClusterConfig { cluster_arn, cluster_name: name } = file.cluster_config;
-        let cluster = match cluster_arn.split([':', '/']).collect::<Vec<_>>()[..] {
+        let name = name.trim().to_owned();
+        if name.is_empty() {
+            return Err("ClusterConfig.ClusterName: empty".to_owned());
+        }
+        let cluster = match cluster_arn.trim().split([':', '/']).collect::<Vec<_>>()[..] {
             ["arn", _, "sagemaker", region, _, "cluster", id]
                 if !region.is_empty() && !id.is_empty() =>
             {
@@ -171,6 +175,7 @@ mod tests {
                 .starts_with("InstanceGroups[2].Instances[0].CustomerIpAddress:")
         );
         assert!(error("cluster/abcd", "x").starts_with("ClusterConfig.ClusterArn:"));
+        assert_eq!(error("\"ml\"", "\" \""), "ClusterConfig.ClusterName: empty");
         assert!(error("ClusterName", "Name").contains("missing field `ClusterName`"));
     }
 }

@@ -39,12 +39,15 @@ fn an_unchanged_cluster_writes_no_events() {
     let rig = Rig::new();
     let events = || {
         rig.call(async |daemon| {
-            daemon.store().events(headwarden_store::Window::newest(1), &Default::default()).await
+            daemon.store().events(headwarden_store::Window::newest(100), &Default::default()).await
         })
         .unwrap()
     };
     rig.head.hold_node(3, "idle+drain", "a fan");
-    until("its event", || events().pop().filter(|(_, event)| event.summary.ends_with("is drain")));
+    until("its event", || {
+        events().into_iter().find(|(_, event)| event.summary.ends_with("is drain"))
+    });
+    rig.let_it_poll();
     let before = events();
     rig.let_it_poll();
     assert_eq!(events(), before);

@@ -1,6 +1,6 @@
 use headwarden_model::{
-    Action, Captured, ConfDir, Controller, Edit, Guard, Inventory, Mode, Origin, Outcome, Runbook,
-    Service, Unit, UnitState, Version, World,
+    Action, Captured, ConfDir, Controller, Edit, Guard, GuardVerdict, Inventory, Mode, Origin,
+    Outcome, Runbook, Service, SightState, Unit, UnitState, Version, World,
 };
 use headwarden_slurm_conf::{Config, MAIN, diff, losses, with_addresses};
 
@@ -65,6 +65,15 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
                 _ => format!("Level 1: put back version {} of slurm.conf.", version.id),
             });
             draft.guard(ORIGIN.pass(format!("version {} {why}", version.id)));
+            if is_dead {
+                // systemd may start the controller as soon as there is a file, so a known loss blocks.
+                let jobs = guards::jobs(world, &version.config);
+                let not_asked = matches!(world.jobs.sight.state, SightState::NotYetRead);
+                draft.guard(Guard {
+                    blocks: jobs.verdict == GuardVerdict::Fail || not_asked,
+                    ..jobs
+                });
+            }
             put_back(world, draft, version);
         }
         Level::Likely { version } => {
@@ -91,7 +100,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             );
             draft.note("The new file has none of your own partitions or settings. Jobs that need them may be lost.");
             stop_slurmd(world, draft, None);
-            regenerate(draft, agent);
+            regenerate(world, draft, agent);
             draft.step(
                 "Add the accounting include, validate and write",
                 Action::Edit { edit: Edit::Complete { settings: None } },
@@ -196,7 +205,12 @@ fn rebuild(
         ORIGIN.unsure("no stored version is confirmed by the controller or fits the inventory"),
     );
 
-    let jobs = guards::jobs(world, &Config::new(&forecast));
+    // One that runs and is silent may be waiting for a file, and would load the stale one at once.
+    let may_be_waiting = !is_dead && world.answering().is_err();
+    let jobs = guards::jobs(
+        world,
+        &Config::new(if may_be_waiting { &settings.snapshot } else { &forecast }),
+    );
     stop_slurmd(world, draft, Some(&settings.config));
     if is_dead {
         // Writing a file ends no job, and the run that starts the controller checks the real one.
@@ -217,7 +231,7 @@ fn rebuild(
             Action::CreateConf { version: settings.id },
         );
     }
-    regenerate(draft, agent);
+    regenerate(world, draft, agent);
     let edit = Edit::Complete { settings: Some(settings.id) };
     draft.step(
         format!("Merge in version {}'s settings, validate and write", settings.id),
@@ -225,7 +239,16 @@ fn rebuild(
     );
 }
 
-fn regenerate(draft: &mut Draft, agent: &Unit) {
+fn regenerate(world: &World, draft: &mut Draft, agent: &Unit) {
+    if let Some(unit) =
+        world.unit(Service::Slurmctld).filter(|unit| unit.state == UnitState::Failed)
+    {
+        let title = format!(
+            "Stop {}, so that systemd does not restart it on the agent's bare file",
+            unit.name
+        );
+        draft.step(title, Action::StopUnit { unit: unit.name.clone() });
+    }
     let title = format!("Restart {} and wait for its node lines", agent.name);
     draft.step(title, Action::Regenerate { agent: agent.name.clone() });
 }
@@ -233,15 +256,10 @@ fn regenerate(draft: &mut Draft, agent: &Unit) {
 /// slurmd deletes the file on each start, and has no business on a head that runs no jobs.
 fn stop_slurmd(world: &World, draft: &mut Draft, config: Option<&Config>) {
     let host = world.site.hostname.as_str();
-    let computes = match config {
-        Some(config) => config.nodes().iter().any(|node| {
-            [Some(&node.name), node.hostname.as_ref()]
-                .into_iter()
-                .flatten()
-                .any(|name| name == host || name == "localhost")
-        }),
-        None => false,
-    };
+    let is_us = |name: &String| name == host || name == "localhost";
+    let nodes = config.map(Config::nodes).unwrap_or_default();
+    let computes =
+        nodes.iter().any(|node| is_us(&node.name) || node.hostname.as_ref().is_some_and(is_us));
     if let Some(slurmd) =
         world.unit(Service::Slurmd).filter(|unit| unit.state != UnitState::Stopped && !computes)
     {

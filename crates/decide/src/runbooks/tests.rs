@@ -113,6 +113,39 @@ fn the_agent_never_gets_to_reconfigure_a_live_controller_on_its_bare_template() 
     check(healthy().deleted().unrecognised().no_history(), RestoreSlurmConf, "blocked by origin");
 }
 
+fn with_job_in(world: World, partition: &str, node: &str) -> World {
+    let job = Job { id: 8, partitions: vec![partition.into()], nodes: vec![node.into()] };
+    world.with(|world| world.jobs = Observation::of(vec![job]))
+}
+
+#[test]
+fn a_controller_that_may_be_waiting_for_a_file_is_not_given_a_stale_one() {
+    let waiting = || healthy().deleted().silent(NoAnswerReason::Other, 30).unrecognised().grown();
+    check(with_job_in(waiting(), "dev", "ip-10-0-0-4"), RestoreSlurmConf, "blocked by jobs");
+    check(
+        waiting().with(|world| world.jobs = Observation::default()),
+        RestoreSlurmConf,
+        "blocked by jobs",
+    );
+}
+
+#[test]
+fn a_restart_loop_cannot_pick_up_a_file_that_would_end_a_job() {
+    let looping = || {
+        healthy()
+            .deleted()
+            .controller_dead()
+            .unit(Service::Slurmctld, UnitState::Failed)
+            .unrecognised()
+    };
+    check(
+        looping().grown(),
+        RestoreSlurmConf,
+        "ask: stop-slurmctld regenerate edit verify then restart-controller",
+    );
+    check(with_job_in(looping(), "added-later", "n1"), RestoreSlurmConf, "blocked by jobs");
+}
+
 #[test]
 fn with_nothing_to_go_on_the_agent_writes_the_file_after_a_warning() {
     let world = healthy().deleted().controller_dead().unrecognised().no_history();
