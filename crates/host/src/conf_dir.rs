@@ -103,16 +103,16 @@ impl ConfDir {
     }
 }
 
+/// Any copy of slurmdbd.conf holds the database's password, whatever it is called.
 fn is_config(name: &str) -> bool {
     [".conf", ".yaml", ".lua"].iter().any(|ending| name.ends_with(ending))
         && !name.starts_with('.')
-        && !is_secret(name)
+        && !name.starts_with("slurmdbd")
 }
 
-/// slurmdbd.conf, and any copy of it, holds the database's password.
-fn is_secret(name: &str) -> bool {
-    let file = name.rsplit('/').next().unwrap_or(name);
-    file.starts_with("slurmdbd") || file.ends_with(".key")
+/// An included file is readable by every user, so only a mistaken include names a secret.
+fn is_secret(include: &str) -> bool {
+    Path::new(include).ends_with("slurmdbd.conf") || include.ends_with(".key")
 }
 
 fn read_file(path: &Path) -> io::Result<Option<File>> {
@@ -174,8 +174,8 @@ mod tests {
     fn includes_are_followed_and_secrets_are_left_out() {
         let (_dir, conf) = dir_with(&[
             (MAIN, "Include sub/a\nInclude slurmdbd.conf"),
-            ("sub/a", "Include sub/b"),
-            ("sub/b", ""),
+            ("sub/a", "Include slurmdbd-host.conf"),
+            ("slurmdbd-host.conf", ""),
             ("gres.conf", ""),
             ("slurm.conf.bak", ""),
             ("slurmdbd.conf", "StoragePass=x"),
@@ -184,7 +184,7 @@ mod tests {
         ]);
         assert_eq!(
             Vec::from_iter(conf.read(Snapshot::default()).unwrap().files.into_keys()),
-            ["gres.conf", MAIN, "sub/a", "sub/b"]
+            ["gres.conf", MAIN, "slurmdbd-host.conf", "sub/a"]
         );
     }
 

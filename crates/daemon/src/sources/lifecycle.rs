@@ -30,6 +30,10 @@ const REACHES: [(Duration, SignedDuration); 3] = [
 const PAGES_PER_POLL: usize = 20;
 const PAGE_PAUSE: Duration = Duration::from_millis(250);
 
+/// A long scan must outlive some throttling, but its token may be what is wrong. The next scan
+/// covers the same ground.
+const TRIES_PER_PAGE: u32 = 3;
+
 /// Ends a scan whose tokens never do: 10 GB of logs.
 const MAX_PAGES: usize = 10_000;
 
@@ -59,6 +63,8 @@ struct Scan {
     reach: usize,
     token: Option<String>,
     tokens_seen: BTreeSet<String>,
+    /// How often the page at `token` has failed.
+    failures: u32,
     /// How each instance's last finished attempt ended.
     endings: BTreeMap<InstanceId, (Timestamp, Marker, GroupName)>,
     /// Instances with lines that were not stored before.
@@ -74,17 +80,25 @@ impl Poller for Logs {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        if self.scan.is_some() { PAGE_PAUSE } else { daemon.config.aws.poll }
+        let is_under_way = self.scan.as_ref().is_some_and(|scan| scan.failures == 0);
+        if is_under_way { PAGE_PAUSE } else { daemon.config.aws.poll }
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Lifecycle, Fault> {
         let cluster = daemon.cluster()?;
-        // A scan that fails is dropped, and the next one covers the same ground.
         let mut scan = self.scan.take().unwrap_or_else(|| self.new_scan());
         for _ in 0..PAGES_PER_POLL {
-            if !scan.read_page(daemon, &cluster).await? {
-                self.conclude(daemon, scan).await.map_err(store_fault)?;
-                return Ok(self.cursor.lifecycle.clone());
+            match scan.read_page(daemon, &cluster).await {
+                Ok(true) => scan.failures = 0,
+                Ok(false) => {
+                    self.conclude(daemon, scan).await.map_err(store_fault)?;
+                    return Ok(self.cursor.lifecycle.clone());
+                }
+                Err(fault) => {
+                    scan.failures += 1;
+                    self.scan = (scan.failures < TRIES_PER_PAGE).then_some(scan);
+                    return Err(fault);
+                }
             }
             tokio::time::sleep(PAGE_PAUSE.min(daemon.config.aws.poll / 10)).await;
         }
@@ -111,6 +125,7 @@ impl Logs {
             reach,
             token: None,
             tokens_seen: BTreeSet::new(),
+            failures: 0,
             endings: BTreeMap::new(),
             grown: BTreeSet::new(),
         }

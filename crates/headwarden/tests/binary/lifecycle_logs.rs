@@ -81,12 +81,11 @@ async fn a_scan_that_is_cut_short_is_made_again() {
     let mut rig = Rig::new().await;
     rig.account.state().page_size = 1;
     ["a", "b", "c"].iter().for_each(|line| rig.log(1, 24 * 60, line));
+    rig.misbehave("FilterLogEvents", Mischief::RepeatToken);
+    rig.start().await;
     for mischief in [Mischief::RepeatToken, Mischief::Throttle] {
         rig.misbehave("FilterLogEvents", mischief);
-        if mischief == Mischief::RepeatToken {
-            rig.start().await;
-        }
-        rig.until_called_again("FilterLogEvents", 3).await;
+        rig.until_called_again("FilterLogEvents", 4).await;
         rig.until_source("lifecycle-logs", "unreachable").await;
         assert_eq!(rig.stored_lines().await, ["a"]);
     }
