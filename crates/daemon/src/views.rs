@@ -123,16 +123,13 @@ impl Daemon {
 
     pub fn show_version(&self, version: &VersionSummary) -> wire::ConfVersion {
         let (world, id) = (self.world(), version.id);
-        let running = world.controller.fresh().ok().filter(|controller| controller.answer.is_ok());
         wire::ConfVersion {
             id: id.to_string(),
             origin: version.origin,
             seen_at: version.seen_at,
             loaded_at: version.loaded_at,
             current: matches!(world.slurm_conf.fresh(), Ok(ConfDir::Present { version, .. }) if version.id == id),
-            running: running
-                .and_then(|controller| controller.runs.as_ref())
-                .is_some_and(|version| version.id == id),
+            running: world.running_conf().is_some_and(|version| version.id == id),
             baseline: world.history.baseline.is_some_and(|version| version.id == id),
             files: None,
         }

@@ -102,7 +102,10 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
         let is_same =
             |loaded: &Version| loaded.config.meaning(ACCOUNTING) == config.meaning(ACCOUNTING);
         // The controller may have moved on from the last version that was seen loaded.
-        let is_outdated = world.controller.last().is_some_and(|controller| controller.ran_unknown)
+        let is_outdated = world
+            .controller
+            .last()
+            .is_some_and(|controller| controller.ran.is_unrecognised())
             || world.inventory.last().is_some_and(|inventory| !fits_inventory(config, inventory));
         return match world.history.loaded.as_deref().is_some_and(is_same) && !is_outdated {
             true => JOBS.unsure(
@@ -146,9 +149,7 @@ pub fn settings(world: &World, config: &Config) -> Guard {
 /// A reconfigure loads everything on disk, including what someone has not finished editing.
 pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
     let guard = Ask::forceable("unapplied-edit");
-    let Some(running) =
-        world.controller.fresh().ok().and_then(|controller| controller.runs.as_deref())
-    else {
+    let Some(running) = world.running_conf() else {
         return guard.fail("the controller runs a config that was never seen here, so the file may hold other changes");
     };
     let is_apart = |name: &&String| {

@@ -98,8 +98,7 @@ pub fn healthy() -> World {
         }),
         controller: Observation::of(Controller {
             answer: Ok(loaded),
-            runs: first.clone(),
-            ran_unknown: false,
+            ran: Ran::Version(first.clone().unwrap()),
             asked_for_conf: false,
         }),
         slurmdbd: Observation::of(Ok(())),
@@ -139,7 +138,7 @@ pub trait Scene: Sized {
             change(&mut world.controller, |controller| {
                 controller.answer.as_mut().unwrap().uses_slurmdbd =
                     version.as_ref().unwrap().config.uses_slurmdbd();
-                controller.runs = version;
+                controller.ran = Ran::Version(version.unwrap());
             });
         })
     }
@@ -181,15 +180,17 @@ pub trait Scene: Sized {
         self.with(|world| world.controller_log = Observation::of(ControllerLog { fatal }))
     }
 
-    /// What the controller runs is not among the stored versions.
-    fn unrecognised(self) -> Self {
-        self.with(|world| change(&mut world.controller, |controller| controller.runs = None))
+    /// The daemon has just started, and knows nothing of what the controller ran.
+    fn never_answered(self) -> Self {
+        self.with(|world| {
+            change(&mut world.controller, |controller| controller.ran = Ran::NeverAnswered)
+        })
     }
 
-    /// And that was seen, rather than happening while the daemon was away.
-    fn known_to_differ(self) -> Self {
-        self.unrecognised()
-            .with(|world| change(&mut world.controller, |controller| controller.ran_unknown = true))
+    fn unrecognised(self) -> Self {
+        self.with(|world| {
+            change(&mut world.controller, |controller| controller.ran = Ran::Unrecognised)
+        })
     }
 
     fn no_history(self) -> Self {

@@ -81,12 +81,32 @@ pub struct Silence {
 #[derive(Clone, Debug)]
 pub struct Controller {
     pub answer: Result<Loaded, Silence>,
-    /// The version that it ran when it last answered this process, if that is a stored one.
-    pub runs: Option<Arc<Version>>,
-    /// When it last answered, it ran none of them.
-    pub ran_unknown: bool,
+    pub ran: Ran,
     /// slurm.conf was already missing when it was asked, so its own text was looked for.
     pub asked_for_conf: bool,
+}
+
+/// What the controller ran when it last answered this process.
+#[derive(Clone, Debug, Default)]
+pub enum Ran {
+    #[default]
+    NeverAnswered,
+    /// None of the stored versions.
+    Unrecognised,
+    Version(Arc<Version>),
+}
+
+impl Ran {
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Version(version) => Some(version),
+            Self::NeverAnswered | Self::Unrecognised => None,
+        }
+    }
+
+    pub fn is_unrecognised(&self) -> bool {
+        matches!(self, Self::Unrecognised)
+    }
 }
 
 pub type Slurmdbd = Result<(), Silence>;

@@ -103,6 +103,11 @@ impl World {
         versions.into_iter().flatten().find(|version| !version.config.controllers().is_empty())
     }
 
+    /// The stored version that the controller runs now, if it answers and runs one.
+    pub fn running_conf(&self) -> Option<&Version> {
+        self.controller.fresh().ok().filter(|controller| controller.answer.is_ok())?.ran.version()
+    }
+
     /// What the controller says of itself, if it answers.
     pub fn answering(&self) -> Result<&Loaded, Blind> {
         self.controller.fresh()?.answer.as_ref().map_err(|_| Blind)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::{
-    Captured, ConfDir, Controller, Fault, Loaded, NoAnswer, NoAnswerReason, Observation, Service,
-    Source, Unit, Version, VersionId, World,
+    Captured, ConfDir, Controller, Fault, Loaded, NoAnswer, NoAnswerReason, Observation, Ran,
+    Service, Source, Unit, Version, VersionId, World,
 };
 use headwarden_store::Window;
 use tokio::time::Instant;
@@ -25,8 +25,7 @@ pub struct Controllers {
     recognised: Option<String>,
     /// The versions that are known not to be what it runs under this stamp.
     ruled_out: (String, BTreeSet<VersionId>),
-    /// What it ran when it last answered, once it has.
-    ran: Option<Option<Arc<Version>>>,
+    ran: Ran,
     silence: Stopwatch,
 }
 
@@ -51,29 +50,29 @@ impl Poller for Controllers {
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Controller, Fault> {
         let asked = Instant::now();
-        let mut is_missing = matches!(daemon.world().slurm_conf.fresh(), Ok(ConfDir::Missing));
+        let is_missing = matches!(daemon.world().slurm_conf.fresh(), Ok(ConfDir::Missing));
         let mut answer = ask(daemon, is_missing).await?;
+        let mut has_reloaded = false;
         if let Ok(Loaded { stamp, .. }) = answer.clone() {
             let is_new = self.recognised.as_ref() != Some(&stamp);
             // Should the search fail, the old version must not pass for what it runs.
-            self.ran = Some(None);
+            self.ran = Ran::Unrecognised;
             let found = self.recognise(daemon, &stamp, is_missing).await?;
             // The search can be slow, and the controller may have died or reloaded during it.
             if is_new {
                 answer = ask(daemon, is_missing).await?;
+                has_reloaded = answer.as_ref().is_ok_and(|loaded| loaded.stamp != stamp);
             }
-            if answer.as_ref().is_ok_and(|loaded| loaded.stamp != stamp) {
+            if has_reloaded {
                 daemon.wake(Self::SOURCE);
-                is_missing = false;
-            } else {
-                self.ran = Some(found);
+            } else if let Some(version) = found {
+                self.ran = Ran::Version(version);
             }
         }
         Ok(Controller {
             answer: self.silence.time(answer, asked),
-            runs: self.ran.clone().flatten(),
-            ran_unknown: matches!(self.ran, Some(None)),
-            asked_for_conf: is_missing,
+            ran: self.ran.clone(),
+            asked_for_conf: is_missing && !has_reloaded,
         })
     }
 }

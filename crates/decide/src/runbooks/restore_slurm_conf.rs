@@ -132,7 +132,7 @@ fn choose<'a>(
         |version: &Version| history.latest.as_ref().is_some_and(|latest| latest.id == version.id);
     let exact = |version, why| Ok(Level::Exact { version, why });
 
-    match controller.runs.as_deref() {
+    match controller.ran.version() {
         Some(version) if controller.answer.is_ok() => {
             return exact(version, "is what the controller runs");
         }
@@ -156,7 +156,7 @@ fn choose<'a>(
         .filter(lost_nothing));
     let settings = history.baseline.as_deref().or(history.latest.as_deref());
     match (fitting, settings, world.unit(Service::Agent).zip(inventory)) {
-        (Some(version), _, _) if is_dead && !controller.ran_unknown => exact(version, "fits the inventory, and the controller is dead"),
+        (Some(version), _, _) if is_dead && !controller.ran.is_unrecognised() => exact(version, "fits the inventory, and the controller is dead"),
         (Some(version), _, _) => Ok(Level::Likely { version }),
         (None, Some(settings), Some((agent, inventory))) => Ok(Level::Rebuild { settings, agent, inventory }),
         (None, Some(settings), None) => Ok(Level::Likely { version: history.loaded.as_deref().unwrap_or(settings) }),

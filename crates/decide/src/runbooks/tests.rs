@@ -66,14 +66,14 @@ fn a_frozen_controller_gets_its_file_back_unasked() {
 
 #[test]
 fn a_silent_controller_that_was_never_heard_needs_a_person() {
-    let world = healthy().deleted().silent(NoAnswerReason::Munge, 10).unrecognised();
+    let world = healthy().deleted().silent(NoAnswerReason::Munge, 10).never_answered();
     check(world, RestoreSlurmConf, "ask: create-1 verify");
 }
 
 #[test]
 fn a_dead_controller_gets_a_fitting_file_and_is_not_started() {
     check(
-        healthy().deleted().controller_dead().unrecognised(),
+        healthy().deleted().controller_dead().never_answered(),
         RestoreSlurmConf,
         "create-1 verify",
     );
@@ -81,7 +81,7 @@ fn a_dead_controller_gets_a_fitting_file_and_is_not_started() {
 
 #[test]
 fn a_controller_that_may_be_restarting_is_not_taken_for_alive_or_dead() {
-    let world = healthy().deleted().controller_dead().unrecognised().with(|world| {
+    let world = healthy().deleted().controller_dead().never_answered().with(|world| {
         let mut units = world.units.last().unwrap().clone();
         units.get_mut(&Service::Slurmctld).unwrap().steady_for = Default::default();
         world.units = Observation::of(units);
@@ -91,7 +91,7 @@ fn a_controller_that_may_be_restarting_is_not_taken_for_alive_or_dead() {
 
 #[test]
 fn a_fitting_version_that_the_controller_was_seen_not_to_run_needs_a_person() {
-    let world = healthy().deleted().controller_dead().known_to_differ();
+    let world = healthy().deleted().controller_dead().unrecognised();
     check(world, RestoreSlurmConf, "ask: create-1 verify then restart-controller");
 }
 
@@ -120,7 +120,7 @@ fn with_job_in(world: World, partition: &str, node: &str) -> World {
 
 #[test]
 fn a_controller_that_may_be_waiting_for_a_file_is_not_given_a_stale_one() {
-    let waiting = || healthy().deleted().silent(NoAnswerReason::Other, 30).unrecognised().grown();
+    let waiting = || healthy().deleted().silent(NoAnswerReason::Other, 30).never_answered().grown();
     check(with_job_in(waiting(), "dev", "ip-10-0-0-4"), RestoreSlurmConf, "blocked by jobs");
     check(
         waiting().with(|world| world.jobs = Observation::default()),
@@ -136,7 +136,7 @@ fn a_restart_loop_cannot_pick_up_a_file_that_would_end_a_job() {
             .deleted()
             .controller_dead()
             .unit(Service::Slurmctld, UnitState::Failed)
-            .unrecognised()
+            .never_answered()
     };
     check(
         looping().grown(),
@@ -148,7 +148,7 @@ fn a_restart_loop_cannot_pick_up_a_file_that_would_end_a_job() {
 
 #[test]
 fn with_nothing_to_go_on_the_agent_writes_the_file_after_a_warning() {
-    let world = healthy().deleted().controller_dead().unrecognised().no_history();
+    let world = healthy().deleted().controller_dead().never_answered().no_history();
     let plan =
         check(world, RestoreSlurmConf, "ask: regenerate edit verify then restart-controller");
     assert!(plan.notes[0].contains("may be lost"));
