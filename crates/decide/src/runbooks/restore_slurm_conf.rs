@@ -162,7 +162,8 @@ fn choose<'a>(
         (None, Some(settings), None) => Ok(Level::Likely { version: history.loaded.as_deref().unwrap_or(settings) }),
         (None, None, Some((agent, _))) if is_dead => Ok(Level::Regenerate { agent }),
         (None, None, _) => Err(ORIGIN.fail(
-            "no version is stored, and the controller gives none; copy slurm.conf from a compute node or a backup",
+            "no version is stored, and the controller gives none; copy slurm.conf from a compute node or a backup, \
+             or on HyperPod stop slurmctld so that the agent can write one",
         )),
     }
 }
@@ -207,10 +208,13 @@ fn rebuild(
 
     // One that runs and is silent may be waiting for a file, and would load the stale one at once.
     let may_be_waiting = !is_dead && world.answering().is_err();
-    let jobs = guards::jobs(
+    let mut jobs = guards::jobs(
         world,
         &Config::new(if may_be_waiting { &settings.snapshot } else { &forecast }),
     );
+    if may_be_waiting && jobs.blocks {
+        jobs.detail += "; if slurmctld is only waiting for the file, stop it and the file can be rebuilt safely";
+    }
     stop_slurmd(world, draft, Some(&settings.config));
     if is_dead {
         // Writing a file ends no job, and the run that starts the controller checks the real one.

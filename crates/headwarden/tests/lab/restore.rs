@@ -132,6 +132,29 @@ fn level_3_waits_and_then_keeps_the_operators_settings_and_every_job() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_controller_that_waits_for_its_file_is_not_given_a_stale_one() {
+    let lab = Lab::watched();
+    lab.sh("systemctl stop headwarden");
+    lab.grow();
+    let job = lab.submit("-w ip-127-1-1-13");
+    lab.until_works(&format!("sacct -n -X -j {job} -o state | grep RUNNING"));
+    let drop_in = "/etc/systemd/system/slurmctld.service.d";
+    lab.sh(&format!(r"mkdir {drop_in}; printf '[Unit]\nConditionPathExists=\n[Service]\nRestart=always\n' >{drop_in}/loop.conf"));
+    lab.sh(&format!("systemctl daemon-reload; systemctl stop slurmctld; rm {CONF}"));
+    lab.sh("systemctl start --no-block slurmctld; systemctl start headwarden");
+
+    let (code, run) = lab.cli("runbook run restore-slurm-conf --yes");
+    assert!(code == 3 && words(&run, ["result"]).contains("would end 1 job"), "{run}");
+    lab.sh("systemctl kill --signal=KILL slurmctld; systemctl stop slurmctld");
+    lab.until("a plan that is safe", || {
+        (lab.cli("runbook plan restore-slurm-conf").0 == 0).then_some(())
+    });
+    assert_eq!(lab.cli("runbook run restore-slurm-conf --yes").0, 0);
+    lab.assert_undisturbed(&job);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn level_4_waits_and_then_ends_with_a_controller_that_has_accounting() {
     let lab = Lab::boot();
     let job = lab.submit("");
