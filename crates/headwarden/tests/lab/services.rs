@@ -44,9 +44,6 @@ fn a_stopped_or_hung_controller_is_one_incident_until_it_answers() {
         "slurmctld-down",
         "systemctl start slurmctld",
     );
-    lab.until("its proposal to be withdrawn", || {
-        lab.runs().pop().filter(|run| run == "restart-controller cancelled")
-    });
     one_incident(
         &lab,
         "pkill -STOP -x slurmctld",
@@ -54,6 +51,16 @@ fn a_stopped_or_hung_controller_is_one_incident_until_it_answers() {
         "slurmctld-down",
         "pkill -CONT -x slurmctld",
     );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_proposed_start_is_withdrawn_when_a_person_gets_there_first() {
+    let lab = Lab::watched();
+    lab.sh("systemctl stop slurmctld");
+    lab.until_runs(&["restart-controller waiting-approval"]);
+    lab.sh("systemctl start slurmctld");
+    lab.until_runs(&["restart-controller cancelled"]);
 }
 
 #[test]
