@@ -44,6 +44,14 @@ fn refuse<T>(why: &str) -> Result<T, Halt> {
     Err(Halt::Refused(Fault::unreachable(why)))
 }
 
+fn require_unchanged(snapshot: &Snapshot, digest: &str) -> Result<(), Halt> {
+    if snapshot.digest() == digest {
+        Ok(())
+    } else {
+        refuse("the config directory changed after the plan was made")
+    }
+}
+
 impl Daemon {
     /// Returns the step's output. `resumed` says that an earlier daemon began it.
     pub(crate) async fn perform(
@@ -73,17 +81,9 @@ impl Daemon {
         })
     }
 
-    async fn conf_on_disk(&self) -> Result<Snapshot, Fault> {
-        self.edges.host.read_conf(&Snapshot::default()).await
-    }
-
     async fn unchanged_conf(&self, digest: &str) -> Result<Snapshot, Halt> {
         let snapshot = self.conf_on_disk().await.map_err(Halt::Refused)?;
-        if snapshot.digest() == digest {
-            Ok(snapshot)
-        } else {
-            refuse("the config directory changed after the plan was made")
-        }
+        require_unchanged(&snapshot, digest).map(|()| snapshot)
     }
 
     async fn stored(&self, id: VersionId) -> Result<Arc<Version>, Fault> {
@@ -149,14 +149,16 @@ impl Daemon {
     }
 
     async fn edit(&self, edit: &Edit) -> Result<String, Halt> {
-        let (current, model) = match edit {
-            Edit::IncludeAccounting { conf, like } => {
-                if Config::new(&self.conf_on_disk().await?).includes_file(ACCOUNTING) {
-                    return self.validate(&self.conf_on_disk().await?).await;
-                }
-                (self.unchanged_conf(conf).await?, like)
+        let current = self.conf_on_disk().await?;
+        let model = match edit {
+            Edit::IncludeAccounting { .. } if Config::new(&current).includes_file(ACCOUNTING) => {
+                return self.validate(&current).await;
             }
-            Edit::Complete { settings } => (self.conf_on_disk().await?, settings),
+            Edit::IncludeAccounting { conf, like } => {
+                require_unchanged(&current, conf)?;
+                like
+            }
+            Edit::Complete { settings } => settings,
         };
         let Some(old) = current.main() else { return refuse("slurm.conf is missing") };
         let model = match model {
@@ -243,9 +245,7 @@ impl Daemon {
                 Err(fault) => *obstacle = fault,
             }
             let controller = self.edges.host.units().await?.remove(&Service::Slurmctld);
-            if controller
-                .is_some_and(|unit| matches!(unit.state, UnitState::Failed | UnitState::Stopped))
-            {
+            if controller.is_some_and(|unit| unit.has_no_process()) {
                 return Err(Fault {
                     message: format!("{obstacle}, and slurmctld is not running"),
                     ..obstacle.clone()

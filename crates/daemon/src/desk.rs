@@ -25,6 +25,7 @@ impl Daemon {
         key: Option<&str>,
     ) -> Result<Run> {
         let request = Request { runbook, params: asked.params };
+        // Turns down bad parameters before the slow look at the head.
         self.plan(&request)?;
         let desk = self.look_again(runbook).await;
         if let Some(key) = key.filter(|_| !asked.dry_run)

@@ -7,7 +7,7 @@ use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, losses};
 
 use crate::checks::is_full;
 use crate::fit::{fits_inventory, jobs_ended};
-use crate::words::count;
+use crate::words::{count, list_losses};
 
 /// A guard that has its name and waits for its verdict.
 #[derive(Clone, Copy)]
@@ -132,8 +132,7 @@ pub fn settings(world: &World, config: &Config) -> Guard {
     let Some(baseline) = &world.history.baseline else {
         return guard.unsure("there is no baseline to compare with");
     };
-    let lost: Vec<_> =
-        losses(&baseline.config, config).iter().map(|loss| format!("lost: {loss}")).collect();
+    let lost = losses(&baseline.config, config);
     match lost.len() {
         0 => guard.pass(format!("nothing in version {}, the baseline, is lost", baseline.id)),
         n => guard.fail_quoting(
@@ -141,7 +140,7 @@ pub fn settings(world: &World, config: &Config) -> Guard {
                 "slurm.conf lacks {} of the baseline; see \"conf diff\" and \"conf accept\"",
                 count(n, "setting")
             ),
-            Captured::new(lost.join("\n")),
+            list_losses(&lost),
         ),
     }
 }

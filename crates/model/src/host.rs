@@ -78,6 +78,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// True at once, where [`Unit::is_down`] first waits out a restart.
+    pub fn has_no_process(&self) -> bool {
+        matches!(self.state, UnitState::Stopped | UnitState::Failed)
+    }
+
     pub fn is_down(&self) -> bool {
         match self.state {
             UnitState::Failed => true,

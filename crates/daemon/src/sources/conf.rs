@@ -40,7 +40,7 @@ impl Poller for Conf {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<ConfDir, Fault> {
-        let snapshot = daemon.edges.host.read_conf(&Snapshot::default()).await?;
+        let snapshot = daemon.conf_on_disk().await?;
         let version = match daemon.world().slurm_conf.last() {
             Some(ConfDir::Missing) if snapshot.main().is_none() => return Ok(ConfDir::Missing),
             Some(ConfDir::Present { version, .. }) if version.snapshot == snapshot => {
@@ -64,13 +64,19 @@ impl Poller for Conf {
     }
 }
 
+impl Daemon {
+    pub(crate) async fn conf_on_disk(&self) -> Result<Snapshot, Fault> {
+        self.edges.host.read_conf(&Snapshot::default()).await
+    }
+}
+
 /// The directory once it has stopped changing. Saving a file can leave it missing or empty for a moment.
 pub async fn settled(daemon: &Daemon, mut snapshot: Snapshot) -> Result<Snapshot, Fault> {
     let mut since = Instant::now();
     for _ in 0..MAX_GLANCES {
         sleep(GLANCE).await;
         let looked = Instant::now();
-        let again = daemon.edges.host.read_conf(&Snapshot::default()).await?;
+        let again = daemon.conf_on_disk().await?;
         if again != snapshot {
             (snapshot, since) = (again, Instant::now());
         } else if looked - since

@@ -1,8 +1,8 @@
-use headwarden_model::{Blind, Captured, Cause, ConfDir, Runbook, Severity, World};
+use headwarden_model::{Blind, Cause, ConfDir, Runbook, Severity, World};
 use headwarden_slurm_conf::{ACCOUNTING, Loss, losses};
 
 use super::{CLEAR, Report, Verdict, unless_repairing};
-use crate::words::count;
+use crate::words::{count, list_losses};
 
 /// slurm.conf is gone.
 pub fn missing(world: &World) -> Result<Verdict, Blind> {
@@ -68,7 +68,6 @@ pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
         return CLEAR;
     }
 
-    let lines: Vec<_> = lost.iter().map(|loss| format!("lost: {loss}")).collect();
     let summary = format!(
         "slurm.conf has lost {} since version {}",
         count(lost.len(), "setting"),
@@ -77,7 +76,7 @@ pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
     Report::new(Cause::SlurmConfigMismatch, "settings-lost", world.head(), summary)
         // Commenting the include out is a decision, often made to stop a crash loop.
         .severity(if lost.iter().all(is_accounting) { Severity::Info } else { Severity::Ticket })
-        .evidence([&Captured::new(lines.join("\n"))])
+        .evidence([&list_losses(&lost)])
         .try_this(
             "See what changed. Loading a file without a partition ends the jobs in it.",
             "headwarden conf diff",

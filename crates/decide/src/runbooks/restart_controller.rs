@@ -1,4 +1,4 @@
-use headwarden_model::{Action, Cause, Mode, Outcome, Service, UnitState, World};
+use headwarden_model::{Action, Cause, Mode, Outcome, Service, World};
 
 use super::{BadParams, Definition, Draft};
 use crate::guards::{self, Ask, CONTROLLER};
@@ -16,7 +16,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         return draft.nothing_to_do("the controller answers");
     }
     let unit = match world.unit(Service::Slurmctld) {
-        Some(unit) if matches!(unit.state, UnitState::Stopped | UnitState::Failed) => unit,
+        Some(unit) if unit.has_no_process() => unit,
         Some(_) => {
             return draft.stop(
                 CONTROLLER.fail("slurmctld is still running, and only a dead one is started"),
