@@ -3,46 +3,37 @@
 //! This is the only crate that names the SDK. It turns its types into ours and decides nothing.
 //! Its tests are the binary's, where `sim` and moto stand at the other end of the HTTP.
 
-mod ec2;
+mod clients;
 mod fault;
+mod group;
 mod logs;
+mod offerings;
+mod pace;
 mod paging;
 mod sagemaker;
+mod vpc;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_sdk_sagemaker::config::{Credentials, SharedCredentialsProvider};
 use headwarden_model::{
-    Capacity, Cloud, Cluster, ClusterRef, Fault, Instance, InstanceType, LogPage,
+    Adapters, Capacity, Captured, Cloud, Cluster, ClusterEvent, ClusterRef, Fault, FaultKind,
+    Instance, InstanceId, InstanceType, ListedCluster, LogEvent, LogSearch, Page, RouteTable,
+    S3Endpoint, SecurityGroup, SecurityGroupId, Subnet, SubnetId, TrainingPlan, VpcId, ZoneId,
 };
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-/// Where calls go, and as whom.
-#[derive(Clone, Debug)]
-pub enum Access {
-    /// As for any AWS tool: the environment, a profile, the instance's role.
-    Standard { profile: Option<String> },
-    /// To this plain HTTP endpoint with made-up keys. Nothing of the user's is read, not even a proxy.
-    Isolated { endpoint: String },
-}
+pub use clients::Access;
+use clients::Clients;
+
+type Result<T> = std::result::Result<T, Fault>;
 
 pub struct Aws {
     access: Access,
     /// Made on first use, so that a cluster outside AWS never looks for credentials.
-    by_region: Mutex<BTreeMap<Option<String>, Clients>>,
-}
-
-#[derive(Clone)]
-struct Clients {
-    region: String,
-    sagemaker: aws_sdk_sagemaker::Client,
-    logs: aws_sdk_cloudwatchlogs::Client,
-    ec2: aws_sdk_ec2::Client,
+    by_region: Mutex<BTreeMap<String, Arc<Clients>>>,
 }
 
 impl Aws {
@@ -50,90 +41,133 @@ impl Aws {
         Self { access, by_region: Mutex::default() }
     }
 
-    async fn clients(&self, region: Option<&str>) -> Result<Clients, Fault> {
-        let (mut by_region, region) = (self.by_region.lock().await, region.map(str::to_owned));
-        if let Some(clients) = by_region.get(&region) {
+    async fn clients(&self, region: Option<&str>) -> Result<Arc<Clients>> {
+        let mut by_region = self.by_region.lock().await;
+        if let Some(clients) = region.and_then(|region| by_region.get(region)) {
             return Ok(clients.clone());
         }
-        let config = self.config(region.clone().map(Region::new)).await;
-        let clients = Clients {
-            region: config
-                .region()
-                .ok_or(Fault::off("no AWS region is set; pass --region or set AWS_REGION"))?
-                .to_string(),
-            sagemaker: aws_sdk_sagemaker::Client::new(&config),
-            logs: aws_sdk_cloudwatchlogs::Client::new(&config),
-            ec2: aws_sdk_ec2::Client::new(&config),
-        };
-        Ok(by_region.entry(region).or_insert(clients).clone())
+        let clients = Clients::new(&self.access, region).await?;
+        Ok(by_region.entry(clients.region.clone()).or_insert(clients.into()).clone())
     }
 
-    async fn config(&self, region: Option<Region>) -> SdkConfig {
-        // By default the SDK waits for a SageMaker reply for ever.
-        let timeouts = TimeoutConfig::builder()
-            .operation_attempt_timeout(Duration::from_secs(10))
-            .operation_timeout(Duration::from_secs(30))
-            .build();
-        match &self.access {
-            Access::Standard { profile } => {
-                let mut loader =
-                    aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts);
-                if let Some(region) = region {
-                    loader = loader.region(region);
-                }
-                if let Some(profile) = profile {
-                    loader = loader.profile_name(profile);
-                }
-                loader.load().await
-            }
-            Access::Isolated { endpoint } => SdkConfig::builder()
-                .behavior_version(BehaviorVersion::latest())
-                .timeout_config(timeouts)
-                .region(region)
-                .endpoint_url(endpoint)
-                .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
-                    "none", "none", None, None, "made up",
-                )))
-                .http_client(aws_smithy_http_client::Builder::new().build_http())
-                .build(),
-        }
+    async fn at(&self, region: &str) -> Result<Arc<Clients>> {
+        self.clients(Some(region)).await
     }
 }
 
 #[async_trait]
 impl Cloud for Aws {
-    async fn cluster(&self, cluster: &ClusterRef) -> Result<Cluster, Fault> {
-        sagemaker::cluster(&self.clients(Some(&cluster.region)).await?.sagemaker, &cluster.name)
-            .await
+    async fn region(&self, chosen: Option<&str>) -> Result<String> {
+        Ok(self.clients(chosen).await?.region.clone())
     }
 
-    async fn instances(&self, cluster: &ClusterRef) -> Result<Vec<Instance>, Fault> {
-        sagemaker::instances(&self.clients(Some(&cluster.region)).await?.sagemaker, &cluster.name)
-            .await
+    async fn clusters(&self, region: &str) -> Result<Vec<ListedCluster>> {
+        self.at(region).await?.clusters().await
     }
 
-    async fn lifecycle_logs(
+    async fn cluster(&self, region: &str, name: &str) -> Result<(ClusterRef, Cluster)> {
+        self.at(region).await?.cluster(name).await
+    }
+
+    async fn instances(
         &self,
         cluster: &ClusterRef,
-        start: Timestamp,
-        token: Option<&str>,
-    ) -> Result<LogPage, Fault> {
-        logs::lifecycle_page(
-            &self.clients(Some(&cluster.region)).await?.logs,
-            cluster,
-            start,
-            token,
-        )
-        .await
+        with_unlaunched: bool,
+    ) -> Result<Vec<Instance>> {
+        self.at(&cluster.region).await?.instances(&cluster.name, with_unlaunched).await
     }
 
-    async fn capacity(
-        &self,
-        region: Option<&str>,
-        instance_type: &InstanceType,
-    ) -> Result<Capacity, Fault> {
-        let Clients { region, ec2, .. } = self.clients(region).await?;
-        let zones = ec2::zones(&ec2, instance_type).await?;
-        Ok(Capacity { instance_type: instance_type.clone(), region, zones })
+    async fn zone_of(&self, cluster: &ClusterRef, instance: &InstanceId) -> Result<Option<ZoneId>> {
+        self.at(&cluster.region).await?.zone_of(&cluster.name, instance).await
     }
+
+    async fn cluster_events(
+        &self,
+        cluster: &ClusterRef,
+        since: Timestamp,
+        token: Option<&str>,
+    ) -> Result<Page<ClusterEvent>> {
+        self.at(&cluster.region).await?.events(&cluster.name, since, token).await
+    }
+
+    async fn event_reason(&self, cluster: &ClusterRef, id: &str) -> Result<Option<Captured>> {
+        self.at(&cluster.region).await?.event_reason(&cluster.name, id).await
+    }
+
+    async fn training_plan(&self, region: &str, arn: &str) -> Result<TrainingPlan> {
+        self.at(region).await?.training_plan(arn).await
+    }
+
+    async fn search_logs(
+        &self,
+        cluster: &ClusterRef,
+        search: &LogSearch,
+        token: Option<&str>,
+    ) -> Result<Page<LogEvent>> {
+        self.at(&cluster.region).await?.search_logs(&cluster.log_group(), search, token).await
+    }
+
+    async fn stream_tail(
+        &self,
+        cluster: &ClusterRef,
+        stream: &str,
+        events: u32,
+        token: Option<&str>,
+    ) -> Result<Option<Page<String>>> {
+        let clients = self.at(&cluster.region).await?;
+        clients.stream_tail(&cluster.log_group(), stream, events, token).await
+    }
+
+    async fn capacity(&self, region: &str, instance_type: &InstanceType) -> Result<Capacity> {
+        self.at(region).await?.capacity(instance_type).await
+    }
+
+    async fn adapters(
+        &self,
+        region: &str,
+        instance_type: &InstanceType,
+    ) -> Result<Option<Adapters>> {
+        self.at(region).await?.adapters(instance_type).await
+    }
+
+    async fn subnets(&self, region: &str, ids: &[SubnetId]) -> Result<Vec<Subnet>> {
+        self.at(region).await?.subnets(vpc::filter("subnet-id", ids)).await
+    }
+
+    async fn subnets_in(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<Subnet>> {
+        self.at(region).await?.subnets(vpc::filter("vpc-id", vpcs)).await
+    }
+
+    async fn route_tables(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<RouteTable>> {
+        self.at(region).await?.route_tables(vpcs).await
+    }
+
+    async fn s3_endpoints(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<S3Endpoint>> {
+        self.at(region).await?.s3_endpoints(vpcs).await
+    }
+
+    async fn security_groups(
+        &self,
+        region: &str,
+        ids: &[SecurityGroupId],
+    ) -> Result<Vec<SecurityGroup>> {
+        self.at(region).await?.security_groups(ids).await
+    }
+}
+
+/// Takes "there is no such thing" for an answer.
+fn if_it_exists<T>(reply: Result<T>) -> Result<Option<T>> {
+    match reply {
+        Err(fault) if fault.kind == FaultKind::Missing => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+fn count(count: Option<i32>) -> Option<u32> {
+    count?.try_into().ok()
+}
+
+/// AWS gives an empty string as often as none.
+fn filled(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.trim().is_empty())
 }

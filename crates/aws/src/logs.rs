@@ -1,49 +1,62 @@
-use aws_sdk_cloudwatchlogs::Client;
-use aws_sdk_cloudwatchlogs::error::ProvideErrorMetadata;
 use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
-use headwarden_model::{ClusterRef, Fault, LogEvent, LogPage};
+use headwarden_model::{Call, LogEvent, LogSearch, Page};
 use jiff::Timestamp;
 
-use crate::fault::describe;
+use crate::paging::page;
+use crate::{Clients, Result, if_it_exists};
 
-const STREAMS: &str = "LifecycleConfig/";
+/// 2024-01-01. CloudWatch searches backwards only from this on.
+const EARLIEST_BACKWARDS: i64 = 1_704_067_200_000;
 
-pub async fn lifecycle_page(
-    client: &Client,
-    cluster: &ClusterRef,
-    start: Timestamp,
-    token: Option<&str>,
-) -> Result<LogPage, Fault> {
-    let request = client
-        .filter_log_events()
-        .log_group_name(cluster.log_group())
-        .log_stream_name_prefix(STREAMS)
-        .start_time(start.as_millisecond().max(0))
-        .set_next_token(token.map(str::to_owned));
-    match request.send().await {
-        Ok(output) => Ok(LogPage {
-            events: output.events.into_iter().flatten().filter_map(event).collect(),
-            next: output.next_token.filter(|token| !token.is_empty()),
-        }),
+impl Clients {
+    pub async fn search_logs(
+        &self,
+        group: &str,
+        search: &LogSearch,
+        token: Option<&str>,
+    ) -> Result<Page<LogEvent>> {
+        let earliest = if search.newest_first { EARLIEST_BACKWARDS } else { 0 };
+        let request = (self.logs.filter_log_events())
+            .log_group_name(group)
+            .log_stream_name_prefix(search.streams.prefix())
+            .start_time(search.start.as_millisecond().max(earliest))
+            .set_filter_pattern(search.phrase.map(|phrase| format!("\"{phrase}\"")))
+            .set_start_from_head(search.newest_first.then_some(false))
+            .set_next_token(token.map(str::to_owned));
         // The group is made when a script first writes to it.
-        Err(error) if error.code() == Some("ResourceNotFoundException") => Ok(LogPage::default()),
-        Err(error) => Err(describe("logs:FilterLogEvents", &error)),
+        let output = if_it_exists(self.send(Call::FilterLogEvents, request.send()).await)?;
+        let (events, next) = output.map(|output| (output.events, output.next_token)).unzip();
+        let events = events.into_iter().flatten().flatten().filter_map(event);
+        Ok(page(
+            events.filter(|event| event.stream.starts_with(search.streams.prefix())),
+            next.flatten(),
+        ))
+    }
+
+    pub async fn stream_tail(
+        &self,
+        group: &str,
+        stream: &str,
+        events: u32,
+        token: Option<&str>,
+    ) -> Result<Option<Page<String>>> {
+        let request = (self.logs.get_log_events())
+            .log_group_name(group)
+            .log_stream_name(stream)
+            .limit(events.cast_signed())
+            .set_next_token(token.map(str::to_owned));
+        let output = if_it_exists(self.send(Call::GetLogEvents, request.send()).await)?;
+        Ok(output.map(|output| {
+            let messages = output.events.into_iter().flatten().filter_map(|event| event.message);
+            // There is always a token. At the start of the stream it is the one that was sent.
+            page(messages, output.next_backward_token.filter(|next| Some(next.as_str()) != token))
+        }))
     }
 }
 
 fn event(event: FilteredLogEvent) -> Option<LogEvent> {
-    let (group, instance) = event.log_stream_name()?.strip_prefix(STREAMS)?.split_once('/')?;
-    // Any job may be able to create a stream, and these names end up in summaries and commands.
-    let is_name = |name: &str| {
-        !name.is_empty()
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    };
-    if !is_name(group) || !is_name(instance) {
-        return None;
-    }
     Some(LogEvent {
-        group: group.into(),
-        instance: instance.into(),
+        stream: event.log_stream_name?,
         time: Timestamp::from_millisecond(event.timestamp?).ok()?,
         id: event.event_id?,
         message: event.message.unwrap_or_default(),

@@ -10,6 +10,8 @@ Examples:
   headwarden demo                              Try it on a simulated cluster
   sudo headwarden status                       What is broken, why, and what to do
   sudo headwarden approve run-7                Let a prepared recovery go ahead
+  headwarden check --cluster ml                Why a HyperPod cluster failed, from anywhere
+  headwarden preflight create-cluster.json     What would fail, before you wait for it
   headwarden diagnose slurm-1234.out           The root cause in a log
   headwarden job 1234                          Why a job is waiting, stuck or dead
   headwarden capacity ml.g5.12xlarge           Which zones offer a type";
@@ -64,6 +66,26 @@ pub struct AwsOptions {
 pub enum Command {
     #[command(flatten)]
     Client(ClientCommand),
+    /// Run every check once, with no daemon; exits 0 if ok, 1 if not, 2 if unknown
+    ///
+    /// From anywhere it explains a failed creation, update or replacement. On a head node it also
+    /// checks Slurm. With no cluster named and none at hand, it lists the clusters.
+    Check {
+        #[command(flatten)]
+        cluster: ClusterOption,
+        #[command(flatten)]
+        rules: RulesOption,
+    },
+    /// Find what would fail in a request to create or update a cluster; exits 0 if nothing, 1 if something, 2 if unknown
+    Preflight(PreflightArgs),
+    /// Print the IAM policy that headwarden needs, which only reads
+    IamPolicy {
+        #[command(flatten)]
+        cluster: ClusterOption,
+        /// Also allow rebooting and replacing nodes
+        #[arg(long)]
+        allow_repair: bool,
+    },
     /// Name the root cause in logs; exits 0 if there is none, 1 if there is, 2 if they cannot be read
     #[command(after_help = DIAGNOSE_EXAMPLES)]
     Diagnose {
@@ -80,11 +102,13 @@ pub enum Command {
         #[command(flatten)]
         rules: RulesOption,
     },
-    /// Show which zones offer an instance type
+    /// Show which zones offer an instance type, and with --cluster how to get to one
     Capacity {
         /// Such as ml.g5.12xlarge or g5.12xlarge
         #[arg(value_name = "TYPE")]
         instance_type: InstanceType,
+        #[command(flatten)]
+        cluster: ClusterOption,
     },
     /// Run the daemon
     Serve {
@@ -101,6 +125,31 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
         listen: SocketAddr,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct ClusterOption {
+    /// A HyperPod cluster's name or ARN
+    #[arg(long = "cluster", id = "cluster", value_name = "NAME", value_parser = cluster_name)]
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct PreflightArgs {
+    /// What you pass to create-cluster or update-cluster, as --cli-input-json or --instance-groups
+    #[arg(value_parser = file_path)]
+    pub file: PathBuf,
+    /// The folder that you upload to SourceS3Uri
+    #[arg(long, value_name = "DIR")]
+    pub lifecycle_dir: Option<PathBuf>,
+    /// [default: provisioning_parameters.json in that folder]
+    #[arg(long, value_name = "FILE", value_parser = file_path)]
+    pub provisioning_parameters: Option<PathBuf>,
+    /// What you pass as --vpc-config, if FILE has only the groups
+    #[arg(long, value_name = "FILE", value_parser = file_path)]
+    pub vpc_config: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterOption,
 }
 
 #[derive(Debug, Args)]
@@ -267,6 +316,15 @@ pub enum ConfCommand {
     },
     /// Make the version on disk the baseline, although it lost settings
     Accept(Why),
+}
+
+fn cluster_name(text: &str) -> Result<String, &'static str> {
+    Some(text.trim()).filter(|name| !name.is_empty()).map(str::to_owned).ok_or("it is empty")
+}
+
+/// Takes the `file://` that the same path has in the aws command.
+fn file_path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
+    Ok(text.strip_prefix("file://").unwrap_or(text).into())
 }
 
 fn key_value(text: &str) -> Result<(String, String), &'static str> {

@@ -3,6 +3,7 @@
 mod args;
 mod client;
 mod diagnose;
+mod direct;
 mod job;
 mod locate;
 mod output;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use headwarden_wire as wire;
 
-pub use args::{AwsOptions, Cli, ClientCommand, Command, Global};
+pub use args::{AwsOptions, Cli, ClientCommand, Command, Global, PreflightArgs};
 use args::{ConfCommand, RunbookCommand};
 use client::Client;
 pub use diagnose::run as diagnose;
@@ -88,8 +89,4 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub fn print_capacity(capacity: &wire::Capacity, global: &Global) -> Result<()> {
-    Output::new(global.json).print(capacity, show::capacity)
 }

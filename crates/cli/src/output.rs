@@ -3,6 +3,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::Global;
 use crate::show::text::{BAD, WARN, clean};
 
 /// Prints to stdout, as JSON or for a person, with colour only on a terminal.
@@ -16,6 +17,11 @@ pub struct Output {
 impl Output {
     pub fn new(json: bool) -> Self {
         Self { json, demo: false }
+    }
+
+    /// For a command that asks AWS itself, or with `--demo` the simulator.
+    pub fn direct(global: &Global) -> Self {
+        Self { json: global.json, demo: global.demo }
     }
 
     pub(crate) fn print<T: Serialize>(

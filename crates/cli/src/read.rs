@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use headwarden_model::Health;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +12,8 @@ use serde::de::DeserializeOwned;
 
 use crate::args::{Events, List};
 use crate::client::{Client, Query};
-use crate::{CANNOT, Output, show};
+use crate::direct::exit_code;
+use crate::{Output, show};
 
 const DEFAULT_LIMIT: u32 = 50;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
@@ -21,11 +21,7 @@ const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
 pub async fn status(client: &Client, out: Output) -> Result<ExitCode> {
     let status: wire::Status = client.get(&["status"], &[]).await?;
     out.print(&status, show::status)?;
-    Ok(ExitCode::from(match status.health {
-        Health::Ok => 0,
-        Health::Degraded | Health::Failing => 1,
-        Health::Unknown => CANNOT,
-    }))
+    Ok(exit_code(status.health))
 }
 
 impl List {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::fits_inventory;
 use headwarden_decide::runbooks::edited;
-use headwarden_decide::{capacity, fits_inventory};
+use headwarden_hyperpod::outlook;
 use headwarden_model::{
     Action, Edit, Fault, InstanceType, Origin, Outcome, Service, UnitState, UnitVerb, Version,
     VersionId,
@@ -257,8 +258,10 @@ impl Daemon {
     }
 
     async fn look_up_zones(&self, instance_type: &InstanceType) -> Result<String, Halt> {
-        let region = self.cluster().map_err(Halt::Refused)?.region;
-        Ok(capacity::advice(&self.edges.cloud.capacity(Some(&region), instance_type).await?)
-            .join("\n"))
+        let (cloud, cluster) = self.aws().map_err(Halt::Refused)?;
+        let outlook = outlook(cloud, &cluster.region, Some(&cluster), instance_type).await?;
+        let lines =
+            outlook.advice.into_iter().flat_map(|it| [Some(it.text), it.command, it.snippet]);
+        Ok(lines.flatten().collect::<Vec<_>>().join("\n"))
     }
 }

@@ -7,6 +7,7 @@ mod desk;
 mod executor;
 mod history;
 mod jobs;
+mod one_pass;
 mod policy;
 mod poll;
 mod review;
@@ -56,7 +57,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Edges {
     pub host: Arc<dyn Host>,
     pub slurm: Arc<dyn Slurm>,
-    pub cloud: Arc<dyn Cloud>,
+    /// `None` if AWS is never to be called.
+    pub cloud: Option<Arc<dyn Cloud>>,
     pub outputs: Arc<dyn Outputs>,
 }
 
@@ -92,6 +94,16 @@ impl Daemon {
         store: Store,
         edges: Edges,
     ) -> Result<Arc<Self>> {
+        let daemon = Self::new(config, site, store, edges).await?;
+        sources::start(&daemon).await?;
+        daemon.resume_runs().await?;
+        daemon.spawn(daemon.clone().keep_reviewing());
+        daemon.spawn(daemon.clone().keep_applying_policy());
+        daemon.spawn(daemon.clone().keep_pruning());
+        Ok(daemon)
+    }
+
+    async fn new(config: Config, site: Site, store: Store, edges: Edges) -> Result<Arc<Self>> {
         let books = review::Books::open(&store, config.incidents.hold_down).await?;
         let world =
             World { site: Arc::new(site), history: store.history().await?, ..World::default() };
@@ -101,7 +113,7 @@ impl Daemon {
             store_fault: None,
             reviewed: Instant::now(),
         };
-        let daemon = Arc::new(Self {
+        Ok(Arc::new(Self {
             config,
             store,
             edges,
@@ -116,13 +128,7 @@ impl Daemon {
             desk: Mutex::default(),
             runs: TaskTracker::new(),
             stop: CancellationToken::new(),
-        });
-        sources::start(&daemon).await?;
-        daemon.resume_runs().await?;
-        daemon.spawn(daemon.clone().keep_reviewing());
-        daemon.spawn(daemon.clone().keep_applying_policy());
-        daemon.spawn(daemon.clone().keep_pruning());
-        Ok(daemon)
+        }))
     }
 
     /// Starts no more runs, lets a short one finish, and closes the store.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::{
-    Event, Fault, FaultKind, Observation, SightState, Source, SubjectKind, VariantArray, World,
+    Event, Fault, FaultKind, Observation, SightState, Site, Source, SubjectKind, VariantArray,
+    World,
 };
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
@@ -50,8 +51,20 @@ fn needs(source: Source) -> &'static [Source] {
         JobHistory => &[Rules, Controller, Slurmdbd],
         JobOutput => &[JobHistory],
         Sagemaker => &[Inventory, Rules],
-        SagemakerNodes | LifecycleLogs => &[Inventory, Sagemaker],
-        Offerings => &[Sagemaker, SagemakerNodes, LifecycleLogs],
+        SagemakerNodes | ClusterEvents | LifecycleLogs => &[Inventory, Sagemaker],
+        HealthLogs => &[Inventory, Rules],
+        LifecycleStreams | Offerings => &[Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs],
+    }
+}
+
+fn why_off(source: Source, site: &Site) -> Option<&'static str> {
+    match source {
+        _ if source.is_aws() || source == Source::Rules => None,
+        _ if site.remote.is_some() => Some("this is not the cluster's head node"),
+        Source::JobHistory | Source::JobOutput if site.is_one_pass => {
+            Some("only the daemon follows jobs; see \"headwarden job\"")
+        }
+        _ => None,
     }
 }
 
@@ -102,6 +115,10 @@ impl Daemon {
     }
 
     pub(crate) async fn start_polling<P: Poller>(self: &Arc<Self>, poller: P) -> crate::Result<()> {
+        if let Some(why) = why_off(P::SOURCE, &self.world().site) {
+            self.world.send_modify(|world| P::slot(world).fail(Fault::off(why), Duration::ZERO));
+            return Ok(());
+        }
         let has_worked = self.store.cursor(&worked_key(P::SOURCE)).await?.unwrap_or(false);
         self.world.send_modify(|world| P::slot(world).sight.has_worked = has_worked);
         self.spawn(self.clone().keep_polling(poller));
@@ -137,6 +154,9 @@ impl Daemon {
             // The status shows the same, so a store that is full loses little here.
             let _ = self.record(event.as_slice()).await;
 
+            if P::SOURCE.is_aws() && self.world.borrow().site.is_one_pass {
+                return;
+            }
             sleep(LEAST_PAUSE).await;
             let _ = timeout(poller.interval(&self) * backoff, clock.wake.notified()).await;
         }

@@ -46,6 +46,7 @@ impl Daemon {
                 status: watch.cluster.status.to_string(),
                 current_count: watch.cluster.groups.iter().map(|group| group.current).sum(),
                 target_count: watch.cluster.groups.iter().map(|group| group.target).sum(),
+                orchestrator: if watch.cluster.setup.is_eks { "eks" } else { "slurm" }.to_owned(),
             }),
             sources: sources
                 .chain([wire::Source::new("store", &Sight { state, ..Sight::default() }, audience)])
@@ -56,6 +57,9 @@ impl Daemon {
                 .map(|incident| self.show_incident(incident, audience))
                 .collect(),
             runs: runs.iter().flatten().map(|run| wire::Run::new(run, audience)).collect(),
+            earlier_failures: Vec::new(),
+            streams_read: None,
+            notes: Vec::new(),
         }
     }
 

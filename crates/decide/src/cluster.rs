@@ -1,7 +1,12 @@
 //! Tells a failure that stands from a FailureMessage that is left over.
 
-use headwarden_model::{Cluster, ClusterFailure, ClusterStatus, ClusterWatch, Finding, Group};
+use headwarden_model::{
+    Captured, Cause, Cluster, ClusterFailure, ClusterStatus, ClusterWatch, Finding, Group,
+};
 use jiff::Timestamp;
+
+/// The rule of a rollback that left no FailureMessage.
+const ROLLED_BACK: &str = "rolled-back";
 
 /// Follows the cluster by one reading. `finding` explains its FailureMessage, if it has one.
 ///
@@ -16,44 +21,122 @@ pub fn follow(
         cluster.groups.iter().map(|g| (g.current, g.target)).collect::<Vec<_>>()
     };
     let same_size = before.filter(|before| sizes(&before.cluster) == sizes(&cluster));
+    let failure = (finding.clone())
+        .and_then(|finding| told(before, &cluster, finding))
+        .or_else(|| untold(before, &cluster));
+    let leftover = finding.filter(|_| failure.as_ref().is_none_or(|failure| failure.is_presumed));
     ClusterWatch {
         resized_at: same_size.map_or(now, |before| before.resized_at),
-        failure: finding.and_then(|finding| standing(before, &cluster, finding)),
+        was_seen_resizing: same_size.map_or(before.is_some(), |before| before.was_seen_resizing),
+        leftover: leftover.map(|finding| new(finding, Vec::new())),
+        failure,
         cluster,
     }
 }
 
-fn standing(
+fn new(finding: Finding, wanted: Vec<Group>) -> ClusterFailure {
+    ClusterFailure { finding, wanted, retried: false, is_presumed: false }
+}
+
+fn is_failing(cluster: &Cluster) -> bool {
+    matches!(cluster.status, ClusterStatus::Failed | ClusterStatus::RollingBack)
+}
+
+/// The failure that the FailureMessage tells of, if it stands.
+fn told(
     before: Option<&ClusterWatch>,
     cluster: &Cluster,
     finding: Finding,
 ) -> Option<ClusterFailure> {
-    let short = |cluster: &Cluster| -> Vec<Group> {
-        cluster.groups.iter().filter(|g| g.is_short()).cloned().collect()
-    };
     let same_message =
         before.filter(|before| before.cluster.failure_message == cluster.failure_message);
-    let failing = matches!(cluster.status, ClusterStatus::Failed | ClusterStatus::RollingBack);
-    let in_service = cluster.status == ClusterStatus::InService;
-
     if let Some(known) = same_message.and_then(|before| before.failure.as_ref()) {
-        if known.retried && in_service && short(cluster).is_empty() {
-            return None;
-        }
-        let retried = !failing && (known.retried || !in_service || !short(cluster).is_empty());
-        return Some(ClusterFailure { finding, wanted: known.wanted.clone(), retried });
+        let finding = if known.finding.rule == ROLLED_BACK { &known.finding } else { &finding };
+        return carried(known, before, cluster)
+            .map(|it| ClusterFailure { finding: finding.clone(), ..it });
     }
 
     // A whole rollback can pass between two readings, and leave only a new message.
     let is_new = before.is_some() && same_message.is_none();
-    let found_short = before.is_none() && in_service && !short(cluster).is_empty();
-    let wanted =
-        [Some(cluster), before.map(|before| &before.cluster)].into_iter().flatten().map(short);
-    (failing || is_new || found_short).then(|| ClusterFailure {
-        finding,
-        wanted: wanted.into_iter().find(|groups| !groups.is_empty()).unwrap_or_default(),
-        retried: false,
+    let is_presumed = before.is_none()
+        && cluster.status == ClusterStatus::InService
+        && cluster.short_groups().next().is_some();
+    (is_failing(cluster) || is_new || is_presumed)
+        .then(|| ClusterFailure { is_presumed, ..new(finding, wanted(before, cluster)) })
+}
+
+/// A rollback that has no message: of the cluster, or of a group that missed its MinCount.
+fn untold(before: Option<&ClusterWatch>, cluster: &Cluster) -> Option<ClusterFailure> {
+    let known = before.and_then(|before| before.failure.as_ref());
+    if let Some(known) = known.filter(|known| known.finding.rule == ROLLED_BACK) {
+        return carried(known, before, cluster);
+    }
+    let was_given_up = |old: &&Group| {
+        old.current < old.setup.least
+            && cluster.group(&old.name).is_some_and(|new| new.target < old.setup.least)
+    };
+    let old_groups = before.iter().flat_map(|before| &before.cluster.groups);
+    let given_up: Vec<_> = old_groups.filter(was_given_up).cloned().collect();
+    let (summary, wanted) = match cluster.status {
+        ClusterStatus::RollingBack => ("SageMaker rolled it back", wanted(before, cluster)),
+        ClusterStatus::Deleting => return None,
+        _ if given_up.is_empty() => return None,
+        _ => ("its target was lowered before it reached its MinCount", given_up),
+    };
+    let finding = Finding {
+        cause: Cause::HyperpodScaling,
+        rule: ROLLED_BACK.to_owned(),
+        symptom: true,
+        summary: summary.to_owned(),
+        advice: "SageMaker gave no reason. If you gave up on it yourself, dismiss this.".to_owned(),
+        specific_advice: None,
+        evidence: Captured::new(""),
+    };
+    Some(new(finding, wanted))
+}
+
+/// A known failure after one more reading, unless a later operation has now ended well.
+fn carried(
+    known: &ClusterFailure,
+    before: Option<&ClusterWatch>,
+    cluster: &Cluster,
+) -> Option<ClusterFailure> {
+    let is_settled =
+        cluster.status == ClusterStatus::InService && cluster.short_groups().next().is_none();
+    let has_grown =
+        |old: &Group| cluster.group(&old.name).is_some_and(|new| new.current >= old.target);
+    let has_all_it_wanted = !known.wanted.is_empty() && known.wanted.iter().all(has_grown);
+    if is_settled && (known.retried || has_all_it_wanted) {
+        return None;
+    }
+    // The same message after a new attempt is a new failure, perhaps with another target.
+    if is_failing(cluster) && known.retried {
+        return Some(new(known.finding.clone(), wanted(before, cluster)));
+    }
+    // Only the sizes are of the past. A training plan, for one, may have become active since.
+    let refreshed = |old: &Group| Group {
+        current: old.current,
+        target: old.target,
+        ..cluster.group(&old.name).unwrap_or(old).clone()
+    };
+    Some(ClusterFailure {
+        retried: !is_failing(cluster) && !is_settled,
+        wanted: known.wanted.iter().map(refreshed).collect(),
+        ..known.clone()
     })
+}
+
+/// The groups that are short, with the higher of their old and new targets.
+fn wanted(before: Option<&ClusterWatch>, cluster: &Cluster) -> Vec<Group> {
+    let mut wanted: Vec<_> = cluster.short_groups().cloned().collect();
+    for old in before.iter().flat_map(|before| before.cluster.short_groups()) {
+        let is_lowered = cluster.group(&old.name).is_none_or(|new| new.target < old.target);
+        if is_lowered {
+            wanted.retain(|group| group.name != old.name);
+            wanted.push(old.clone());
+        }
+    }
+    wanted
 }
 
 #[cfg(test)]
@@ -61,16 +144,16 @@ mod tests {
     use super::*;
     use crate::scene::{cluster, finding};
     use ClusterStatus::{InService, RollingBack, Updating};
-    use headwarden_model::Cause;
 
     /// After each reading, the target that the standing failure remembers.
-    fn story(readings: &[(ClusterStatus, u32, u32, bool)]) -> Vec<Option<u32>> {
+    fn story(least: u32, readings: &[(ClusterStatus, u32, u32, bool)]) -> Vec<Option<u32>> {
         let mut watch = None;
         let mut step =
             |(status, current, target, has_message): &(ClusterStatus, u32, u32, bool)| {
                 let finding =
                     has_message.then(|| finding(Cause::AwsCapacity, "no-capacity", false));
                 let mut cluster = cluster(status.clone(), *current, *target);
+                cluster.groups[0].setup.least = least.min(*target);
                 cluster.failure_message = finding.as_ref().map(|finding| finding.evidence.clone());
                 let next = follow(watch.as_ref(), cluster, finding, Timestamp::UNIX_EPOCH);
                 watch.insert(next).failure.as_ref().map(|failure| failure.wanted[0].target)
@@ -80,23 +163,44 @@ mod tests {
 
     #[test]
     fn a_rollback_stands_until_a_later_update_succeeds() {
+        for has_message in [true, false] {
+            let readings = [
+                (Updating, 2, 8, false),
+                (RollingBack, 2, 2, has_message),
+                (InService, 2, 2, has_message),
+                (Updating, 2, 8, has_message),
+                (InService, 8, 8, has_message),
+            ];
+            assert_eq!(story(0, &readings), [None, Some(8), Some(8), Some(8), None]);
+        }
+    }
+
+    #[test]
+    fn a_second_rollback_remembers_its_own_target() {
         let readings = [
-            (Updating, 2, 8, false),
+            (RollingBack, 2, 8, true),
+            (Updating, 2, 4, true),
             (RollingBack, 2, 2, true),
             (InService, 2, 2, true),
-            (Updating, 2, 8, true),
-            (InService, 8, 8, true),
         ];
-        assert_eq!(story(&readings), [None, Some(8), Some(8), Some(8), None]);
+        assert_eq!(story(0, &readings), [Some(8), Some(8), Some(4), Some(4)]);
     }
 
     #[test]
     fn a_rollback_between_two_readings_is_not_missed() {
-        assert_eq!(story(&[(Updating, 2, 8, false), (InService, 2, 2, true)]), [None, Some(8)]);
+        assert_eq!(story(0, &[(Updating, 2, 8, false), (InService, 2, 2, true)]), [None, Some(8)]);
+    }
+
+    #[test]
+    fn a_group_that_missed_its_min_count_is_remembered_and_a_scale_down_is_not() {
+        let readings =
+            [(InService, 1, 8, false), (InService, 1, 0, false), (InService, 0, 0, false)];
+        assert_eq!(story(4, &readings), [None, Some(8), Some(8)]);
+        assert_eq!(story(0, &readings), [None, None, None]);
     }
 
     #[test]
     fn a_message_from_before_we_watched_is_history() {
-        assert_eq!(story(&[(InService, 2, 2, true), (Updating, 2, 8, true)]), [None, None]);
+        assert_eq!(story(0, &[(InService, 2, 2, true), (Updating, 2, 8, true)]), [None, None]);
     }
 }

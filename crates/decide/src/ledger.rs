@@ -1,8 +1,8 @@
 //! Keeps incidents in step with what the checks find.
 
 use headwarden_model::{
-    End, Health, Incident, IncidentId, Problem, Resolution, Severity, Source, SubjectKind,
-    VariantArray, World,
+    End, FaultKind, Health, Incident, IncidentId, Problem, Resolution, Severity, Source,
+    SubjectKind, VariantArray, World,
 };
 use jiff::SignedDuration;
 
@@ -163,19 +163,30 @@ fn resolution(problem: &Problem, world: &World) -> Resolution {
     }
 }
 
+/// A local source that is fresh may still hold bad news that has not lasted long enough to report.
+fn is_in_doubt(world: &World) -> bool {
+    (world.answering().is_err() && !world.controller.sight.is_off())
+        || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
+}
+
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
 pub fn health(world: &World, open: &[Incident]) -> Health {
     let is_blind = |source: &Source| {
         let sight = world.sight(*source);
-        !sight.is_fresh() && !sight.is_off() && (sight.has_worked || !source.is_aws())
+        let should_work = match &world.site.remote {
+            // AWS is all that there is to see from elsewhere, and the cluster is the least of it.
+            Some(_) => {
+                matches!(source, Source::Sagemaker | Source::SagemakerNodes)
+                    || sight.fault().is_none_or(|fault| fault.kind != FaultKind::Denied)
+            }
+            None => sight.has_worked || !source.is_aws(),
+        };
+        should_work && !sight.is_fresh() && !sight.is_off()
     };
-    // A local source that is fresh may still hold bad news that has not lasted long enough to report.
-    let in_doubt =
-        world.answering().is_err() || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err());
     match open.iter().map(Incident::severity).max() {
         Some(Severity::Page) => Health::Failing,
         Some(Severity::Ticket) => Health::Degraded,
-        _ if in_doubt || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
+        _ if is_in_doubt(world) || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
         _ => Health::Ok,
     }
 }

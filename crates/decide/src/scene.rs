@@ -26,7 +26,7 @@ fn inventory(nodes: usize) -> Observation<Inventory> {
         instance_type: None,
         computes: true,
     };
-    let cluster = ClusterRef { name: "ml".into(), id: "abcd".into(), region: "us-west-2".into() };
+    let cluster = ClusterRef::new("ml", "arn:aws:sagemaker:us-west-2:1:cluster/abcd").unwrap();
     Observation::of(Inventory { cluster, members: (1..=nodes).map(member).collect() })
 }
 
@@ -37,9 +37,10 @@ pub fn cluster(status: ClusterStatus, current: u32, target: u32) -> Cluster {
         instance_type,
         current,
         target,
-        has_training_plan: false,
+        state: GroupState::Steady,
+        setup: GroupSetup::default(),
     }];
-    Cluster { status, failure_message: None, groups }
+    Cluster { status, failure_message: None, groups, setup: ClusterSetup::default() }
 }
 
 pub fn finding(cause: Cause, rule: &str, symptom: bool) -> Finding {
@@ -73,7 +74,7 @@ fn denied<T>() -> Observation<T> {
     observation
 }
 
-fn change<T: Clone>(observation: &mut Observation<T>, edit: impl FnOnce(&mut T)) {
+pub fn change<T: Clone>(observation: &mut Observation<T>, edit: impl FnOnce(&mut T)) {
     let mut value = observation.last().unwrap().clone();
     edit(&mut value);
     *observation = Observation::of(value);
@@ -117,7 +118,10 @@ pub fn healthy() -> World {
         cluster: denied(),
         fleet: denied(),
         lifecycle: denied(),
-        offerings: denied(),
+        streams: denied(),
+        activity: denied(),
+        detections: denied(),
+        survey: denied(),
         history: History { latest: first.clone(), loaded: first.clone(), baseline: first },
         ..World::default()
     }
@@ -206,7 +210,12 @@ pub trait Scene: Sized {
     }
 
     fn node(self, name: &str, state: &str, reason: &str) -> Self {
-        let reason = Some(Reason { text: Captured::new(reason), user: None, at: None });
+        let reason = Some(Reason {
+            text: Captured::new(reason),
+            user: None,
+            at: Some(Timestamp::UNIX_EPOCH),
+            busy_at: None,
+        });
         let node = Arc::new(Node { state: state.into(), flags: Default::default(), reason });
         self.with(|world| change(&mut world.nodes, |nodes| drop(nodes.insert(name.into(), node))))
     }

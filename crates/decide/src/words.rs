@@ -30,3 +30,13 @@ pub fn span(duration: SignedDuration) -> String {
         s => format!("{}d {}h", s / 86_400, s % 86_400 / 3600),
     }
 }
+
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// One word of a command, whatever it holds.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./:@".contains(&b));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -17,6 +17,7 @@ use crate::tally::{Seen, Tally};
 pub struct Inquiry<'r> {
     rules: &'r Rules,
     threads: usize,
+    is_of_provisioning: bool,
     logs_read: usize,
     leads: BTreeMap<usize, Lead>,
 }
@@ -32,13 +33,19 @@ struct Lead {
 
 impl<'r> Inquiry<'r> {
     pub fn new(rules: &'r Rules) -> Self {
-        Self { rules, threads: 1, logs_read: 0, leads: BTreeMap::new() }
+        Self { rules, threads: 1, is_of_provisioning: false, logs_read: 0, leads: BTreeMap::new() }
     }
 
     /// Shares out each log that is longer than one block.
     #[must_use]
     pub fn on_threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+
+    /// Says that the logs are a lifecycle script's, which is otherwise guessed from what they hold.
+    #[must_use]
+    pub fn of_provisioning(self) -> Self {
+        Self { is_of_provisioning: true, ..self }
     }
 
     /// Reads a log however it was saved. What came before an error still counts.
@@ -95,9 +102,10 @@ impl<'r> Inquiry<'r> {
         leads.sort_by_key(|(rule, lead)| {
             (Reverse((lead.standing.weight(rule, was_ended), rule.weight())), lead.first)
         });
-        let in_lifecycle = leads
-            .iter()
-            .any(|(rule, lead)| rule.cause == Cause::LifecycleScript && lead.standing.is_suspect());
+        let in_lifecycle = self.is_of_provisioning
+            || leads.iter().any(|(rule, lead)| {
+                rule.cause == Cause::LifecycleScript && lead.standing.is_suspect()
+            });
 
         let mut diagnosis = Diagnosis::default();
         for (rule, lead) in leads {

@@ -4,6 +4,7 @@
 //! match; only those are cleaned up and put to the patterns, to [`judge`] what they show. The
 //! sightings go into a [`tally`] of fixed size, and [`rank`] puts the cause above its fallout.
 
+mod attempts;
 mod inquiry;
 mod judge;
 mod mask;
@@ -14,9 +15,9 @@ mod rules;
 mod sieve;
 mod tally;
 
+pub use attempts::{MARK, Marker, marker};
 pub use inquiry::Inquiry;
 pub use mask::mask;
-pub use messages::{Marker, marker};
 pub use read::ReadError;
 pub use rules::{RuleError, Rules};
 

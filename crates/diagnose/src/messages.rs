@@ -1,14 +1,8 @@
-//! The short texts that the daemon reads: status messages, lifecycle attempts and fatal lines.
+//! The short texts that the daemon reads: status messages, health detections and fatal lines.
 
 use headwarden_model::{Captured, Cause, Clue, Diagnosis, Finding};
 
-use crate::judge::looks_like_code;
 use crate::{Inquiry, Rules, mask};
-
-/// Shown when no rule knows why a script failed.
-const LAST_LINES: usize = 8;
-
-const FAILED: &str = "[SageMaker] The lifecycle scripts failed.";
 
 impl Rules {
     pub fn diagnose(&self, text: &str) -> Diagnosis {
@@ -17,26 +11,27 @@ impl Rules {
         inquiry.conclusion()
     }
 
-    fn likeliest(&self, text: &str) -> Option<Finding> {
-        self.diagnose(text).findings.first().map(Finding::from)
+    /// The likeliest finding whose cause begins with one of `kinds`.
+    fn likeliest_of(&self, text: &str, kinds: &[&str]) -> Option<Finding> {
+        let is_of_kind = |clue: &&Clue| {
+            let cause: &str = clue.cause.into();
+            kinds.iter().any(|kind| cause.starts_with(kind))
+        };
+        self.diagnose(text).findings.iter().find(is_of_kind).map(Finding::from)
     }
 
-    /// Explains a cluster's FailureMessage or a failed instance's status message.
+    /// Explains a cluster's FailureMessage, a failed instance's status message or a failed event.
     pub fn status_message(&self, message: &str) -> Finding {
         // It is quoted whole, since it names the instance and its type.
         let evidence = Captured::new(mask(message));
         // A message may also say why an instance is being replaced, which is no failure to provision.
-        let is_of_provisioning = |clue: &&Clue| {
-            let cause: &str = clue.cause.into();
-            ["aws.", "lifecycle.", "storage.", "slurm.config-", "slurm.accounting"]
-                .iter()
-                .any(|start| cause.starts_with(start))
-        };
-        match self.diagnose(message).findings.iter().find(is_of_provisioning).map(Finding::from) {
+        let kinds =
+            ["aws.", "hyperpod.", "lifecycle.", "storage.", "slurm.config-", "slurm.accounting"];
+        match self.likeliest_of(message, &kinds) {
             Some(finding) => Finding { evidence, ..finding },
             None => Finding {
                 cause: Cause::HyperpodProvisioning,
-                rule: "unrecognised-message".to_owned(),
+                rule: Finding::UNRECOGNISED.to_owned(),
                 symptom: false,
                 summary: "SageMaker gave a reason that no rule knows".to_owned(),
                 advice: "Read SageMaker's message in the evidence.".to_owned(),
@@ -46,26 +41,26 @@ impl Rules {
         }
     }
 
-    /// Explains a failed lifecycle attempt from the log that leads up to its failure.
-    pub fn lifecycle_failure(&self, log: &str) -> Finding {
-        // A stream can hold several attempts, and only the last one failed just now.
-        let attempt = log.lines().rev().take_while(|line| marker(line) != Some(Marker::Started));
-        let mut lines: Vec<_> =
-            [FAILED].into_iter().chain(attempt.filter(|line| marker(line).is_none())).collect();
-        lines.reverse();
-        let finding = self.likeliest(&lines.join("\n"));
-        finding.filter(|finding| !finding.symptom).unwrap_or_else(|| {
-            let last = &lines[lines.len().saturating_sub(LAST_LINES + 1)..];
-            Finding {
-                evidence: Captured::new(mask(&last.join("\n"))),
-                ..self.status_message(FAILED)
-            }
-        })
+    /// Explains what the health monitoring agent or a deep health check found.
+    pub fn health_report(&self, report: &str) -> Finding {
+        let evidence = Captured::new(mask(report));
+        match self.likeliest_of(report, &["gpu.", "net.fabric"]) {
+            Some(finding) => Finding { evidence, ..finding },
+            None => Finding {
+                cause: Cause::GpuHardware,
+                rule: "health-agent-fault".to_owned(),
+                symptom: false,
+                summary: "the health monitoring agent found a fault".to_owned(),
+                advice: "Read the agent's report in the evidence.".to_owned(),
+                specific_advice: None,
+                evidence,
+            },
+        }
     }
 
     /// Explains the line that slurmctld died with.
     pub fn controller_fatal(&self, line: &str) -> Option<Finding> {
-        self.likeliest(line).filter(|finding| !finding.symptom)
+        self.diagnose(line).findings.first().map(Finding::from).filter(|finding| !finding.symptom)
     }
 
     /// The ids of the rules that take a line of `text`, whatever becomes of them in the ranking.
@@ -76,76 +71,46 @@ impl Rules {
     }
 }
 
-/// A line that SageMaker itself writes around each attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Marker {
-    Started,
-    Succeeded,
-    Failed,
-}
-
-pub fn marker(line: &str) -> Option<Marker> {
-    let markers = [
-        ("[SageMaker] Downloading lifecycle scripts", Marker::Started),
-        ("[SageMaker] The lifecycle scripts succeeded", Marker::Succeeded),
-        (FAILED.trim_end_matches('.'), Marker::Failed),
-    ];
-    markers
-        .into_iter()
-        .find(|(text, _)| line.contains(text) && !looks_like_code(line.as_bytes()))
-        .map(|(_, marker)| marker)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn an_earlier_attempts_error_is_not_the_cause() {
-        let log = format!(
-            "E: Unable to locate package x\n{FAILED}\n[SageMaker] Downloading lifecycle scripts\nit broke\n{FAILED}"
-        );
-        let finding = Rules::built_in().lifecycle_failure(&log);
-        assert_eq!((finding.rule.as_str(), finding.symptom), ("lifecycle-failed", true));
-        assert_eq!(finding.evidence.reveal(), format!("it broke\n{FAILED}"));
-    }
+    /// Each line is a rule, and a message in one of the forms that SageMaker is known to use.
+    const MESSAGES: &str = "\
+no-capacity We currently do not have sufficient capacity in the Availability Zone you requested
+no-capacity Instance i-0abc failed to provision with the following error: \"Insufficient capacity\" Note that multiple instances may be impacted.
+no-capacity Cannot provision requested instances
+quota-exceeded The account-level service limit 'ml.g5.8xlarge for cluster usage' is 1 Instances, with current utilization of 1 Instances
+lifecycle-failed Lifecycle scripts did not run successfully. Ensure the scripts exist in provided S3 path, are accessible, and run without errors.
+lifecycle-failed Lifecycle scripts did not run successfully. To view lifecycle script logs, visit log group ‘/aws/x' and log stream ‘LifecycleConfig/g/i-0abc’.
+lifecycle-failed Instance lifecycle script execution for EC2InstanceId i-0abc has Failed
+lifecycle-failed Instance replacement failed: Lifecycle scripts did not run successfully.
+lifecycle-timed-out Instance i-0abc failed to provision with the following error: \"Lifecycle scripts execution timed out.\"
+lifecycle-timed-out Cluster creation failed: controller and login nodes did not become ready within the expected time
+efa-check-failed Instance replacement failed: EFA health checks did not run successfully. Ensure that your VPC and security groups are properly configured
+bootstrap-network Instance bootstrap failed due to network misconfiguration
+subnet-full Failed to create Customer ENI for instance in Cluster ml and IG gpu
+config-drift Configuration drift detected.
+config-drift Partition configuration mismatch detected.
+config-drift Slurm configuration drift detected: partition ops is not declared
+not-in-inventory The LifeCycleConfig cannot include both a SLURM Orchestrator Config and a provisioning_parameters.json file simultaneously.
+not-in-inventory No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
+image-too-old Update required to use SlurmConfig in InstanceGroups
+slurm-roles-invalid Cluster ml has no InstanceGroup with Controller node type.
+database-secret EXTERNAL_DB_SECRET_FORMAT_INVALID
+database-address EXTERNAL_DB_CONNECTION_FAILED
+database-login EXTERNAL_DB_AUTH_FAILED
+database-reused EXTERNAL_DB_CLUSTER_ID_MISMATCH
+operation-failed Request to service failed. If failure persists after retry, contact customer support.
+unrecognised-message Something new
+unrecognised-message Replacing it, since a GPU has fallen off the bus";
 
     #[test]
-    fn the_cause_is_found_above_the_traceback() {
-        let log = "E: Unable to locate package x\nfailed to ping 10.1.2.3@tcp: Network is down\r\n\
-            Traceback (most recent call last):\nsubprocess.CalledProcessError: exit status 12";
-        assert_eq!(Rules::built_in().lifecycle_failure(log).cause, Cause::StorageMount);
-    }
-
-    #[test]
-    fn a_scripts_failure_is_told_in_the_terms_of_provisioning() {
+    fn every_known_message_has_its_rule_and_is_quoted_whole() {
         let rules = Rules::built_in();
-        for (log, cause, rule) in [
-            (
-                "on_create.sh: line 2: jq: command not found",
-                "lifecycle.script",
-                "command-not-found",
-            ),
-            (
-                "tar: x: Cannot write: No space left on device",
-                "storage.full",
-                "lifecycle-disk-full",
-            ),
-            ("An error occurred (AccessDenied) when calling", "aws.permissions", "role-denied"),
-        ] {
-            let finding = rules.lifecycle_failure(log);
-            assert_eq!((finding.cause.into(), finding.rule.as_str()), (cause, rule));
-        }
-    }
-
-    #[test]
-    fn an_unknown_message_is_still_a_finding() {
-        for message in ["Something new", "Replacing it, since a GPU has fallen off the bus"] {
-            let finding = Rules::built_in().status_message(message);
-            assert_eq!(
-                (finding.rule.as_str(), finding.evidence.reveal()),
-                ("unrecognised-message", message)
-            );
+        for (rule, message) in MESSAGES.lines().filter_map(|line| line.split_once(' ')) {
+            let finding = rules.status_message(message);
+            assert_eq!((finding.rule.as_str(), finding.evidence.reveal()), (rule, message));
         }
     }
 }

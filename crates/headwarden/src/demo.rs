@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use headwarden_aws::Access;
+use headwarden_aws::{Access, Aws};
 use headwarden_cli::{Output, demo_dir};
 use headwarden_daemon::Config;
 use headwarden_host::{Layout, default_unit_names};
@@ -17,7 +17,8 @@ use headwarden_model::Source;
 use headwarden_sim::{Account, HOSTNAME, Head, story};
 
 use crate::logging;
-use crate::service::{Service, Surroundings};
+use crate::service::Service;
+use crate::surroundings::Surroundings;
 
 pub async fn run(listen: SocketAddr) -> Result<()> {
     let dir = demo_dir();
@@ -75,7 +76,7 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
         slurm_prefix: None,
         runner: head.clone(),
         outputs: Arc::new(InProcess),
-        aws: Access::Isolated { endpoint: account.endpoint().to_owned() },
+        cloud: Arc::new(Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() })),
         simulated: true,
     };
     let mut service = Service::start(config, around).await?;

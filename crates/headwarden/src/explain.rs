@@ -16,16 +16,16 @@ use headwarden_slurm::{Install, SlurmClient};
 use crate::{discover, serve};
 
 pub fn diagnose(files: &[PathBuf], rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
-    let rules = rules(rules_dir, &config())?;
+    let rules = rules(rules_dir, &serve::config_if_readable())?;
     headwarden_cli::diagnose(files, &rules, Output::new(global.json))
 }
 
 pub async fn job(id: &JobRef, rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
-    let config = config();
+    let config = serve::config_if_readable();
     let rules = rules(rules_dir, &config)?;
     let install = Install {
-        prefix: config.slurm.prefix.clone().or_else(discover::slurm_prefix),
-        slurm_conf: config.slurm.conf.clone().unwrap_or_else(discover::slurm_conf),
+        prefix: discover::slurm_prefix(&config),
+        slurm_conf: discover::layout(&config)?.slurm_conf,
         hostname: discover::hostname(),
         scratch_dir: std::env::temp_dir(),
     };
@@ -38,12 +38,7 @@ pub async fn job(id: &JobRef, rules_dir: Option<&Path>, global: &Global) -> Resu
     headwarden_cli::job(id, global, explainer.explain(id)).await
 }
 
-/// The daemon's file may be unreadable to this user, and is the daemon's to complain of.
-fn config() -> Config {
-    serve::load_config(None).unwrap_or_default()
-}
-
-fn rules(given: Option<&Path>, config: &Config) -> Result<Rules> {
+pub fn rules(given: Option<&Path>, config: &Config) -> Result<Rules> {
     let dir = given.unwrap_or(&config.paths.rules_dir);
     ensure!(given.is_none() || dir.is_dir(), "{} is not a directory of rules", dir.display());
     let files = match read_rule_files(dir) {

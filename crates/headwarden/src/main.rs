@@ -1,12 +1,14 @@
 //! The only binary. It wires the other crates together and decides nothing.
 
-mod capacity;
+mod account;
+mod check;
 mod demo;
 mod discover;
 mod explain;
 mod logging;
 mod serve;
 mod service;
+mod surroundings;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -42,19 +44,26 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
+    let stopped = |()| ExitCode::SUCCESS;
     match command {
-        Command::Client(command) => return headwarden_cli::run(command, &global).await,
+        Command::Client(command) => headwarden_cli::run(command, &global).await,
+        Command::Check { cluster, rules } => {
+            check::run(cluster.name.as_deref(), rules.dir, &global).await
+        }
+        Command::Preflight(args) => account::preflight(&args, &global).await,
+        Command::IamPolicy { cluster, allow_repair } => {
+            account::iam_policy(cluster.name.as_deref(), allow_repair, &global).await
+        }
+        Command::Capacity { instance_type, cluster } => {
+            account::capacity(&instance_type, cluster.name.as_deref(), &global).await
+        }
         Command::Diagnose { files, rules } => {
-            return explain::diagnose(&files, rules.dir.as_deref(), &global);
+            explain::diagnose(&files, rules.dir.as_deref(), &global)
         }
-        Command::Job { id, rules } => {
-            return explain::job(&id, rules.dir.as_deref(), &global).await;
-        }
-        Command::Capacity { instance_type } => capacity::run(&instance_type, &global).await?,
+        Command::Job { id, rules } => explain::job(&id, rules.dir.as_deref(), &global).await,
         Command::Serve { config, observe_only } => {
-            serve::run(config.as_deref(), observe_only, global.aws).await?
+            serve::run(config.as_deref(), observe_only, global.aws).await.map(stopped)
         }
-        Command::Demo { listen } => demo::run(listen).await?,
+        Command::Demo { listen } => demo::run(listen).await.map(stopped),
     }
-    Ok(ExitCode::SUCCESS)
 }

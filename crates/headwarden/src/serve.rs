@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use headwarden_aws::Access;
+use headwarden_aws::{Access, Aws};
 use headwarden_cli::AwsOptions;
 use headwarden_daemon::{Config, Daemon};
-use headwarden_host::{Layout, Processes, default_unit_names, read_text, watch_units};
-use headwarden_jobs::Helper;
+use headwarden_host::{Layout, read_text, watch_units};
 use headwarden_model::{Source, VariantArray};
 use sd_notify::NotifyState;
 
-use crate::service::{Service, Surroundings};
-use crate::{discover, logging};
+use crate::logging;
+use crate::service::Service;
+use crate::surroundings::Surroundings;
 
 const DEFAULT_CONFIG: &str = "/etc/headwarden/config.toml";
 
@@ -25,24 +25,9 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     config.aws.region = aws.region.or(config.aws.region);
     logging::start();
 
-    let mut units = default_unit_names();
-    units.extend(config.units.iter().map(|(service, name)| (*service, vec![name.clone()])));
-    let slurm_conf =
-        std::path::absolute(config.slurm.conf.clone().unwrap_or_else(discover::slurm_conf))?;
-    let around = Surroundings {
-        hostname: discover::hostname(),
-        root_dir: "/".into(),
-        layout: Layout {
-            resource_config: config.paths.resource_config.clone(),
-            slurm_conf: slurm_conf.clone(),
-            units: units.clone(),
-        },
-        slurm_prefix: config.slurm.prefix.clone().or_else(discover::slurm_prefix),
-        runner: Arc::new(Processes),
-        outputs: Arc::new(Helper::default()),
-        aws: Access::Standard { profile: aws.profile },
-        simulated: false,
-    };
+    let aws = Aws::new(Access::Standard { profile: aws.profile });
+    let around = Surroundings::real(&config, Arc::new(aws))?;
+    let Layout { slurm_conf, units, .. } = around.layout.clone();
 
     let mut service = Service::start(config, around).await?;
     let daemon = service.daemon.clone();
@@ -60,6 +45,11 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     service.stop().await;
     tracing::info!("stopped");
     outcome
+}
+
+/// For the other commands. The file may be unreadable to this user, and is the daemon's to complain of.
+pub fn config_if_readable() -> Config {
+    load_config(None).unwrap_or_default()
 }
 
 pub fn load_config(given: Option<&Path>) -> Result<Config> {

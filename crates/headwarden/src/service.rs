@@ -8,26 +8,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use headwarden_api::{Listeners, Token};
-use headwarden_aws::{Access, Aws};
-use headwarden_daemon::{Config, Daemon, Edges};
-use headwarden_host::{Layout, LocalHost, Runner, watch_dir};
-use headwarden_model::{Outputs, Site, Source};
-use headwarden_slurm::{Install, SlurmClient};
+use headwarden_daemon::{Config, Daemon};
+use headwarden_host::watch_dir;
+use headwarden_model::Source;
 use headwarden_store::Store;
 use headwarden_wire::SOCKET_NAME;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// The machine and the account to watch: the real ones, or the simulator's.
-pub struct Surroundings {
-    pub hostname: String,
-    pub root_dir: PathBuf,
-    pub layout: Layout,
-    pub slurm_prefix: Option<PathBuf>,
-    pub runner: Arc<dyn Runner>,
-    pub outputs: Arc<dyn Outputs>,
-    pub aws: Access,
-    pub simulated: bool,
-}
+use crate::surroundings::Surroundings;
 
 pub struct Service {
     pub daemon: Arc<Daemon>,
@@ -57,40 +45,10 @@ impl Service {
         let listeners = Listeners::bind(config.http.listen, &runtime_dir.join(SOCKET_NAME)).await?;
         let scratch_dir = empty_dir(&runtime_dir.join("scratch")).with_context(cannot_create)?;
 
-        let Surroundings {
-            hostname: full_name,
-            root_dir,
-            layout,
-            slurm_prefix,
-            runner,
-            outputs,
-            aws,
-            simulated,
-        } = around;
-        let hostname = full_name.split('.').next().unwrap_or_default().to_owned();
-        let slurm_conf = layout.slurm_conf.clone();
-        let hosts = [vec![hostname.clone(), full_name], config.http.hosts.clone()].concat();
-        let install = Install {
-            prefix: slurm_prefix,
-            slurm_conf: slurm_conf.clone(),
-            hostname: hostname.clone(),
-            scratch_dir,
-        };
-        let edges = Edges {
-            host: Arc::new(LocalHost::new(layout, runner.clone())),
-            slurm: Arc::new(SlurmClient::new(install, runner)),
-            cloud: Arc::new(Aws::new(aws)),
-            outputs,
-        };
-        let conf_dir = slurm_conf.with_file_name("");
-        let site = Site {
-            hostname,
-            slurm_conf,
-            root_dir,
-            state_dir,
-            simulated,
-            jobs: config.jobs.limits(),
-        };
+        let own_names = [around.short_hostname(), &around.hostname].map(str::to_owned);
+        let hosts = [&own_names[..], &config.http.hosts].concat();
+        let (site, edges) = around.wire(&config, scratch_dir);
+        let conf_dir = site.slurm_conf.with_file_name("");
         let daemon = Daemon::start(config, site, store, edges).await?;
 
         let woken = daemon.clone();

@@ -14,5 +14,5 @@ mod worker;
 pub use local::{Layout, LocalHost};
 pub use runner::{Command, Exit, Output, Processes, Runner};
 pub use systemd::{UnitNames, default_unit_names};
-pub use text::{read_rule_files, read_text};
+pub use text::{read_bytes, read_rule_files, read_text};
 pub use watch::{watch_dir, watch_units};

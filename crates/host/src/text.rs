@@ -23,7 +23,7 @@ pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
     }
 }
 
-pub(crate) fn read_bytes(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
+pub fn read_bytes(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     let (file, metadata) = open(path)?;
     let mut bytes = Vec::new();
     if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {

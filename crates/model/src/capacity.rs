@@ -1,10 +1,9 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, ZoneId};
+use crate::ZoneId;
 
 /// An instance type as EC2 spells it. With SageMaker's `ml.` left on, EC2 finds it nowhere.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +30,13 @@ impl FromStr for InstanceType {
     }
 }
 
+impl InstanceType {
+    /// It has GPUs, Trainium or Inferentia.
+    pub fn is_accelerated(&self) -> bool {
+        ["p", "g", "trn", "inf"].iter().any(|family| self.0.starts_with(family))
+    }
+}
+
 impl fmt::Display for InstanceType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
@@ -53,8 +59,19 @@ pub struct Capacity {
     pub zones: Vec<Zone>,
 }
 
-/// The lookups for the types that the cluster has failed to get.
-pub type Offerings = BTreeMap<InstanceType, Result<Capacity, Fault>>;
+impl Capacity {
+    pub fn is_offered_in(&self, zone: &ZoneId) -> bool {
+        self.zones.iter().any(|each| each.id == *zone && each.offered)
+    }
+
+    /// A zone's id, with this account's name for it.
+    pub fn label(&self, zone: &ZoneId) -> String {
+        match self.zones.iter().find(|each| each.id == *zone).and_then(|each| each.name.as_ref()) {
+            Some(name) => format!("{zone} ({name})"),
+            None => zone.to_string(),
+        }
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -31,6 +31,8 @@ pub enum Cause {
     HyperpodAgent,
     #[strum(serialize = "hyperpod.provisioning")]
     HyperpodProvisioning,
+    #[strum(serialize = "hyperpod.recovery")]
+    HyperpodRecovery,
     #[strum(serialize = "hyperpod.scaling")]
     HyperpodScaling,
     #[strum(serialize = "lifecycle.packages")]

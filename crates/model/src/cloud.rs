@@ -1,146 +1,199 @@
-use std::collections::BTreeMap;
-
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::{Capacity, Captured, ClusterRef, Fault, Finding, GroupName, InstanceId, InstanceType};
+use crate::{
+    Adapters, Capacity, Captured, Cluster, ClusterEvent, ClusterRef, Fault, GroupName, Instance,
+    InstanceId, InstanceType, ListedCluster, RouteTable, S3Endpoint, SecurityGroup,
+    SecurityGroupId, Subnet, SubnetId, TrainingPlan, VpcId, ZoneId,
+};
 
-/// AWS, as far as we read it.
+/// AWS, as far as we read it. A list is whole or a fault, never a part.
 #[async_trait]
 pub trait Cloud: Send + Sync {
-    async fn cluster(&self, cluster: &ClusterRef) -> Result<Cluster, Fault>;
+    /// `chosen`, or else the region that AWS tools would use.
+    async fn region(&self, chosen: Option<&str>) -> Result<String, Fault>;
 
-    /// Every instance, or a fault: never part of the list.
-    async fn instances(&self, cluster: &ClusterRef) -> Result<Vec<Instance>, Fault>;
+    async fn clusters(&self, region: &str) -> Result<Vec<ListedCluster>, Fault>;
 
-    /// One page of the lifecycle streams from `start` on. A page may be empty and not the last.
-    async fn lifecycle_logs(
+    /// `name` may be an ARN.
+    async fn cluster(&self, region: &str, name: &str) -> Result<(ClusterRef, Cluster), Fault>;
+
+    /// Only a cluster with continuous provisioning may be asked for nodes that have no instance yet.
+    async fn instances(
         &self,
         cluster: &ClusterRef,
-        start: Timestamp,
-        token: Option<&str>,
-    ) -> Result<LogPage, Fault>;
+        with_unlaunched: bool,
+    ) -> Result<Vec<Instance>, Fault>;
 
-    /// Where a type is offered: in `region`, or else in the one that AWS tools would use.
-    async fn capacity(
+    async fn zone_of(
         &self,
-        region: Option<&str>,
+        cluster: &ClusterRef,
+        instance: &InstanceId,
+    ) -> Result<Option<ZoneId>, Fault>;
+
+    /// The newest first.
+    async fn cluster_events(
+        &self,
+        cluster: &ClusterRef,
+        since: Timestamp,
+        token: Option<&str>,
+    ) -> Result<Page<ClusterEvent>, Fault>;
+
+    /// The FailureMessage of an event, which its description leaves out.
+    async fn event_reason(&self, cluster: &ClusterRef, id: &str)
+    -> Result<Option<Captured>, Fault>;
+
+    async fn training_plan(&self, region: &str, arn: &str) -> Result<TrainingPlan, Fault>;
+
+    async fn search_logs(
+        &self,
+        cluster: &ClusterRef,
+        search: &LogSearch,
+        token: Option<&str>,
+    ) -> Result<Page<LogEvent>, Fault>;
+
+    /// The end of a stream, and with a token what came before. `None` if there is no such stream.
+    async fn stream_tail(
+        &self,
+        cluster: &ClusterRef,
+        stream: &str,
+        events: u32,
+        token: Option<&str>,
+    ) -> Result<Option<Page<String>>, Fault>;
+
+    async fn capacity(&self, region: &str, instance_type: &InstanceType)
+    -> Result<Capacity, Fault>;
+
+    async fn adapters(
+        &self,
+        region: &str,
         instance_type: &InstanceType,
-    ) -> Result<Capacity, Fault>;
+    ) -> Result<Option<Adapters>, Fault>;
+
+    /// Those of them that exist.
+    async fn subnets(&self, region: &str, ids: &[SubnetId]) -> Result<Vec<Subnet>, Fault>;
+
+    async fn subnets_in(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<Subnet>, Fault>;
+
+    async fn route_tables(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<RouteTable>, Fault>;
+
+    async fn s3_endpoints(&self, region: &str, vpcs: &[VpcId]) -> Result<Vec<S3Endpoint>, Fault>;
+
+    /// Those of them that exist.
+    async fn security_groups(
+        &self,
+        region: &str,
+        ids: &[SecurityGroupId],
+    ) -> Result<Vec<SecurityGroup>, Fault>;
 }
 
-/// AWS adds values over time, so an unknown one is kept as it came.
+/// Every call that [`Cloud`] makes, shown as its IAM action. The policy is built from this list.
 #[derive(
-    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray,
 )]
-pub enum ClusterStatus {
-    Creating,
-    Deleting,
-    Failed,
-    InService,
-    RollingBack,
-    SystemUpdating,
-    Updating,
-    #[strum(default)]
-    Other(String),
+pub enum Call {
+    #[strum(to_string = "sagemaker:DescribeCluster")]
+    DescribeCluster,
+    #[strum(to_string = "sagemaker:DescribeClusterEvent")]
+    DescribeClusterEvent,
+    #[strum(to_string = "sagemaker:DescribeClusterNode")]
+    DescribeClusterNode,
+    #[strum(to_string = "sagemaker:DescribeTrainingPlan")]
+    DescribeTrainingPlan,
+    #[strum(to_string = "sagemaker:ListClusterEvents")]
+    ListClusterEvents,
+    #[strum(to_string = "sagemaker:ListClusterNodes")]
+    ListClusterNodes,
+    #[strum(to_string = "sagemaker:ListClusters")]
+    ListClusters,
+    #[strum(to_string = "logs:FilterLogEvents")]
+    FilterLogEvents,
+    #[strum(to_string = "logs:GetLogEvents")]
+    GetLogEvents,
+    #[strum(to_string = "ec2:DescribeAvailabilityZones")]
+    DescribeAvailabilityZones,
+    #[strum(to_string = "ec2:DescribeInstanceTypeOfferings")]
+    DescribeInstanceTypeOfferings,
+    #[strum(to_string = "ec2:DescribeInstanceTypes")]
+    DescribeInstanceTypes,
+    #[strum(to_string = "ec2:DescribeRouteTables")]
+    DescribeRouteTables,
+    #[strum(to_string = "ec2:DescribeSecurityGroups")]
+    DescribeSecurityGroups,
+    #[strum(to_string = "ec2:DescribeSubnets")]
+    DescribeSubnets,
+    #[strum(to_string = "ec2:DescribeVpcEndpoints")]
+    DescribeVpcEndpoints,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cluster {
-    pub status: ClusterStatus,
-    pub failure_message: Option<Captured>,
-    pub groups: Vec<Group>,
+/// A page may be empty and not the last.
+#[derive(Clone, Debug)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Group {
-    pub name: GroupName,
-    /// A flexible group has none.
-    pub instance_type: Option<InstanceType>,
-    pub current: u32,
-    pub target: u32,
-    pub has_training_plan: bool,
+/// The kinds of stream in a cluster's log group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Streams {
+    Lifecycle,
+    HealthAgent,
+    DeepHealthChecks,
 }
 
-impl Group {
-    pub fn is_short(&self) -> bool {
-        self.current < self.target
+impl Streams {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Lifecycle => "LifecycleConfig/",
+            Self::HealthAgent => "SagemakerHealthMonitoringAgent/",
+            Self::DeepHealthChecks => "DeepHealthCheckResults/",
+        }
+    }
+
+    pub fn of(self, group: &GroupName, instance: &InstanceId) -> String {
+        format!("{}{group}/{instance}", self.prefix())
+    }
+
+    /// The group and instance in a stream's name.
+    pub fn writer(self, stream: &str) -> Option<(GroupName, InstanceId)> {
+        let (group, instance) = stream.strip_prefix(self.prefix())?.split_once('/')?;
+        // Any job may be able to create a stream, and these names end up in summaries and commands.
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        (is_name(group) && is_name(instance)).then(|| (group.into(), instance.into()))
     }
 }
 
-/// The cluster with what only watching it can tell, since a FailureMessage has no date.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ClusterWatch {
-    pub cluster: Cluster,
-    /// When a group's size or target last changed.
-    pub resized_at: Timestamp,
-    /// The failure that still stands, as opposed to a message left over from an old one.
-    pub failure: Option<ClusterFailure>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ClusterFailure {
-    pub finding: Finding,
-    /// The groups that were short, as they were before a rollback lowered their targets.
-    pub wanted: Vec<Group>,
-    /// A new operation has begun since; if it ends well, this failure is over.
-    pub retried: bool,
-}
-
-#[derive(
-    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
-)]
-pub enum InstanceStatus {
-    Running,
-    Failure,
-    Pending,
-    #[strum(default)]
-    Other(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Instance {
-    pub id: InstanceId,
-    pub group: GroupName,
-    pub instance_type: Option<InstanceType>,
-    pub status: InstanceStatus,
-    pub message: Option<Captured>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Fleet {
-    pub instances: BTreeMap<InstanceId, Instance>,
-    /// Why each instance that failed did, by its status message.
-    pub failures: BTreeMap<InstanceId, Finding>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct LogPage {
-    pub events: Vec<LogEvent>,
-    pub next: Option<String>,
+#[derive(Clone, Copy, Debug)]
+pub struct LogSearch {
+    pub streams: Streams,
+    pub start: Timestamp,
+    /// Has the server keep only the events with this text.
+    pub phrase: Option<&'static str>,
+    /// For a search that may be cut short.
+    pub newest_first: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct LogEvent {
     pub id: String,
-    pub group: GroupName,
-    pub instance: InstanceId,
+    pub stream: String,
     pub time: Timestamp,
     pub message: String,
 }
 
-/// What the lifecycle streams say.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lifecycle {
-    /// The instances whose last finished attempt failed.
-    pub failed: BTreeMap<InstanceId, FailedAttempt>,
-    pub last_success: BTreeMap<GroupName, Timestamp>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FailedAttempt {
-    pub group: GroupName,
-    pub at: Timestamp,
-    pub finding: Finding,
+    #[test]
+    fn only_plain_names_are_taken_from_a_stream() {
+        let writer = |stream| Streams::Lifecycle.writer(stream);
+        assert_eq!(writer("LifecycleConfig/gpu/i-1"), Some(("gpu".into(), "i-1".into())));
+        for stream in ["LifecycleConfig/gpu/$(id)", "LifecycleConfig//i-1", "Other/gpu/i-1"] {
+            assert_eq!(writer(stream), None, "{stream}");
+        }
+    }
 }

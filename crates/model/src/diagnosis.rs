@@ -77,6 +77,16 @@ pub struct Finding {
     pub evidence: Captured,
 }
 
+impl Finding {
+    /// The rule of a message from SageMaker that no other rule takes.
+    pub const UNRECOGNISED: &str = "unrecognised-message";
+
+    /// It names no cause, so another text may do better.
+    pub fn is_vague(&self) -> bool {
+        self.symptom || self.rule == Self::UNRECOGNISED
+    }
+}
+
 impl From<&Clue> for Finding {
     fn from(clue: &Clue) -> Self {
         let lines: Vec<_> = clue.evidence.iter().map(|quote| quote.text.reveal()).collect();

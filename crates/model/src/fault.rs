@@ -1,4 +1,4 @@
-use crate::Captured;
+use crate::{Call, Captured};
 
 /// Why something in the outside world could not be read or done.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,6 +17,8 @@ pub enum FaultKind {
     Denied,
     /// It did not answer, or not in a way that we understand.
     Unreachable,
+    /// It answered that what we named is not there.
+    Missing,
     /// It does not exist on this cluster, so there is nothing to watch.
     Off,
 }
@@ -28,6 +30,14 @@ impl Fault {
 
     pub fn unreachable(message: impl Into<String>) -> Self {
         Self { kind: FaultKind::Unreachable, message: message.into(), detail: None }
+    }
+
+    pub fn missing(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Missing, message: message.into(), detail: None }
+    }
+
+    pub fn endless(call: Call) -> Self {
+        Self::unreachable(format!("{call} repeats its pages without end"))
     }
 
     pub fn off(message: impl Into<String>) -> Self {

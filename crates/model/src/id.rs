@@ -35,10 +35,25 @@ name!(
 );
 name!(InstanceId);
 name!(GroupName);
+name!(SubnetId);
+name!(SecurityGroupId);
+name!(VpcId);
 name!(
     /// Such as `usw2-az4`. Unlike a zone's name, it means the same place in every account.
     ZoneId
 );
+
+impl InstanceId {
+    /// The first EC2 instance that a message names.
+    pub fn named_in(text: &str) -> Option<Self> {
+        let is_id = |word: &&str| {
+            word.strip_prefix("i-").is_some_and(|digits| {
+                digits.len() >= 8 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+            })
+        };
+        text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find(is_id).map(Self::from)
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{given:?} is not an id such as {prefix}7")]

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Cause, IncidentId, InstanceId, NodeName, Request, Subject, words};
+use crate::{Captured, Cause, Fault, IncidentId, InstanceId, NodeName, Request, Subject, words};
 
 words! {
     pub enum Severity {
@@ -35,6 +35,26 @@ pub struct Advice {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub specific: Option<Captured>,
     pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// Text to put in a file, such as an instance group's JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
+}
+
+impl Advice {
+    pub fn say(text: impl Into<String>) -> Self {
+        Self { text: text.into(), specific: None, command: None, link: None, snippet: None }
+    }
+
+    /// Says what a call that failed has cost the advice around it.
+    pub fn left_out(fault: &Fault) -> Self {
+        Self::say(format!("Part of this could not be looked up: {fault}."))
+    }
+
+    pub fn run(text: impl Into<String>, command: impl Into<String>) -> Self {
+        Self { command: Some(command.into()), ..Self::say(text) }
+    }
 }
 
 /// What a check finds wrong at this moment.

@@ -2,21 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{GroupName, InstanceId, InstanceType};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ClusterRef {
-    pub name: String,
-    /// The end of the ARN. A cluster that is created again under its old name has a new one.
-    pub id: String,
-    pub region: String,
-}
-
-impl ClusterRef {
-    pub fn log_group(&self) -> String {
-        format!("/aws/sagemaker/Clusters/{}/{}", self.name, self.id)
-    }
-}
+use crate::{ClusterRef, GroupName, InstanceId, InstanceType};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inventory {
@@ -95,18 +81,8 @@ impl Inventory {
         if name.is_empty() {
             return Err("ClusterConfig.ClusterName: empty".to_owned());
         }
-        let cluster = match cluster_arn.trim().split([':', '/']).collect::<Vec<_>>()[..] {
-            ["arn", _, "sagemaker", region, _, "cluster", id]
-                if !region.is_empty() && !id.is_empty() =>
-            {
-                ClusterRef { name, id: id.to_owned(), region: region.to_owned() }
-            }
-            _ => {
-                return Err(
-                    "ClusterConfig.ClusterArn: not the ARN of a SageMaker cluster".to_owned()
-                );
-            }
-        };
+        let cluster = ClusterRef::new(&name, &cluster_arn)
+            .ok_or("ClusterConfig.ClusterArn: not the ARN of a SageMaker cluster")?;
 
         let mut members = Vec::new();
         for group in file.instance_groups.unwrap_or_default() {

@@ -3,10 +3,12 @@
 //! The serde form of [`Incident`], [`Run`], [`JobRecord`] and the cursors is what the store keeps,
 //! so a change to it must still read what earlier releases wrote.
 
+mod activity;
 mod capacity;
 mod captured;
 mod cause;
 mod cloud;
+mod cluster;
 mod conf;
 mod diagnosis;
 mod event;
@@ -16,18 +18,24 @@ mod id;
 mod incident;
 mod inventory;
 mod job;
+mod lifecycle;
+mod network;
 mod observation;
 mod output;
 mod plan;
+mod preflight;
 mod queue;
 mod run;
 mod slurm;
+mod survey;
 mod world;
 
+pub use activity::*;
 pub use capacity::*;
 pub use captured::*;
 pub use cause::*;
 pub use cloud::*;
+pub use cluster::*;
 pub use conf::*;
 pub use diagnosis::*;
 pub use event::*;
@@ -37,12 +45,16 @@ pub use id::*;
 pub use incident::*;
 pub use inventory::*;
 pub use job::*;
+pub use lifecycle::*;
+pub use network::*;
 pub use observation::*;
 pub use output::*;
 pub use plan::*;
+pub use preflight::*;
 pub use queue::*;
 pub use run::*;
 pub use slurm::*;
+pub use survey::*;
 pub use world::*;
 
 /// Declares an enum whose variants are shown, parsed and serialized as kebab-case words.

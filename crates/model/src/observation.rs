@@ -22,17 +22,27 @@ words! {
         Disks,
         Sagemaker,
         SagemakerNodes,
+        ClusterEvents,
         LifecycleLogs,
+        LifecycleStreams,
+        HealthLogs,
         Offerings,
     }
 }
 
 impl Source {
     pub fn is_aws(self) -> bool {
-        matches!(
-            self,
-            Self::Sagemaker | Self::SagemakerNodes | Self::LifecycleLogs | Self::Offerings
-        )
+        use Source::*;
+        self.is_on_demand()
+            || matches!(
+                self,
+                Sagemaker | SagemakerNodes | ClusterEvents | LifecycleLogs | HealthLogs
+            )
+    }
+
+    /// It is read only after a failure, so its silence proves nothing.
+    pub fn is_on_demand(self) -> bool {
+        matches!(self, Self::LifecycleStreams | Self::Offerings)
     }
 }
 

@@ -125,6 +125,9 @@ pub struct Reason {
     pub text: Captured,
     pub user: Option<Captured>,
     pub at: Option<Timestamp>,
+    /// When a job was last seen on the node under this reason. HyperPod waits for jobs to end.
+    #[serde(skip)]
+    pub busy_at: Option<Timestamp>,
 }
 
 /// Like nodes share one value.
@@ -138,6 +141,10 @@ impl Node {
     /// Slurm will start no job on it until something changes.
     pub fn is_out_of_service(&self) -> bool {
         ["down", "drain", "fail", "invalid_reg"].iter().any(|word| self.has(word))
+    }
+
+    pub fn is_busy(&self) -> bool {
+        ["allocated", "mixed", "completing"].iter().any(|word| self.has(word))
     }
 
     /// Why it was first taken out of service. Slurm may append what happens later, after " : ".

@@ -1,12 +1,14 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::{
-    Blind, ClusterWatch, ConfDir, Controller, ControllerLog, Disk, Fleet, Followed, History,
-    Inventory, Job, JobDetails, JobLimits, Lifecycle, Loaded, Nodes, Observation, Offerings,
-    Service, Sight, Slurmdbd, Source, Subject, SubjectKind, Unit, Units, Version,
+    Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Detection, Disk,
+    Fleet, Followed, History, InstanceId, Inventory, Job, JobDetails, JobLimits, Lifecycle, Loaded,
+    NodeName, Nodes, Observation, Service, Sight, Slurmdbd, Source, StreamReadings, Subject,
+    SubjectKind, Survey, Unit, Units, Version,
 };
 
 /// What does not change while the daemon runs.
@@ -20,6 +22,10 @@ pub struct Site {
     /// It is the demo's cluster, and everything that reports must say so.
     pub simulated: bool,
     pub jobs: JobLimits,
+    /// Everything is read once and nothing is kept, so there is no history to refer to.
+    pub is_one_pass: bool,
+    /// The cluster to look at, if this machine is not its head node.
+    pub remote: Option<ClusterRef>,
 }
 
 /// All that is known at one moment. Cheap to clone.
@@ -43,37 +49,72 @@ pub struct World {
     pub cluster: Observation<ClusterWatch>,
     pub fleet: Observation<Fleet>,
     pub lifecycle: Observation<Lifecycle>,
-    pub offerings: Observation<Offerings>,
+    pub streams: Observation<StreamReadings>,
+    pub activity: Observation<Activity>,
+    pub detections: Observation<Vec<Detection>>,
+    pub survey: Observation<Survey>,
     pub history: History,
     /// A run is changing the head node, which may be half way between two good states.
     pub repairing: bool,
 }
 
-impl World {
-    pub fn sight(&self, source: Source) -> &Sight {
-        match source {
-            Source::Inventory => &self.inventory.sight,
-            Source::Rules => &self.rules.sight,
-            Source::Units => &self.units.sight,
-            Source::SlurmConf => &self.slurm_conf.sight,
-            Source::Controller => &self.controller.sight,
-            Source::Slurmdbd => &self.slurmdbd.sight,
-            Source::Nodes => &self.nodes.sight,
-            Source::Jobs => &self.jobs.sight,
-            Source::JobHistory => &self.running_jobs.sight,
-            Source::JobOutput => &self.job_output.sight,
-            Source::ControllerLog => &self.controller_log.sight,
-            Source::Disks => &self.disks.sight,
-            Source::Sagemaker => &self.cluster.sight,
-            Source::SagemakerNodes => &self.fleet.sight,
-            Source::LifecycleLogs => &self.lifecycle.sight,
-            Source::Offerings => &self.offerings.sight,
+/// Says once which field holds each source.
+macro_rules! sights {
+    ($($source:ident => $field:ident,)+) => {
+        impl World {
+            pub fn sight(&self, source: Source) -> &Sight {
+                match source { $(Source::$source => &self.$field.sight,)+ }
+            }
+
+            pub fn sight_mut(&mut self, source: Source) -> &mut Sight {
+                match source { $(Source::$source => &mut self.$field.sight,)+ }
+            }
         }
+    };
+}
+
+sights! {
+    Inventory => inventory,
+    Rules => rules,
+    Units => units,
+    SlurmConf => slurm_conf,
+    Controller => controller,
+    Slurmdbd => slurmdbd,
+    Nodes => nodes,
+    Jobs => jobs,
+    JobHistory => running_jobs,
+    JobOutput => job_output,
+    ControllerLog => controller_log,
+    Disks => disks,
+    Sagemaker => cluster,
+    SagemakerNodes => fleet,
+    LifecycleLogs => lifecycle,
+    LifecycleStreams => streams,
+    ClusterEvents => activity,
+    HealthLogs => detections,
+    Offerings => survey,
+}
+
+impl World {
+    pub fn hyperpod(&self) -> Option<&ClusterRef> {
+        self.site.remote.as_ref().or(self.inventory.last().map(|inventory| &inventory.cluster))
     }
 
     pub fn cluster_name(&self) -> Option<&str> {
-        let from_hyperpod = self.inventory.last().map(|inventory| inventory.cluster.name.as_str());
+        let from_hyperpod = self.hyperpod().map(|cluster| cluster.name.as_str());
         from_hyperpod.or_else(|| self.usable_conf()?.config.get("ClusterName"))
+    }
+
+    /// Each instance's name in Slurm. They are joined on the address, since a name need not show it.
+    pub fn node_names(&self) -> BTreeMap<InstanceId, NodeName> {
+        let configured =
+            self.usable_conf().map(|version| version.config.nodes()).unwrap_or_default();
+        let names: BTreeMap<_, _> =
+            configured.into_iter().filter_map(|node| Some((node.address?, node.name))).collect();
+        let members = self.inventory.last().into_iter().flat_map(|inventory| &inventory.members);
+        members
+            .filter_map(|it| Some((it.instance.clone(), names.get(&it.address)?.into())))
+            .collect()
     }
 
     pub fn head(&self) -> Subject {

@@ -111,7 +111,7 @@ impl Head {
         let file = json!({
             "ClusterConfig": { "ClusterArn": CLUSTER_ARN, "ClusterName": CLUSTER },
             "InstanceGroups": [
-                { "Name": "controller-machine", "InstanceType": "ml.m5.2xlarge", "Instances": [instance(instance_id(0), "10.1.0.4".to_owned())] },
+                { "Name": crate::CONTROLLERS, "InstanceType": "ml.m5.2xlarge", "Instances": [instance(instance_id(0), "10.1.0.4".to_owned())] },
                 { "Name": GROUP, "InstanceType": "ml.g5.12xlarge", "Instances": workers },
             ],
         });

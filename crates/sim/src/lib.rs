@@ -9,11 +9,18 @@ mod head;
 mod jobs;
 pub mod story;
 
-pub use aws::{Account, AccountState, Instance, LogEvent, Mischief};
+pub use aws::{Account, AccountState, Instance, Mischief, minutes_ago};
 pub use head::Head;
 
 pub const CLUSTER: &str = "ml-cluster";
 pub const CLUSTER_ARN: &str = "arn:aws:sagemaker:us-west-2:123456789012:cluster/abcd1234efgh";
+pub const REGION: &str = "us-west-2";
+pub const LOG_GROUP: &str = "/aws/sagemaker/Clusters/ml-cluster/abcd1234efgh";
+pub const PLAN_ARN: &str = "arn:aws:sagemaker:us-west-2:123456789012:training-plan/ml-plan";
+pub const ROLE_ARN: &str = "arn:aws:iam::123456789012:role/ml-cluster";
+pub const SCRIPTS_URI: &str = "s3://sagemaker-ml-cluster/lifecycle";
+pub const SECURITY_GROUP: &str = "sg-0a";
+pub const CONTROLLERS: &str = "controller-machine";
 pub const GROUP: &str = "worker-group-1";
 pub const HOSTNAME: &str = "ip-10-1-0-4";
 

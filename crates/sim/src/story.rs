@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use crate::{Account, Head, Instance, instance_id};
+use crate::{Account, AccountState, Head, Instance, instance_id, minutes_ago};
 
 pub const NODES: usize = 8;
 
@@ -38,19 +38,40 @@ pub fn failed_training() -> String {
     )
 }
 
+impl AccountState {
+    /// The cluster was never created, since these workers' scripts failed. Its instances are gone.
+    pub fn fail_creation(&mut self, workers: usize) {
+        let blamed = instance_id(1);
+        let message = format!(
+            "Instance {blamed} failed to provision with the following error: \"{SCRIPTS_FAILED}\" \
+             Note that multiple instances may be impacted."
+        );
+        self.report("Failed", workers, &message);
+        self.instances.clear();
+        for node in 1..=workers {
+            FAILED_SCRIPT.iter().for_each(|line| self.log(node, minutes_ago(30), line));
+        }
+    }
+}
+
+/// What the commands that ask AWS find with `--demo`.
+pub async fn failed_account() -> io::Result<Account> {
+    let account = Account::start(0).await?;
+    account.state().fail_creation(32);
+    Ok(account)
+}
+
 const BEAT: Duration = Duration::from_secs(2);
 
 /// Plays a failed job and four incidents in about twenty seconds, saying what the cluster is about to do.
 pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Result<()> {
+    account.state().move_to_bare_zone();
     head.start_job(3, 3);
     sleep(BEAT).await;
     say("Job 3 dies with a wall of NCCL timeouts.");
     head.end_job(3, "FAILED", 1, &failed_training())?;
     say("Someone scales the worker group from 8 to 16 nodes, in a zone that has no capacity.");
-    let update = |status, target, message| {
-        let mut state = account.state();
-        (state.status, state.target, state.failure_message) = (status, target, message);
-    };
+    let update = |status, target, message| account.state().report(status, target, message);
     update("Updating", 2 * NODES, "");
     sleep(BEAT).await;
     update("RollingBack", 2 * NODES, NO_CAPACITY);
@@ -59,11 +80,10 @@ pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Res
 
     sleep(BEAT).await;
     say("They settle for one more node, and its lifecycle script fails.");
-    let id = instance_id(NODES + 1);
     for line in FAILED_SCRIPT {
-        account.state().log(&id, Timestamp::now(), line);
+        account.state().log(NODES + 1, Timestamp::now(), line);
     }
-    account.state().instances.push(Instance { id, status: "Failure", message: SCRIPTS_FAILED });
+    account.state().instances.push(Instance::failed(NODES + 1, SCRIPTS_FAILED));
     update("InService", NODES + 1, NO_CAPACITY);
 
     sleep(2 * BEAT).await;

@@ -81,6 +81,7 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
                 text: Captured::new(reason),
                 user: (user != "Unknown").then(|| Captured::new(user)),
                 at: time.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok()),
+                busy_at: None,
             }),
         });
         nodes.extend(

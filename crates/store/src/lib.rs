@@ -33,7 +33,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Store {
     writer: SqlitePool,
     readers: SqlitePool,
-    _lock: Arc<File>,
+    _lock: Option<Arc<File>>,
 }
 
 /// Changes that are stored together or not at all. Dropping it stores none.

@@ -4,12 +4,14 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::sqlite::{
     SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous,
 };
 
 use crate::Store;
+
+static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -65,7 +67,7 @@ impl Store {
             .connect_with(writing)
             .await
             .map_err(|e| unusable(&e))?;
-        sqlx::migrate!("../../migrations").run(&writer).await.map_err(|error| match error {
+        MIGRATIONS.run(&writer).await.map_err(|error| match error {
             MigrateError::VersionMissing(version) => {
                 OpenError::Newer { path: path.clone(), version }
             }
@@ -73,7 +75,17 @@ impl Store {
         })?;
         let readers =
             SqlitePoolOptions::new().max_connections(3).connect_lazy_with(options.read_only(true));
-        Ok(Self { writer, readers, _lock: Arc::new(lock) })
+        Ok(Self { writer, readers, _lock: Some(Arc::new(lock)) })
+    }
+
+    /// A store that is gone when it is dropped. It has one connection, so a read waits for a transaction.
+    pub async fn in_memory() -> crate::Result<Self> {
+        let pool =
+            SqlitePoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
+        // A ping that is cut short would cost the connection, and the database with it.
+        let writer = pool.test_before_acquire(false).connect("sqlite::memory:").await?;
+        MIGRATIONS.run(&writer).await.map_err(sqlx::Error::from)?;
+        Ok(Self { readers: writer.clone(), writer, _lock: None })
     }
 }
 

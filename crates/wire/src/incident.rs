@@ -15,6 +15,42 @@ pub enum IncidentState {
 pub struct Advice {
     pub text: String,
     pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// Text to put in a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
+}
+
+impl Advice {
+    pub fn new(advice: &model::Advice, audience: Audience) -> Self {
+        let model::Advice { text, specific, command, link, snippet } = advice.clone();
+        Self { text: audience.show(&specific).unwrap_or(text), command, link, snippet }
+    }
+}
+
+/// A failure that is over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Earlier {
+    pub cause: String,
+    pub rule: String,
+    pub instances: Vec<String>,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub advice: Vec<Advice>,
+}
+
+impl Earlier {
+    pub fn new(problem: &model::Problem, audience: Audience) -> Self {
+        Self {
+            cause: problem.cause.to_string(),
+            rule: problem.rule.clone(),
+            instances: problem.instances.iter().map(ToString::to_string).collect(),
+            summary: problem.summary.clone(),
+            evidence: problem.evidence.iter().filter_map(|text| audience.show(text)).collect(),
+            advice: problem.advice.iter().map(|advice| Advice::new(advice, audience)).collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,17 +80,15 @@ pub struct Incident {
 impl Incident {
     pub fn new(incident: &model::Incident, held_back: Option<String>, audience: Audience) -> Self {
         let problem = &incident.problem;
-        let advice = |advice: &model::Advice| Advice {
-            text: audience.show(&advice.specific).unwrap_or_else(|| advice.text.clone()),
-            command: advice.command.clone(),
-        };
+        let Earlier { cause, rule, instances, summary, evidence, advice } =
+            Earlier::new(problem, audience);
         Self {
             id: incident.id.to_string(),
-            cause: problem.cause.to_string(),
-            rule: problem.rule.clone(),
+            cause,
+            rule,
             subject: (&problem.subject).into(),
             nodes: problem.nodes.iter().map(ToString::to_string).collect(),
-            instances: problem.instances.iter().map(ToString::to_string).collect(),
+            instances,
             severity: incident.severity(),
             pages_at: incident.pages_at.filter(|_| incident.is_open()),
             owner: problem.owner,
@@ -62,9 +96,9 @@ impl Incident {
             since: incident.since,
             resolved_at: incident.end.map(|end| end.at),
             resolution: incident.end.map(|end| end.resolution),
-            summary: problem.summary.clone(),
-            evidence: problem.evidence.iter().filter_map(|text| audience.show(text)).collect(),
-            advice: problem.advice.iter().map(advice).collect(),
+            summary,
+            evidence,
+            advice,
             runbook: problem.fix.as_ref().map(|fix| fix.runbook.to_string()),
             held_back: held_back.filter(|_| incident.is_open()),
         }

@@ -9,6 +9,7 @@ mod event;
 mod incident;
 mod job;
 mod node;
+mod preflight;
 mod run;
 mod status;
 
@@ -22,6 +23,7 @@ pub use event::*;
 pub use incident::*;
 pub use job::*;
 pub use node::*;
+pub use preflight::*;
 pub use run::*;
 pub use status::*;
 

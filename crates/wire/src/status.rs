@@ -2,7 +2,7 @@ use headwarden_model::{self as model, FaultKind, Health, Sight, SightState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Incident, Run};
+use crate::{Audience, Earlier, Incident, Run};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -21,6 +21,15 @@ pub struct Status {
     pub incidents: Vec<Incident>,
     /// Those that wait for approval or are running.
     pub runs: Vec<Run>,
+    /// From `check` alone: what a FailureMessage that is left over was about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_failures: Vec<Earlier>,
+    /// From `check` alone: how many lifecycle streams were read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub streams_read: Option<usize>,
+    /// From `check` alone: what it could not look at from here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,6 +43,34 @@ pub struct HyperPod {
     pub status: String,
     pub current_count: u32,
     pub target_count: u32,
+    #[serde(default)]
+    pub orchestrator: String,
+}
+
+/// What `check` prints when it has no cluster to look at.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Clusters {
+    pub region: String,
+    pub clusters: Vec<ListedCluster>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListedCluster {
+    pub name: String,
+    pub arn: String,
+    pub status: String,
+    pub created_at: Option<Timestamp>,
+}
+
+impl From<model::ListedCluster> for ListedCluster {
+    fn from(listed: model::ListedCluster) -> Self {
+        Self {
+            arn: listed.cluster.arn(),
+            name: listed.cluster.name,
+            status: listed.status.to_string(),
+            created_at: listed.created,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -65,7 +102,7 @@ impl Source {
             SightState::Failed { fault: model::Fault { kind, message, .. }, .. } => {
                 let state = match kind {
                     FaultKind::Denied => SourceState::Denied,
-                    FaultKind::Unreachable => SourceState::Unreachable,
+                    FaultKind::Unreachable | FaultKind::Missing => SourceState::Unreachable,
                     FaultKind::Off => SourceState::Off,
                 };
                 (state, Some(message.as_str()))

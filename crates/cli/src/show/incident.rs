@@ -4,16 +4,21 @@ use headwarden_wire::{Advice, Incident};
 use jiff::Timestamp;
 
 use super::text::{
-    BAD, FAINT, STRONG, WARN, ago, block, clean, clock, command, paint, quote, shorten, span, table,
+    BAD, FAINT, STRONG, WARN, ago, block, clean, clock, command, paint, paragraph, quote, shorten,
+    span, table,
 };
 
-/// Its severity, id and summary, and below them its cause and age.
-pub fn heading(incident: &Incident, now: Timestamp) -> String {
-    let style = match incident.severity {
+pub fn severity(severity: Severity) -> String {
+    let style = match severity {
         Severity::Page => BAD,
         Severity::Ticket => WARN,
         Severity::Info => FAINT,
     };
+    paint(style, &severity.to_string().to_uppercase())
+}
+
+/// Its severity, id and summary, and below them its cause and age.
+pub fn heading(incident: &Incident, now: Timestamp) -> String {
     let mut facts = vec![incident.cause.clone(), format!("began {}", ago(incident.since, now))];
     facts.extend(incident.pages_at.map(|at| format!("pages in {}", span(now, at))));
     facts.extend((incident.owner == Owner::Hyperpod).then(|| "HyperPod is on it".to_owned()));
@@ -28,7 +33,7 @@ pub fn heading(incident: &Incident, now: Timestamp) -> String {
     );
     format!(
         "{} {} {}\n  {}\n",
-        paint(style, &incident.severity.to_string().to_uppercase()),
+        severity(incident.severity),
         clean(&incident.id),
         paint(STRONG, &incident.summary),
         paint(FAINT, &facts.join(", "))
@@ -36,8 +41,19 @@ pub fn heading(incident: &Incident, now: Timestamp) -> String {
 }
 
 pub fn advice(advice: &Advice) -> String {
-    block("  ", &advice.text)
-        + &advice.command.as_deref().map(|line| command("  ", line)).unwrap_or_default()
+    block("  ", &advice.text) + &attachments(advice)
+}
+
+/// For a page of advice, where long lines would be hard to follow.
+pub fn wrapped_advice(advice: &Advice) -> String {
+    format!("\n{}{}", paragraph(&advice.text), attachments(advice))
+}
+
+fn attachments(advice: &Advice) -> String {
+    let mut text = String::from_iter(advice.command.as_deref().map(|line| command("  ", line)));
+    text.extend(advice.link.as_deref().map(|link| block("  ", link)));
+    text.extend(advice.snippet.as_deref().map(|snippet| block("    ", snippet)));
+    text
 }
 
 pub fn held_back(incident: &Incident) -> String {

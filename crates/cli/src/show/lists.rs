@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use anstyle::{AnsiColor, Style};
 use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{Capacity, ConfDiff, ConfVersion, Event, Node, Runbook};
+use headwarden_wire::{ConfDiff, ConfVersion, Event, Node, Runbook};
 use jiff::Timestamp;
 
 use super::text::{FAINT, ago, block, clean, clock, paint, quote, shorten, table};
@@ -129,19 +129,4 @@ pub fn conf_diff(change: &ConfDiff) -> String {
                 + &diff("", &change.diff)
         }
     }
-}
-
-pub fn capacity(capacity: &Capacity) -> String {
-    let rows = capacity.zones.iter().map(|zone| {
-        [
-            zone.id.clone(),
-            zone.name.clone().unwrap_or("?".into()),
-            if zone.offered { "yes" } else { "no" }.to_owned(),
-        ]
-    });
-    let advice: String = capacity.advice.iter().map(|advice| block("", &advice.text)).collect();
-    format!(
-        "{}\n{advice}",
-        table(["ZONE ID", "NAME IN THIS ACCOUNT", "OFFERED"], rows, "No zones.")
-    )
 }

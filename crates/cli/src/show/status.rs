@@ -1,5 +1,5 @@
 use headwarden_model::{Health, RunState, Severity};
-use headwarden_wire::{Incident, Run, SourceState, Status};
+use headwarden_wire::{Advice, Incident, Run, SourceState, Status};
 use jiff::Timestamp;
 
 use super::incident::{advice, heading, held_back};
@@ -28,6 +28,15 @@ pub fn status(status: &Status) -> String {
     }
     text.extend(status.runs.iter().map(|run| unfinished(run, status.time)));
 
+    text += &cannot_be_read(status);
+    if status.redacted && status.health != Health::Ok {
+        text += &format!("\n{}\n", paint(FAINT, "Evidence is shown only to operators; use sudo."));
+    }
+    text
+}
+
+/// The sources that are blind, with each reason once.
+pub fn cannot_be_read(status: &Status) -> String {
     let mut blind: Vec<(Vec<&str>, SourceState, String)> = Vec::new();
     for source in status
         .sources
@@ -46,19 +55,16 @@ pub fn status(status: &Status) -> String {
             None => blind.push((vec![&source.name], source.state, why)),
         }
     }
-    if !blind.is_empty() {
-        text += &format!("\n{}\n", paint(STRONG, "Cannot be read"));
-        text.extend(blind.iter().map(|(names, state, why)| {
-            block("  ", &format!("{} ({state}): {why}", names.join(", ")))
-        }));
+    let line = |(names, state, why): &(Vec<&str>, _, _)| {
+        block("  ", &format!("{} ({state}): {why}", names.join(", ")))
+    };
+    match blind.iter().map(line).collect::<String>() {
+        lines if lines.is_empty() => lines,
+        lines => format!("\n{}\n{lines}", paint(STRONG, "Cannot be read")),
     }
-    if status.redacted && status.health != Health::Ok {
-        text += &format!("\n{}\n", paint(FAINT, "Evidence is shown only to operators; use sudo."));
-    }
-    text
 }
 
-fn headline(status: &Status) -> String {
+pub fn headline(status: &Status) -> String {
     let style = match status.health {
         Health::Ok => GOOD,
         Health::Degraded | Health::Unknown => WARN,
@@ -98,9 +104,12 @@ fn details(incident: &Incident, has_run: bool) -> String {
     // A run that is ready is the next command, and is shown below.
     if !has_run {
         let first_command = incident.advice.iter().position(|advice| advice.command.is_some());
-        text.extend(
-            incident.advice.iter().take(first_command.map_or(usize::MAX, |at| at + 1)).map(advice),
-        );
+        let brief = incident.advice.iter().take(first_command.map_or(usize::MAX, |at| at + 1));
+        let brief: Vec<_> = brief.take_while(|advice| advice.snippet.is_none()).collect();
+        text.extend(brief.iter().map(|it| advice(&Advice { link: None, ..Advice::clone(it) })));
+        if brief.len() < incident.advice.len() && brief.iter().all(|it| it.command.is_none()) {
+            text += &command("  ", &format!("headwarden incidents {}", incident.id));
+        }
     }
     text
 }

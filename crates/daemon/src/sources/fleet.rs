@@ -42,9 +42,10 @@ impl Poller for Instances {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Fleet, Fault> {
-        let listed = daemon.edges.cloud.instances(&daemon.cluster()?).await?;
-        let mut instances: Known =
-            listed.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
+        let (cloud, cluster) = daemon.aws()?;
+        let is_continuous =
+            daemon.world().cluster.last().is_some_and(|it| it.cluster.setup.is_continuous);
+        let mut instances = Fleet::of(cloud.instances(&cluster, is_continuous).await?).instances;
         let known = || self.known.iter().flatten();
         let absent: Known = known()
             .filter(|(id, _)| !instances.contains_key(*id) && !self.absent_once.contains(*id))
@@ -63,7 +64,9 @@ impl Poller for Instances {
             )
         };
         let is_news = |instance: &&Instance| match &self.known {
-            Some(known) => known.get(&instance.id) != Some(instance),
+            Some(known) => known.get(&instance.id).is_none_or(|old| {
+                (&old.status, &old.message) != (&instance.status, &instance.message)
+            }),
             None => instance.status != InstanceStatus::Running,
         };
         let changed = instances

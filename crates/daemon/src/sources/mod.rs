@@ -1,23 +1,27 @@
 //! One poller for each [`Source`](headwarden_model::Source).
 
+mod cluster_events;
 mod conf;
 mod controller;
 mod controller_log;
 mod fleet;
+mod health_logs;
 mod host;
 mod job_history;
 mod job_output;
 mod lifecycle;
 mod nodes;
 mod offerings;
+mod pages;
 mod rules;
 mod sagemaker;
 mod silence;
 mod slurm;
+mod streams;
 
 use std::sync::Arc;
 
-use headwarden_model::{ClusterRef, Fault, Source, Version, World};
+use headwarden_model::{Cloud, ClusterRef, Fault, Source, Version, World};
 use serde::de::DeserializeOwned;
 
 pub(crate) use conf::settled;
@@ -53,7 +57,12 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon
         .start_polling(lifecycle::Logs::new(cursor(daemon, Source::LifecycleLogs).await?))
         .await?;
-    daemon.start_polling(offerings::Lookups).await
+    daemon
+        .start_polling(cluster_events::Events(cursor(daemon, Source::ClusterEvents).await?))
+        .await?;
+    daemon.start_polling(health_logs::Reports(cursor(daemon, Source::HealthLogs).await?)).await?;
+    daemon.start_polling(streams::Samples::default()).await?;
+    daemon.start_polling(offerings::Surveys::default()).await
 }
 
 async fn cursor<T: DeserializeOwned + Default + Send + Unpin + 'static>(
@@ -75,24 +84,18 @@ fn via(world: &World) -> std::result::Result<&Version, Fault> {
 }
 
 impl Daemon {
-    /// The cluster to ask AWS about.
-    pub(crate) fn cluster(&self) -> std::result::Result<ClusterRef, Fault> {
-        if !self.config.aws.enabled {
-            return Err(Fault::off("aws.enabled is false"));
-        }
-        let inventory = self.world.borrow().inventory.clone();
+    /// AWS, and the cluster to ask it about.
+    pub(crate) fn aws(&self) -> std::result::Result<(&dyn Cloud, ClusterRef), Fault> {
+        let cloud = self.edges.cloud.as_deref().ok_or(Fault::off("aws.enabled is false"))?;
+        let world = self.world.borrow();
         let cluster =
-            inventory.last().map(|inventory| inventory.cluster.clone()).ok_or_else(|| {
-                match inventory.sight.is_off() {
-                    true => Fault::off("not a HyperPod cluster"),
-                    false => Fault::unreachable(
-                        "the cluster's name is unknown until resource_config.json can be read",
-                    ),
-                }
+            world.hyperpod().cloned().ok_or_else(|| match world.inventory.sight.is_off() {
+                true => Fault::off("not a HyperPod cluster"),
+                false => Fault::unreachable(
+                    "the cluster's name is unknown until resource_config.json can be read",
+                ),
             })?;
-        Ok(ClusterRef {
-            region: self.config.aws.region.clone().unwrap_or(cluster.region),
-            ..cluster
-        })
+        let region = self.config.aws.region.clone().unwrap_or(cluster.region);
+        Ok((cloud, ClusterRef { region, ..cluster }))
     }
 }

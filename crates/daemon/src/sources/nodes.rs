@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::{
@@ -30,7 +31,8 @@ impl Poller for NodeStates {
     async fn poll(&mut self, daemon: &Daemon) -> Result<Nodes, Fault> {
         let world = daemon.world();
         world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
-        let nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
+        let mut nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
+        note_when_busy(&mut nodes, &world);
 
         let troubled: Troubled =
             nodes.iter().filter_map(|(name, node)| Some((name.clone(), trouble(node)?))).collect();
@@ -69,6 +71,15 @@ impl Poller for NodeStates {
         }
         self.0 = troubled;
         Ok(nodes)
+    }
+}
+
+/// Remembers when each node that awaits a recovery last had a job, which Slurm does not show.
+fn note_when_busy(nodes: &mut Nodes, world: &World) {
+    for (name, node) in nodes.iter_mut().filter(|(_, node)| node.belongs_to_hyperpod()) {
+        let before = world.nodes.last().and_then(|nodes| nodes.get(name)?.reason.as_ref()?.busy_at);
+        let busy_at = node.is_busy().then_some(world.now).or(before);
+        Arc::make_mut(node).reason.iter_mut().for_each(|reason| reason.busy_at = busy_at);
     }
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use headwarden_decide::cluster::follow;
-use headwarden_model::{Cluster, ClusterWatch, Event, Fault, Observation, Source, World};
+use headwarden_model::{Cluster, ClusterWatch, Event, Fault, Group, Observation, Source, World};
 
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
@@ -25,7 +25,8 @@ impl Poller for Clusters {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<ClusterWatch, Fault> {
-        let cluster = daemon.edges.cloud.cluster(&daemon.cluster()?).await?;
+        let (cloud, reference) = daemon.aws()?;
+        let (_, cluster) = cloud.cluster(&reference.region, &reference.name).await?;
         let world = daemon.world();
         let events = changes(self.0.as_ref().map(|watch| &watch.cluster), &cluster, &world);
         let finding = cluster
@@ -47,11 +48,11 @@ fn changes(before: Option<&Cluster>, now: &Cluster, world: &World) -> Vec<Event>
     if before.is_none_or(|before| before.status != now.status) {
         events.push(event(format!("the cluster is {}", now.status)));
     }
-    for group in now
-        .groups
-        .iter()
-        .filter(|group| before.is_some_and(|before| !before.groups.contains(group)))
-    {
+    let size = |group: &Group| (group.current, group.target);
+    let is_resized = |group: &&Group| {
+        before.is_some_and(|it| it.group(&group.name).map(size) != Some(size(group)))
+    };
+    for group in now.groups.iter().filter(is_resized) {
         events.push(event(format!(
             "{} has {} of {} instances",
             group.name, group.current, group.target

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use headwarden_daemon::{Config, Daemon, Edges, Result};
 use headwarden_host::{Layout, LocalHost, default_unit_names};
 use headwarden_model::*;
@@ -10,39 +9,7 @@ use headwarden_sim::{HOSTNAME, Head};
 use headwarden_slurm::{Install, SlurmClient};
 use headwarden_store::{Store, Window};
 use headwarden_wire::{Approval, Audience, Status};
-use jiff::Timestamp;
 use tokio::runtime::Runtime;
-
-/// HyperPod's default role.
-struct Denied;
-
-#[async_trait]
-impl Cloud for Denied {
-    async fn cluster(&self, _: &ClusterRef) -> std::result::Result<Cluster, Fault> {
-        Err(Fault::denied("denied"))
-    }
-
-    async fn instances(&self, _: &ClusterRef) -> std::result::Result<Vec<Instance>, Fault> {
-        Err(Fault::denied("denied"))
-    }
-
-    async fn lifecycle_logs(
-        &self,
-        _: &ClusterRef,
-        _: Timestamp,
-        _: Option<&str>,
-    ) -> std::result::Result<LogPage, Fault> {
-        Err(Fault::denied("denied"))
-    }
-
-    async fn capacity(
-        &self,
-        _: Option<&str>,
-        _: &InstanceType,
-    ) -> std::result::Result<Capacity, Fault> {
-        Err(Fault::denied("denied"))
-    }
-}
 
 pub struct Rig {
     pub head: Arc<Head>,
@@ -102,7 +69,7 @@ impl Rig {
         let edges = Edges {
             host: Arc::new(LocalHost::new(layout, head.clone())),
             slurm: Arc::new(SlurmClient::new(install, head.clone())),
-            cloud: Arc::new(Denied),
+            cloud: None,
             outputs: Arc::new(headwarden_jobs::InProcess),
         };
         let site = Site {
@@ -112,6 +79,7 @@ impl Rig {
             state_dir: dir.into(),
             simulated: true,
             jobs: self.config.jobs.limits(),
+            ..Site::default()
         };
         let runtime = Runtime::new().expect("a runtime");
         let daemon = runtime.block_on(async {

@@ -12,16 +12,16 @@ const OUTAGE: Duration = Duration::from_secs(10 * 60);
 /// AWS could be read, and no longer can. Access that was never granted is no problem.
 pub fn lost(world: &World) -> Result<Verdict, Blind> {
     let subject = SubjectKind::Source.called("aws");
-    // Offerings are looked up only after a capacity failure, so their silence proves nothing.
-    let polled =
-        Source::VARIANTS.iter().filter(|source| source.is_aws() && **source != Source::Offerings);
+    let polled = Source::VARIANTS.iter().filter(|source| source.is_aws() && !source.is_on_demand());
     let lost: Vec<_> = polled
         .map(|source| world.sight(*source))
         .filter(|sight| sight.has_worked && !sight.is_fresh() && !sight.is_off())
         .collect();
-    let faults = |kind, at_least| -> Vec<_> {
+    let faults = |kinds: &[FaultKind], at_least| -> Vec<_> {
         let failed = lost.iter().filter_map(|sight| match &sight.state {
-            SightState::Failed { fault, lasted } if fault.kind == kind && *lasted >= at_least => {
+            SightState::Failed { fault, lasted }
+                if kinds.contains(&fault.kind) && *lasted >= at_least =>
+            {
                 Some(fault)
             }
             _ => None,
@@ -29,8 +29,10 @@ pub fn lost(world: &World) -> Result<Verdict, Blind> {
         failed.collect()
     };
 
-    let (denied, unreachable) =
-        (faults(FaultKind::Denied, Duration::ZERO), faults(FaultKind::Unreachable, OUTAGE));
+    let (denied, unreachable) = (
+        faults(&[FaultKind::Denied], Duration::ZERO),
+        faults(&[FaultKind::Unreachable, FaultKind::Missing], OUTAGE),
+    );
     let (report, faults) = if !denied.is_empty() {
         (
             Report::new(

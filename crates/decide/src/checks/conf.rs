@@ -17,7 +17,8 @@ pub fn missing(world: &World) -> Result<Verdict, Blind> {
         .try_this("See how it would be put back.", "headwarden runbook plan restore-slurm-conf")
         .say("Do not restart or reconfigure slurmctld first. Starting slurmd on a head node is what deletes the file.")
         .fixed_by(Runbook::RestoreSlurmConf);
-    if let Some(running) = world.running_conf() {
+    // One pass keeps no versions, and its numbers are not the daemon's.
+    if let Some(running) = world.running_conf().filter(|_| !world.site.is_one_pass) {
         let by_hand =
             format!("headwarden conf show {} > {}", running.id, world.site.slurm_conf.display());
         report = report.try_this(

@@ -7,9 +7,12 @@ mod access;
 mod accounting;
 mod conf;
 mod disks;
+mod hardware;
 mod jobs;
 mod nodes;
 mod provisioning;
+mod recoveries;
+mod scaling;
 mod services;
 #[cfg(test)]
 mod tests;
@@ -19,7 +22,9 @@ use headwarden_model::{
 };
 
 pub(crate) use disks::is_full;
-pub use provisioning::types_wanted;
+pub use hardware::is_listed;
+pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
+pub use services::is_undecided;
 
 pub struct Check {
     /// Stored with each incident, so it must not change.
@@ -42,6 +47,8 @@ pub const ALL: &[Check] = &[
     Check { name: "job-time-limit", run: jobs::near_its_limit },
     Check { name: "disks", run: disks::filling },
     Check { name: "provisioning", run: provisioning::failed },
+    Check { name: "recoveries", run: recoveries::under_way },
+    Check { name: "hardware", run: hardware::faulty },
     Check { name: "aws-access", run: access::lost },
 ];
 
@@ -76,10 +83,11 @@ impl Report {
     }
 
     fn of(finding: &Finding, subject: Subject, summary: impl Into<String>) -> Self {
-        let mut report = Self::new(finding.cause, &finding.rule, subject, summary);
-        let (text, specific) = (finding.advice.clone(), finding.specific_advice.clone());
-        report.0.advice.push(Advice { text, specific, command: None });
-        report.evidence([&finding.evidence])
+        let advice =
+            Advice { specific: finding.specific_advice.clone(), ..Advice::say(&finding.advice) };
+        Self::new(finding.cause, &finding.rule, subject, summary)
+            .advise([advice])
+            .evidence([&finding.evidence])
     }
 
     fn severity(mut self, severity: Severity) -> Self {
@@ -94,25 +102,28 @@ impl Report {
 
     fn evidence<'a>(mut self, evidence: impl IntoIterator<Item = &'a Captured>) -> Self {
         for text in evidence {
-            if !self.0.evidence.contains(text) {
+            if !text.reveal().is_empty() && !self.0.evidence.contains(text) {
                 self.0.evidence.push(text.clone());
             }
         }
         self
     }
 
-    fn say(mut self, text: impl Into<String>) -> Self {
-        self.0.advice.push(Advice { text: text.into(), specific: None, command: None });
+    fn advise(mut self, advice: impl IntoIterator<Item = Advice>) -> Self {
+        for advice in advice {
+            if !self.0.advice.contains(&advice) {
+                self.0.advice.push(advice);
+            }
+        }
         self
     }
 
-    fn try_this(mut self, text: impl Into<String>, command: impl Into<String>) -> Self {
-        self.0.advice.push(Advice {
-            text: text.into(),
-            specific: None,
-            command: Some(command.into()),
-        });
-        self
+    fn say(self, text: impl Into<String>) -> Self {
+        self.advise([Advice::say(text)])
+    }
+
+    fn try_this(self, text: impl Into<String>, command: impl Into<String>) -> Self {
+        self.advise([Advice::run(text, command)])
     }
 
     fn fixed_by(mut self, request: impl Into<Request>) -> Self {

@@ -1,6 +1,6 @@
-use headwarden_model::{Blind, Captured, Cause, Node, NodeName, Owner, Severity, World};
+use headwarden_model::{Blind, Captured, Cause, Node, NodeName, Owner, Remedy, Severity, World};
 
-use super::{Report, Verdict};
+use super::{Report, Verdict, recoveries};
 use crate::words::count;
 
 /// A way in which Slurm, not a person, takes a node out of service.
@@ -18,7 +18,15 @@ const RECOVERING: Kind = Kind {
     cause: Cause::SlurmNodeDown,
     reasons: &[],
     summary: "being rebooted or replaced by HyperPod",
-    advice: "Leave them alone: changing their state can stall the recovery. A replacement takes 20 to 30 minutes.",
+    advice: recoveries::LEAVE_ALONE,
+};
+
+const OVERDUE: Kind = Kind {
+    rule: "recovery-overdue",
+    cause: Cause::HyperpodRecovery,
+    reasons: &[],
+    summary: "overdue from a reboot or replacement",
+    advice: recoveries::WHEN_OVERDUE,
 };
 
 const KINDS: [Kind; 6] = [
@@ -79,7 +87,7 @@ const KINDS: [Kind; 6] = [
 pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let nodes = world.nodes.fresh()?;
     let held = nodes.iter().filter(|(_, node)| node.is_out_of_service());
-    let mut held: Vec<_> = held.filter_map(|(name, node)| classify(name, node)).collect();
+    let mut held: Vec<_> = held.filter_map(|(name, node)| classify(world, name, node)).collect();
     held.sort_by_key(|node| node.kind.rule);
 
     let report = |members: &[Held]| {
@@ -107,10 +115,22 @@ struct Held<'a> {
     kind: &'static Kind,
 }
 
-fn classify<'a>(name: &'a NodeName, node: &'a Node) -> Option<Held<'a>> {
+fn classify<'a>(world: &World, name: &'a NodeName, node: &'a Node) -> Option<Held<'a>> {
     let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
     let by_reason =
         || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| first.contains(text)));
-    let kind = if node.belongs_to_hyperpod() { &RECOVERING } else { by_reason()? };
+    let kind = match node.belongs_to_hyperpod() {
+        true if is_overdue(world, node) => &OVERDUE,
+        true => &RECOVERING,
+        false => by_reason()?,
+    };
     Some(Held { name, reason, kind })
+}
+
+/// HyperPod waits for a node's jobs, so the time runs from when the last of them was seen.
+fn is_overdue(world: &World, node: &Node) -> bool {
+    let remedy =
+        if node.first_reason() == Some("Action:Reboot") { Remedy::Reboot } else { Remedy::Replace };
+    let since = node.reason.as_ref().and_then(|reason| reason.at.max(reason.busy_at));
+    !node.is_busy() && since.is_some_and(|since| recoveries::is_overdue(world, remedy, since, None))
 }

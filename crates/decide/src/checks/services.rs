@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use headwarden_model::{
-    Blind, Cause, NoAnswerReason, Runbook, Service, Severity, Silence, Unit, UnitState, World,
+    Blind, Cause, NoAnswerReason, Runbook, SETTLE, Service, Severity, Silence, Unit, UnitState,
+    World,
 };
 
 use super::{CLEAR, Report, Verdict};
@@ -117,4 +118,21 @@ pub fn agent(world: &World) -> Result<Verdict, Blind> {
         Some(unit) if unit.state != UnitState::Running => Err(Blind),
         _ => CLEAR,
     }
+}
+
+/// Something is silent or stopped, and not yet for long enough to be reported.
+pub fn is_undecided(world: &World) -> bool {
+    let is_new = |silence: &Silence| silence.lasted < PATIENCE;
+    let is_down = |service| world.unit(service).is_some_and(Unit::is_down);
+    let mut units = world.units.fresh().into_iter().flat_map(|units| units.values());
+    let slurmdbd = world.slurmdbd.fresh().ok().and_then(|answer| answer.as_ref().err());
+    let is_patient = |service, silence: Option<&Silence>| {
+        let has_just_started = world.unit(service).is_some_and(|unit| unit.steady_for < PATIENCE);
+        silence.is_some_and(|it| is_new(it) || has_just_started)
+            && !is_down(service)
+            && !is_down(Service::Munge)
+    };
+    units.any(|unit| unit.steady_for < SETTLE)
+        || is_patient(Service::Slurmctld, silence(world))
+        || (is_patient(Service::Slurmdbd, slurmdbd) && !is_down(Service::Database))
 }

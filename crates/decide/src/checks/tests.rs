@@ -1,13 +1,14 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::*;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::scene::*;
 
 /// Runs every check, so that a test also proves what is *not* reported.
 #[track_caller]
-fn check(world: World, expected: &[&str]) -> Vec<Problem> {
+pub fn check(world: World, expected: &[&str]) -> Vec<Problem> {
     let verdicts = super::ALL.iter().filter_map(|check| (check.run)(&world).ok());
     let problems: Vec<_> = verdicts.flat_map(|verdict| verdict.problems).collect();
     let found: Vec<_> =
@@ -149,6 +150,31 @@ fn nodes_are_grouped_by_cause_and_a_persons_drain_is_left_out() {
 }
 
 #[test]
+fn a_recovery_is_overdue_only_so_long_after_the_nodes_last_job() {
+    let after = |minutes, state, reason| {
+        healthy()
+            .node("n1", state, reason)
+            .with(|world| world.now += SignedDuration::from_mins(minutes))
+    };
+    let (on_time, overdue) =
+        (["info slurm.node-down hyperpod-recovery"], ["ticket hyperpod.recovery recovery-overdue"]);
+    check(after(30, "fail", "Action:Replace"), &on_time);
+    check(after(30, "fail", "Action:Reboot"), &overdue);
+    check(after(100, "fail", "Action:Replace"), &overdue);
+
+    let edited = |edit: fn(&mut Node, Timestamp)| {
+        after(100, "fail", "Action:Replace").with(|world| {
+            let now = world.now;
+            change(&mut world.nodes, |nodes| {
+                edit(Arc::make_mut(nodes.get_mut(&"n1".into()).unwrap()), now)
+            });
+        })
+    };
+    check(edited(|node, _| node.flags.extend(["allocated".into()])), &on_time);
+    check(edited(|node, now| node.reason.as_mut().unwrap().busy_at = Some(now)), &on_time);
+}
+
+#[test]
 fn directories_on_one_file_system_are_one_problem() {
     check(healthy().with(|world| world.disks = disk(4000)), &["ticket storage.full disk-filling"]);
     check(healthy().with(|world| world.disks = disk(100)), &["page storage.full disk-filling"]);
@@ -168,44 +194,4 @@ fn only_access_that_once_worked_can_be_lost() {
     };
     check(unreachable(60), &[]);
     check(unreachable(3600), &["ticket aws.network aws-unreachable"]);
-}
-
-fn scaling(failure: Option<Finding>) -> World {
-    healthy().with(|world| {
-        let cluster = cluster(ClusterStatus::Updating, 2, 8);
-        let failure = failure.map(|finding| ClusterFailure {
-            finding,
-            wanted: cluster.groups.clone(),
-            retried: false,
-        });
-        world.cluster = Observation::of(ClusterWatch { cluster, resized_at: world.now, failure });
-    })
-}
-
-#[test]
-fn scaling_is_information_until_it_stalls() {
-    check(scaling(None), &["info hyperpod.scaling below-target"]);
-    check(
-        scaling(None).with(|world| world.now += SignedDuration::from_hours(1)),
-        &["ticket hyperpod.scaling below-target"],
-    );
-}
-
-#[test]
-fn a_capacity_failure_asks_for_the_zones_of_the_group_that_fell_short() {
-    let world = scaling(Some(finding(Cause::AwsCapacity, "no-capacity", false)));
-    let problems = check(world, &["ticket aws.capacity no-capacity"]);
-    assert_eq!(problems[0].fix.as_ref().unwrap().params["type"], "g5.12xlarge");
-}
-
-#[test]
-fn many_failed_scripts_and_the_clusters_message_are_one_problem() {
-    let world =
-        scaling(Some(finding(Cause::LifecycleScript, "lifecycle-failed", true))).with(|world| {
-            let finding = finding(Cause::LifecyclePackages, "apt-locked", false);
-            let attempt = FailedAttempt { group: "gpu".into(), at: world.now, finding };
-            let failed = (0..200).map(|n| (format!("i-{n}").into(), attempt.clone())).collect();
-            world.lifecycle = Observation::of(Lifecycle { failed, ..Lifecycle::default() });
-        });
-    assert_eq!(check(world, &["ticket lifecycle.packages apt-locked"])[0].instances.len(), 200);
 }

@@ -27,6 +27,7 @@ macro_rules! built_in {
 /// Where two rules of one weight match a line, the earlier takes it.
 const BUILT_IN: &[(&str, &str)] = &built_in![
     "harmless",
+    "hyperpod",
     "xid",
     "gpu",
     "container",

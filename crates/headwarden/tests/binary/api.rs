@@ -1,5 +1,5 @@
+use headwarden_sim::Mischief;
 use headwarden_sim::story::FAILED_SCRIPT;
-use headwarden_sim::{Mischief, instance_id};
 use jiff::Timestamp;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
@@ -91,10 +91,10 @@ async fn an_anonymous_caller_gets_no_captured_text_in_any_field() {
     )
     .unwrap();
     for line in FAILED_SCRIPT {
-        rig.account.state().log(&instance_id(1), Timestamp::now(), &format!("{line} PLANTED"));
+        rig.account.state().log(1, Timestamp::now(), &format!("{line} PLANTED"));
     }
     rig.fail_instance(1);
-    (rig.account.state().status, rig.account.state().failure_message) = ("Failed", "PLANTED");
+    rig.account.state().report("Failed", 3, "PLANTED");
     for cause in ["lifecycle.packages", "hyperpod.provisioning", "slurm.config-invalid"] {
         rig.until_incident(cause, "PLANTED").await;
     }
@@ -182,7 +182,7 @@ async fn a_dry_run_stores_nothing_and_a_repeated_key_runs_once() {
 async fn pages_cover_a_list_once_and_follow_goes_on_from_it() {
     let rig = Rig::started().await;
     rig.misbehave("FilterLogEvents", Mischief::EmptyPages);
-    let log = |n: usize| rig.account.state().log(&instance_id(1), Timestamp::now(), &n.to_string());
+    let log = |n: usize| rig.account.state().log(1, Timestamp::now(), &n.to_string());
     (0..5).for_each(log);
     rig.until_called_again("FilterLogEvents", 6).await;
 
@@ -227,7 +227,7 @@ async fn pages_cover_a_list_once_and_follow_goes_on_from_it() {
 #[tokio::test]
 async fn log_text_reaches_the_terminal_escaped() {
     let rig = Rig::started().await;
-    rig.account.state().log(&instance_id(1), Timestamp::now(), "\x1b]0;title\x07");
+    rig.account.state().log(1, Timestamp::now(), "\x1b]0;title\x07");
     rig.until_called_again("FilterLogEvents", 3).await;
     assert!(text(&rig.run("events").await.stdout).contains(r"\u{1b}]0;title\u{7}"));
 }

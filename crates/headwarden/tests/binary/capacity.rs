@@ -42,7 +42,7 @@ async fn an_unknown_type_is_an_error_and_an_absent_one_is_an_answer() {
         "g5.13xlarge is not a known instance type",
     );
     assert_error(&rig.run("capacity big --region us-west-2").await, "not an instance type");
-    let absent = rig.json("capacity ml.p5.48xlarge --region us-west-2").await;
+    let absent = rig.json("capacity ml.trn1.32xlarge --region us-west-2").await;
     assert!(words(&absent["advice"][0], ["text"]).contains("offered in no zone of us-west-2"));
 }
 

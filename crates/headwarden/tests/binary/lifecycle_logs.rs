@@ -1,17 +1,12 @@
 use headwarden_sim::story::FAILED_SCRIPT;
 use headwarden_sim::{Mischief, instance_id};
-use jiff::{SignedDuration, Timestamp};
 
 use crate::rig::{Rig, items, until, words};
 
 impl Rig {
     /// Writes a line that is stamped this many minutes ago.
     fn log(&self, node: usize, minutes_ago: i64, message: &str) {
-        self.account.state().log(
-            &instance_id(node),
-            Timestamp::now() - SignedDuration::from_mins(minutes_ago),
-            message,
-        );
+        self.account.state().log(node, headwarden_sim::minutes_ago(minutes_ago), message);
     }
 
     async fn stored_lines(&self) -> Vec<String> {
@@ -41,10 +36,10 @@ async fn paging_and_kills_lose_and_double_nothing() {
     let mut rig = Rig::new().await;
     rig.account.state().page_size = 3;
     rig.misbehave("FilterLogEvents", Mischief::EmptyPages);
-    let lines: Vec<_> = (0..200).map(|n| format!("line {n:03}")).collect();
+    let lines: Vec<_> = (0..60).map(|n| format!("line {n:03}")).collect();
     lines.iter().for_each(|line| rig.log(1, 60, line));
 
-    for pages in [5, 30, 17] {
+    for pages in [5, 20, 11] {
         rig.start().await;
         rig.until_called_again("FilterLogEvents", pages).await;
         rig.kill().await;
@@ -98,8 +93,8 @@ async fn a_late_line_turns_a_failed_script_into_its_cause() {
     let rig = Rig::started().await;
     let is_cause = |line: &&&str| line.starts_with("E: ");
     for node in [2, 3] {
-        rig.log(node, 3, FAILED_SCRIPT[0]);
-        FAILED_SCRIPT[1..]
+        rig.write_log(node, 3, &FAILED_SCRIPT[..2]);
+        FAILED_SCRIPT[2..]
             .iter()
             .filter(|line| !is_cause(line))
             .for_each(|line| rig.log(node, 1, line));

@@ -5,9 +5,14 @@
 mod api;
 mod bad_input;
 mod capacity;
+mod check;
 mod demo;
 mod diagnose;
+mod iam;
 mod lifecycle_logs;
 mod moto;
+mod preflight;
 mod rig;
 mod sagemaker;
+mod signals;
+mod zones;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use headwarden_sim::{Account, Head};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -84,6 +84,7 @@ impl Rig {
         let dir = tempfile::tempdir().expect("a directory");
         let head = Head::new(dir.path(), 3).expect("the head's files");
         let account = Account::start(3).await.expect("a loopback port");
+        account.state().transcript = Some(Default::default());
         let (root, conf) = (dir.path().display(), head.slurm_conf());
         let config = format!(
             "[http]\nlisten = '127.0.0.1:0'\n[aws]\npoll = '100ms'\n[slurm]\nconf = {conf:?}\nprefix = '{root}'\npoll = '1s'\n\
@@ -171,6 +172,21 @@ impl Rig {
         .await;
     }
 
+    pub async fn until_no_incident(&self) {
+        let is_open = |incident: &String| incident.ends_with("null");
+        until("every incident to end", async || {
+            (!self.incidents().await.iter().any(is_open)).then_some(())
+        })
+        .await;
+    }
+
+    /// Has tests/check-shapes check a request that the product printed and did not send.
+    pub fn offer_to_botocore(&self, operation: &str, request: &Value) {
+        let exchange =
+            json!({ "service": "sagemaker", "operation": operation, "request": request });
+        self.account.state().transcript.get_or_insert_default().insert(exchange.to_string());
+    }
+
     /// The open incident with this cause, once its JSON holds `text`.
     pub async fn until_incident(&self, cause: &str, text: &str) -> Value {
         let is_it =
@@ -181,7 +197,7 @@ impl Rig {
 
     /// Waits for enough calls that a whole reading must have begun and ended since now.
     pub async fn until_called_again(&self, operation: &str, times: usize) {
-        let calls = || self.account.state().calls.get(operation).copied().unwrap_or(0);
+        let calls = || self.account.state().count(operation);
         let before = calls();
         until(operation, async || (calls() >= before + times).then_some(())).await;
     }
@@ -189,6 +205,12 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
+        // tests/run gathers them there, for tests/check-shapes.
+        let transcript = self.account.state().transcript.take();
+        if let Some((dir, lines)) = std::env::var_os("TRANSCRIPTS").zip(transcript) {
+            let path = Path::new(&dir).join(self.dir.path().file_name().unwrap_or_default());
+            fs::write(path, Vec::from_iter(lines).join("\n")).expect("the transcript");
+        }
         if std::thread::panicking() {
             eprintln!("{}", fs::read_to_string(self.path("daemon.log")).unwrap_or_default());
         }

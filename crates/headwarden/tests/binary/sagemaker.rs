@@ -5,10 +5,7 @@ use crate::rig::{Rig, items, until, words};
 
 impl Rig {
     async fn cluster_becomes(&self, status: &'static str, target: usize, message: &'static str) {
-        {
-            let mut state = self.account.state();
-            (state.status, state.target, state.failure_message) = (status, target, message);
-        }
+        self.account.state().report(status, target, message);
         self.until_called_again("DescribeCluster", 2).await;
     }
 
@@ -21,14 +18,14 @@ impl Rig {
     }
 
     pub fn fail_instance(&self, node: usize) {
-        let failed = Instance { id: instance_id(node), status: "Failure", message: SCRIPTS_FAILED };
-        self.account.state().instances[node - 1] = failed;
+        self.account.state().instances[node - 1] = Instance::failed(node, SCRIPTS_FAILED);
     }
 }
 
 #[tokio::test]
 async fn a_rollback_is_one_incident_with_zones_that_outlives_a_restart() {
     let mut rig = Rig::started().await;
+    rig.account.state().move_to_bare_zone();
     rig.cluster_becomes("Updating", 8, "").await;
     assert_eq!(rig.until_incident("hyperpod.scaling", "3 of 8").await["severity"], "info");
     rig.cluster_becomes("RollingBack", 8, NO_CAPACITY).await;
@@ -59,7 +56,7 @@ async fn a_rollback_is_one_incident_with_zones_that_outlives_a_restart() {
 #[tokio::test]
 async fn a_message_from_an_old_rollback_is_only_an_event() {
     let mut rig = Rig::new().await;
-    rig.account.state().failure_message = NO_CAPACITY;
+    rig.account.state().report("InService", 3, NO_CAPACITY);
     rig.start().await;
     rig.until_source("lifecycle-logs", "ok").await;
     rig.until_called_again("DescribeCluster", 3).await;
@@ -155,8 +152,10 @@ async fn a_blind_source_resolves_nothing_and_stalls_no_other() {
 #[tokio::test]
 async fn values_that_the_sdk_does_not_know_are_shown_as_they_came() {
     let rig = Rig::started().await;
+    // They are not in botocore's model either.
+    rig.account.state().transcript = None;
     rig.account.state().instances[0].status = "Teleporting";
-    rig.cluster_becomes("Hibernating", 3, "").await;
+    rig.cluster_becomes("Hibernating", 2, "").await;
     rig.until_called_again("ListClusterNodes", 2).await;
     assert_eq!(rig.json("status").await["hyperpod"]["status"], "Hibernating");
     assert!(

@@ -1,22 +1,31 @@
 //! The other end of the SDK's HTTP: SageMaker, CloudWatch Logs and EC2 on one loopback port.
 
-mod answers;
+mod ec2;
+mod logs;
+mod sagemaker;
+mod state;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-use crate::{instance_id, lock};
+pub use self::state::*;
+use crate::lock;
+
+/// Bounds the memory of a demo that is left running.
+const MAX_CALLS_KEPT: usize = 100_000;
+
+/// The body of a reply, or an error code.
+type Answer<T> = Result<T, &'static str>;
 
 /// Serves until it is dropped.
 pub struct Account {
@@ -25,80 +34,13 @@ pub struct Account {
     server: JoinHandle<io::Result<()>>,
 }
 
-#[derive(Debug)]
-pub struct AccountState {
-    pub status: &'static str,
-    pub failure_message: &'static str,
-    /// The worker group's TargetCount. Its CurrentCount follows from `instances`.
-    pub target: usize,
-    pub instances: Vec<Instance>,
-    pub logs: Vec<LogEvent>,
-    /// The most items in one page, whatever the caller asks for.
-    pub page_size: usize,
-    /// By operation, such as `DescribeCluster`.
-    pub mischief: BTreeMap<&'static str, Mischief>,
-    /// How often each operation has been called.
-    pub calls: BTreeMap<String, usize>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Instance {
-    pub id: String,
-    pub status: &'static str,
-    pub message: &'static str,
-}
-
-#[derive(Clone, Debug)]
-pub struct LogEvent {
-    pub id: usize,
-    pub instance: String,
-    pub time: Timestamp,
-    pub message: String,
-}
-
-/// A way in which AWS is known to answer badly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mischief {
-    Deny,
-    Throttle,
-    Hang,
-    /// An empty page, with a token, before each page that has items.
-    EmptyPages,
-    /// The first page, with the same token, for ever.
-    RepeatToken,
-    /// A successful reply with no fields.
-    Nothing,
-}
-
-impl AccountState {
-    /// Adds a line to an instance's lifecycle stream. `time` may be long past, as for a late write.
-    pub fn log(&mut self, instance: &str, time: Timestamp, message: &str) {
-        self.logs.push(LogEvent {
-            id: self.logs.len(),
-            instance: instance.to_owned(),
-            time,
-            message: message.to_owned(),
-        });
-    }
-}
-
 impl Account {
     /// A cluster in service with this many workers.
     pub async fn start(workers: usize) -> io::Result<Self> {
-        let running = |node| Instance { id: instance_id(node), status: "Running", message: "" };
-        let state = Arc::new(Mutex::new(AccountState {
-            status: "InService",
-            failure_message: "",
-            target: workers,
-            instances: (1..=workers).map(running).collect(),
-            logs: Vec::new(),
-            page_size: 100,
-            mischief: BTreeMap::new(),
-            calls: BTreeMap::new(),
-        }));
+        let state = Arc::new(Mutex::new(AccountState::new(workers)));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let endpoint = format!("http://{}", listener.local_addr()?);
-        let app = Router::new().fallback(answer).with_state(state.clone());
+        let app = Router::new().fallback(serve).with_state(state.clone());
         Ok(Self { endpoint, state, server: tokio::spawn(axum::serve(listener, app).into_future()) })
     }
 
@@ -117,21 +59,83 @@ impl Drop for Account {
     }
 }
 
-async fn answer(
+struct Call<'a> {
+    operation: &'a str,
+    request: &'a Value,
+    mischief: Option<Mischief>,
+    page_size: usize,
+}
+
+impl Call<'_> {
+    fn text(&self, field: &str) -> Option<&str> {
+        self.request[field].as_str()
+    }
+
+    /// One page of at most `most` items, and the token of the next.
+    ///
+    /// A token is the offset, behind an `e` where an empty page has already been given for it.
+    fn page<'a, T>(&self, items: &'a [T], token: &str, most: usize) -> (&'a [T], Option<String>) {
+        let token = self.text(token).unwrap_or("0");
+        let start = match self.mischief {
+            Some(Mischief::EmptyPages) if !token.starts_with('e') => {
+                return (&[], Some(format!("e{token}")));
+            }
+            Some(Mischief::RepeatToken) => 0,
+            _ => token.trim_start_matches('e').parse().unwrap_or(0).min(items.len()),
+        };
+        let end = items.len().min(start + most.min(self.page_size));
+        (&items[start..end], (end < items.len()).then(|| end.to_string()))
+    }
+}
+
+/// AWS leaves out a field that has no value.
+fn without_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(without_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(without_nulls),
+        _ => {}
+    }
+}
+
+fn answer(state: &mut AccountState, service: &str, call: &Call) -> Answer<String> {
+    let as_json = |mut reply: Value| {
+        without_nulls(&mut reply);
+        reply.to_string()
+    };
+    let reply = match service {
+        "sagemaker" => sagemaker::answer(state, call).map(as_json),
+        "logs" => logs::answer(state, call).map(as_json),
+        _ => ec2::answer(state, call),
+    }?;
+    if let Some(transcript) = &mut state.transcript {
+        let Call { operation, request, .. } = call;
+        transcript.insert(json!({ "service": service, "operation": operation, "request": request, "reply": reply }).to_string());
+    }
+    Ok(reply)
+}
+
+async fn serve(
     State(state): State<Arc<Mutex<AccountState>>>,
     headers: HeaderMap,
     body: String,
 ) -> Response {
     // The JSON services name the operation in a header, and EC2 in its form.
     let target =
-        headers.get("x-amz-target").and_then(|target| target.to_str().ok()?.rsplit('.').next());
+        headers.get("x-amz-target").and_then(|target| target.to_str().ok()?.split_once('.'));
     let request: Value = match target {
         Some(_) => serde_json::from_str(&body).unwrap_or_default(),
         None => form_urlencoded::parse(body.as_bytes())
             .map(|(key, value)| (key, json!(value)))
             .collect(),
     };
-    let operation = target.or(request["Action"].as_str()).unwrap_or_default();
+    let (service, operation) = match target {
+        Some(("SageMaker", operation)) => ("sagemaker", operation),
+        Some((_, operation)) => ("logs", operation),
+        None => ("ec2", request["Action"].as_str().unwrap_or_default()),
+    };
     let error = |json_code: &str, ec2_code: &str| {
         let body = match target {
             Some(_) => json!({ "__type": json_code, "Message": format!("simulated {json_code}") })
@@ -143,17 +147,21 @@ async fn answer(
         (StatusCode::BAD_REQUEST, body).into_response()
     };
 
-    let mischief = {
+    let (call, latency) = {
         let mut state = lock(&state);
-        *state.calls.entry(operation.to_owned()).or_default() += 1;
-        state.mischief.get(operation).copied()
+        let times = state.calls.entry(operation.to_owned()).or_default();
+        times.extend((times.len() < MAX_CALLS_KEPT).then(Instant::now));
+        let mischief = state.mischief.get(operation).or(state.mischief.get("*")).copied();
+        (Call { operation, request: &request, mischief, page_size: state.page_size }, state.latency)
     };
-    match mischief {
+    tokio::time::sleep(latency).await;
+    match call.mischief {
         Some(Mischief::Deny) => error("AccessDeniedException", "UnauthorizedOperation"),
+        Some(Mischief::Expire) => error("ExpiredTokenException", "RequestExpired"),
         Some(Mischief::Throttle) => error("ThrottlingException", "RequestLimitExceeded"),
         Some(Mischief::Hang) => std::future::pending().await,
         Some(Mischief::Nothing) => "{}".into_response(),
-        _ => answers::answer(&lock(&state), operation, &request, mischief)
+        _ => answer(&mut lock(&state), service, &call)
             .map_or_else(|code| error(code, code), String::into_response),
     }
 }

@@ -1,0 +1,45 @@
+//! Prints the answers of the commands that ask AWS themselves, and gives their exit status.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use headwarden_model::Health;
+use headwarden_wire as wire;
+
+use crate::{CANNOT, Output, show};
+
+pub(crate) fn exit_code(health: Health) -> ExitCode {
+    ExitCode::from(match health {
+        Health::Ok => 0,
+        Health::Degraded | Health::Failing => 1,
+        Health::Unknown => CANNOT,
+    })
+}
+
+impl Output {
+    pub fn check(self, status: &wire::Status) -> Result<ExitCode> {
+        self.print(status, show::check).map(|()| exit_code(status.health))
+    }
+
+    pub fn clusters(self, clusters: &wire::Clusters) -> Result<ExitCode> {
+        self.print(clusters, show::clusters).map(|()| ExitCode::SUCCESS)
+    }
+
+    pub fn capacity(self, capacity: &wire::Capacity) -> Result<ExitCode> {
+        self.print(capacity, show::capacity).map(|()| ExitCode::SUCCESS)
+    }
+
+    pub fn preflight(self, found: &wire::Preflight) -> Result<ExitCode> {
+        self.print(found, show::preflight)?;
+        Ok(exit_code(match (found.findings.is_empty(), found.unread.is_empty()) {
+            (false, _) => Health::Failing,
+            (true, false) => Health::Unknown,
+            (true, true) => Health::Ok,
+        }))
+    }
+
+    /// For what is JSON whoever reads it.
+    pub fn json(self, value: &impl serde::Serialize) -> Result<ExitCode> {
+        Self { json: true, ..self }.print(value, |_| String::new()).map(|()| ExitCode::SUCCESS)
+    }
+}

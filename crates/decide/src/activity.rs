@@ -1,0 +1,313 @@
+//! Reads the cluster's events, and keeps what no later one has settled.
+
+use headwarden_model::{
+    Activity, ClusterEvent, FailedStep, Finding, Happening, InstanceId, Phase, Topic,
+};
+use jiff::{SignedDuration, Timestamp};
+
+/// How long SageMaker keeps an event.
+pub const RETENTION: SignedDuration = SignedDuration::from_hours(14 * 24);
+
+/// A failure that is older when we first hear of it is history, unless the cluster still shows it.
+const LIVE: SignedDuration = SignedDuration::from_hours(1);
+
+const MAX_KEPT: usize = 4096;
+
+/// The first topic with a phrase in the description is the event's.
+const TOPICS: [(Topic, &[&str]); 10] = [
+    // These can fail without harm, or say "failed" of something else.
+    (
+        Topic::Housekeeping,
+        &[
+            "unused customer eni",
+            "delete customer eni",
+            "eni successfully deleted",
+            "orchestration-ready",
+            "execution status",
+            "queued for node replacement",
+            "munge key",
+        ],
+    ),
+    (
+        Topic::Patching,
+        &[
+            "updateclustersoftware",
+            "update batch",
+            "root volume",
+            "baking period",
+            "for node replacement",
+            "schedulable state",
+            "pods evicted",
+            "updated successfully",
+            "failed to update.",
+            "previous ami",
+            "failedmaintenance",
+        ],
+    ),
+    (Topic::Replacement, &["instance replacement"]),
+    (Topic::Reboot, &["instance reboot", "reboot of ec2", "reboot request"]),
+    (Topic::Termination, &["termination of ec2", "terminate ec2", "instance deletion"]),
+    (Topic::FileSystem, &["fsx creation", "fsx deletion", "fsx update", " fsx for "]),
+    (Topic::Accounting, &["slurm component", "accounting database"]),
+    (Topic::SlurmConfig, &["slurm configuration", "slurm was reconfigured"]),
+    (
+        Topic::Kubernetes,
+        &["access entr", "kubernetes config", "autoscaling ", "customresourcedefinition"],
+    ),
+    (
+        Topic::Launch,
+        &[
+            "ec2 instance",
+            "ec2instanceid",
+            "instance creation",
+            "customer eni",
+            "capacityreservation",
+            "network configuration",
+            "custom ami",
+            "found subnet",
+            "provisioning_parameters",
+        ],
+    ),
+];
+
+/// Likewise for how far it has got.
+const PHASES: [(Phase, &[&str]); 3] = [
+    (
+        Phase::Failed,
+        &["failed to ", " failed", "is unhealthy", "drift detected", "no provisioning_parameters"],
+    ),
+    (Phase::Started, &[" started", "is starting", "in progress", " initiated", "been scheduled"]),
+    (
+        Phase::Succeeded,
+        &["success", "succeeded", " completed", "validation passed", "is healthy", "restored to"],
+    ),
+];
+
+pub fn classify(event: &ClusterEvent) -> (Topic, Phase) {
+    fn first<T: Copy>(table: &[(T, &[&str])], text: &str) -> Option<T> {
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        table.iter().find(|(_, phrases)| has(phrases)).map(|(value, _)| *value)
+    }
+    let text = event.description.reveal().to_lowercase();
+    let topic = first(&TOPICS, &text).unwrap_or(Topic::Operation);
+    let phase = match first(&PHASES, &text) {
+        // SageMaker also says this during scaling that succeeds.
+        _ if topic == Topic::Housekeeping || text.contains("request to service failed") => {
+            Phase::Noted
+        }
+        _ if event.is_error => Phase::Failed,
+        phase => phase.unwrap_or(Phase::Noted),
+    };
+    (topic, phase)
+}
+
+/// The event in our own words, since its description is not for every reader.
+pub fn summary(event: &ClusterEvent) -> String {
+    let (topic, phase) = classify(event);
+    let of = event.instance.as_ref().map(|instance| format!(" of {instance}")).unwrap_or_default();
+    let within = event.group.as_ref().map(|group| format!(" in {group}")).unwrap_or_default();
+    format!("{topic}{of}{within}: {phase}")
+}
+
+/// Takes in events, which may repeat earlier ones. `explain` gives a description its finding.
+pub fn follow(
+    activity: &mut Activity,
+    events: &[ClusterEvent],
+    now: Timestamp,
+    mut explain: impl FnMut(&str) -> Finding,
+) {
+    let mut in_order: Vec<_> = events.iter().collect();
+    in_order.sort_by_key(|event| event.time);
+    for event in in_order {
+        let (topic, phase) = classify(event);
+        let description = event.description.reveal();
+        let instance = event.instance.clone().or_else(|| InstanceId::named_in(description));
+        let what = Happening { topic, group: event.group.clone(), instance, at: event.time };
+        match phase {
+            Phase::Failed => {
+                let finding = explain(description);
+                fail(
+                    activity,
+                    FailedStep {
+                        what,
+                        event: event.id.clone(),
+                        described_as: finding.rule.clone(),
+                        finding,
+                        is_explained: false,
+                        is_live: now.duration_since(event.time) < LIVE,
+                    },
+                );
+            }
+            _ => go_on(activity, what, phase, description),
+        }
+    }
+
+    let is_kept = |what: &Happening| now.duration_since(what.at) < RETENTION;
+    activity.failures.retain(|failure| is_kept(&failure.what));
+    activity.under_way.retain(is_kept);
+    activity.failures.drain(..activity.failures.len().saturating_sub(MAX_KEPT));
+    activity.under_way.drain(..activity.under_way.len().saturating_sub(MAX_KEPT));
+}
+
+fn is_same_matter(a: &Happening, b: &Happening) -> bool {
+    (a.topic, &a.group, &a.instance) == (b.topic, &b.group, &b.instance)
+}
+
+fn fail(activity: &mut Activity, mut step: FailedStep) {
+    activity
+        .under_way
+        .retain(|begun| !is_same_matter(begun, &step.what) || begun.at > step.what.at);
+    // An event that no rule knows has still failed, and its FailureMessage may say why.
+    step.finding.symptom |= step.finding.rule == Finding::UNRECOGNISED;
+    let same = activity.failures.iter_mut().find(|known| {
+        is_same_matter(&known.what, &step.what) && known.described_as == step.described_as
+    });
+    match same {
+        Some(known) if known.what.at < step.what.at => *known = step,
+        Some(_) => {}
+        None => activity.failures.push(step),
+    }
+}
+
+fn go_on(activity: &mut Activity, what: Happening, phase: Phase, description: &str) {
+    if phase == Phase::Succeeded {
+        activity.failures.retain(|failure| !settles(&what, &failure.what));
+    }
+    if matches!(what.topic, Topic::Reboot | Topic::Replacement) && phase != Phase::Noted {
+        activity.under_way.retain(|begun| !is_same_matter(begun, &what) || begun.at > what.at);
+        let is_known = activity.under_way.iter().any(|begun| is_same_matter(begun, &what));
+        if phase == Phase::Started && !is_known {
+            activity.under_way.push(what.clone());
+        }
+    }
+
+    let Some(group) = what.group else { return };
+    let latest = |at: &mut Timestamp| *at = what.at.max(*at);
+    if what.topic != Topic::Housekeeping {
+        activity.last_progress.entry(group.clone()).and_modify(latest).or_insert(what.at);
+    }
+    // An instance that has only been provisioned has its scripts still to run.
+    let is_whole_instance =
+        what.instance.is_some() && description.contains("completed successfully");
+    if matches!(what.topic, Topic::Launch | Topic::Replacement) && is_whole_instance {
+        activity.last_launch.entry(group.clone()).and_modify(latest).or_insert(what.at);
+    }
+    let subnet = description.strip_prefix("Found Subnet ").and_then(|rest| rest.split(' ').next());
+    if let Some(subnet) = subnet {
+        activity.subnets.insert(group, subnet.into());
+    } else if description.starts_with("Found CapacityReservation") {
+        activity.reserved.insert(group);
+    }
+}
+
+/// Whether a success puts an end to an earlier failure.
+fn settles(success: &Happening, failure: &Happening) -> bool {
+    let covers_group = success.group.is_none() || success.group == failure.group;
+    let covers = match (success.topic, failure.topic) {
+        (Topic::Operation, Topic::Launch | Topic::Replacement) => {
+            success.group.is_some() && covers_group
+        }
+        // A launch has many steps, and one that works says nothing of another.
+        (Topic::Launch, _) => false,
+        (a, b) => {
+            a == b
+                && covers_group
+                && (success.instance.is_none() || success.instance == failure.instance)
+        }
+    };
+    covers && success.at > failure.at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scene::finding;
+    use headwarden_model::{Captured, Cause};
+
+    /// A description in each of the documented forms, behind its topic and phase.
+    const FORMS: &str = "\
+operation started Cluster ml update started successfully
+operation failed Failed to start Cluster ml update
+operation succeeded Instance Group gpu scaling in Cluster ml completed successfully
+operation failed Instance Group gpu scaling in Cluster ml failed
+operation failed Cluster creation failed: controller and login nodes did not become ready within the expected time
+operation noted Request to service failed. If failure persists after retry, contact customer support.
+launch noted Found Subnet subnet-1 in AZ usw2-az4 with SecurityGroupIds sg-1 for IG gpu in Cluster ml
+launch noted No CapacityReservation found for Cluster ml and IG gpu, using on-demand pool
+launch failed Failed to create Customer ENI for instance in Cluster ml and IG gpu
+launch failed Failed to provision EC2 Instance in Cluster ml and IG gpu
+launch failed Instance creation in Cluster ml and InstanceGroup gpu failed
+launch started Instance lifecycle script execution for EC2InstanceId i-1 has Started
+launch succeeded Instance lifecycle script execution for EC2 Instance i-1 has Succeeded
+launch failed Instance lifecycle script execution for EC2 Instance i-1 has Failed. To view lifecycle script logs, visit log group
+launch failed No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
+replacement started Instance i-1 is starting as part of instance replacement in Cluster ml and IG gpu
+replacement succeeded Instance i-1 creation completed successfully as part of instance replacement in Cluster ml and IG gpu
+replacement failed Instance i-1 failed to start as part of instance replacement in Cluster ml and IG gpu
+reboot started Reboot of EC2 Instance i-1 is currently in progress on Cluster ml and IG gpu
+reboot succeeded Instance reboot i-1 in Cluster ml and IG gpu completed successfully
+reboot failed Failed to submit reboot request for EC2 Instance i-1 in Cluster ml and IG gpu
+termination failed Failed to terminate EC2 Instance i-1 in Cluster ml and IG gpu
+patching started UpdateClusterSoftware initiated for IG gpu in Cluster ml using rolling strategy.
+patching started Root volume replacement started for Instance i-1 in IG gpu.
+patching failed Failed to complete UpdateClusterSoftware for IG gpu in Cluster ml.
+patching failed Instance i-1 in IG gpu failed to update. Rollback initiated.
+patching succeeded Instance i-1 in IG gpu updated successfully.
+file-system failed Failed to create FSx for IG gpu in Cluster ml
+slurm-config failed Slurm configuration drift detected: partition ops
+slurm-config succeeded Slurm configuration drift validation passed
+slurm-config succeeded Slurm was reconfigured successfully. Slurm config updated to match desired state
+accounting failed Slurm component slurmdbd is unhealthy. slurmdbd is not running.
+kubernetes failed EKS Access Entries creation failed for Cluster ml
+housekeeping noted 3 node(s) lost orchestration-ready status.
+housekeeping noted Failed to delete unused Customer ENIs for EC2 Instance i-1 in Cluster ml and IG gpu
+housekeeping noted Failed instances in IG gpu in Cluster ml queued for node replacement.
+housekeeping noted Successfully created and stored munge key";
+
+    fn event(second: i64, description: &str) -> ClusterEvent {
+        ClusterEvent {
+            id: second.to_string(),
+            time: Timestamp::from_second(second).unwrap(),
+            group: Some("gpu".into()),
+            instance: description.contains("i-1").then(|| "i-1".into()),
+            is_error: false,
+            description: Captured::new(description),
+        }
+    }
+
+    /// What is left, which must not depend on their order or on hearing them twice.
+    fn after(descriptions: &[&str]) -> (usize, usize) {
+        let events: Vec<_> = (0..).zip(descriptions).map(|(at, text)| event(at, text)).collect();
+        let explain = |text: &str| finding(Cause::HyperpodProvisioning, text, true);
+        let mut activity = Activity::default();
+        follow(&mut activity, &events, Timestamp::UNIX_EPOCH, explain);
+        let (once, newest_first) = (activity.clone(), Vec::from_iter(events.into_iter().rev()));
+        follow(&mut activity, &newest_first, Timestamp::UNIX_EPOCH, explain);
+        assert_eq!(activity, once);
+        (activity.failures.len(), activity.under_way.len())
+    }
+
+    #[test]
+    fn every_documented_form_has_its_topic_and_phase() {
+        for line in FORMS.lines() {
+            let description = line.splitn(3, ' ').last().unwrap();
+            let (topic, phase) = classify(&event(0, description));
+            assert_eq!(format!("{topic} {phase} {description}"), line);
+        }
+    }
+
+    #[test]
+    fn a_recovery_is_under_way_until_it_ends() {
+        let begun = "Reboot of EC2 Instance i-1 is currently in progress";
+        assert_eq!(after(&[begun, begun]), (0, 1));
+        assert_eq!(after(&[begun, "Instance reboot i-1 completed successfully"]), (0, 0));
+        assert_eq!(after(&[begun, "Instance reboot i-1 failed"]), (1, 0));
+    }
+
+    #[test]
+    fn a_failed_launch_outlasts_the_first_steps_of_the_next_but_not_its_groups_success() {
+        let failed = "Failed to provision EC2 Instance";
+        assert_eq!(after(&[failed, "Successfully created Customer ENI", failed]), (1, 0));
+        assert_eq!(after(&[failed, "Instance Group gpu scaling completed successfully"]), (0, 0));
+    }
+}

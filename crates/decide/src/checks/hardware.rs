@@ -1,0 +1,114 @@
+//! Faults that HyperPod's own health checks have found.
+
+use std::collections::BTreeMap;
+
+use headwarden_model::{
+    Advice, Blind, Detection, InstanceId, InstanceStatus, Node, NodeName, Owner, Remedy, Severity,
+    Streams, World,
+};
+use jiff::SignedDuration;
+
+use super::recoveries::{self, allowance};
+use super::{CLEAR, Report, Verdict};
+use crate::words::count;
+
+/// The agent marks a node in Slurm within 30 seconds.
+const TIME_TO_MARK: SignedDuration = SignedDuration::from_mins(2);
+
+struct Faulty<'a> {
+    detection: &'a Detection,
+    node: Option<NodeName>,
+    /// HyperPod is not going to see to it, or should have by now.
+    is_neglected: bool,
+}
+
+/// Instances with a fault that no reboot or replacement has dealt with yet, one problem for each rule.
+pub fn faulty(world: &World) -> Result<Verdict, Blind> {
+    let Some(detections) = world.detections.if_granted()?.filter(|all| !all.is_empty()) else {
+        return CLEAR;
+    };
+    world.fleet.if_granted()?;
+    let (names, recovering) = (world.node_names(), recoveries::in_flight(world));
+    let mut by_rule = BTreeMap::<&str, Vec<Faulty>>::new();
+    for detection in detections {
+        let instance = detection.instance.as_ref();
+        let name = instance.and_then(|id| names.get(id));
+        let node = name.and_then(|name| Some(&**world.nodes.last()?.get(name)?));
+        if stands(world, detection, node) {
+            // A recovery that has begun is watched as one.
+            let has_begun = node.is_some_and(Node::belongs_to_hyperpod)
+                || recovering.iter().any(|it| it.instance == instance);
+            let is_neglected =
+                !has_begun && (recovery_is_off(world) || is_overdue(world, detection));
+            let faulty = Faulty { detection, node: name.cloned(), is_neglected };
+            by_rule.entry(&detection.finding.rule).or_default().push(faulty);
+        }
+    }
+    Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
+}
+
+fn recovery_is_off(world: &World) -> bool {
+    world.cluster.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off)
+}
+
+fn is_overdue(world: &World, detection: &Detection) -> bool {
+    world.now.duration_since(detection.at) >= allowance(detection.remedy)
+}
+
+fn stands(world: &World, detection: &Detection, node: Option<&Node>) -> bool {
+    let Some(instance) = &detection.instance else {
+        let mut instances =
+            world.fleet.last().into_iter().flat_map(|fleet| fleet.instances.values());
+        let is_short =
+            world.cluster.last().is_some_and(|it| it.cluster.short_groups().next().is_some());
+        return !is_overdue(world, detection)
+            && (is_short || instances.any(|it| it.status != InstanceStatus::Running));
+    };
+    match (is_listed(world, instance), detection.remedy, node) {
+        (Some(false), ..) => false,
+        (None, ..) => !is_overdue(world, detection),
+        (_, Remedy::Replace, _) => true,
+        _ if recovery_is_off(world) => true,
+        // Only Slurm shows that a reboot is over.
+        (_, Remedy::Reboot, Some(node)) => {
+            node.belongs_to_hyperpod() || world.now.duration_since(detection.at) < TIME_TO_MARK
+        }
+        (_, Remedy::Reboot, None) => !is_overdue(world, detection),
+    }
+}
+
+/// Whether the instance is still one of the cluster's, if anything tells.
+pub fn is_listed(world: &World, instance: &InstanceId) -> Option<bool> {
+    let in_fleet = world.fleet.last().map(|fleet| fleet.instances.contains_key(instance));
+    in_fleet
+        .or_else(|| Some(world.inventory.last()?.members.iter().any(|it| it.instance == *instance)))
+}
+
+fn report(world: &World, members: &[Faulty]) -> Option<Report> {
+    let Faulty { detection, is_neglected, .. } = members.iter().max_by_key(|it| it.is_neglected)?;
+    let finding = &detection.finding;
+    let summary = format!("on {}, {}", count(members.len(), "instance"), finding.summary);
+    let mut report = Report::of(finding, world.whole_cluster(), summary);
+    report.0.instances = members.iter().filter_map(|it| it.detection.instance.clone()).collect();
+    report.0.nodes = members.iter().filter_map(|it| it.node.clone()).collect();
+
+    let remedy = detection.remedy;
+    let text = match is_neglected {
+        true if recovery_is_off(world) => format!(
+            "HyperPod would {remedy} it, but the cluster's NodeRecovery is None, so that is left to you."
+        ),
+        true => format!("HyperPod was to {remedy} it, and has not."),
+        false => {
+            // The rule's advice is to do what HyperPod is already doing.
+            report.0.advice.clear();
+            report = report.severity(Severity::Info).owner(Owner::Hyperpod);
+            format!("HyperPod will {remedy} it. Asking for that as well can race it.")
+        }
+    };
+    let stream = Streams::HealthAgent.writer(detection.stream.reveal());
+    let link = stream.zip(world.hyperpod()).map(|((group, instance), cluster)| {
+        cluster.console_link(&Streams::HealthAgent.of(&group, &instance))
+    });
+    report.0.advice.insert(0, Advice { link, ..Advice::say(text) });
+    Some(report)
+}

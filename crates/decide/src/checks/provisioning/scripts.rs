@@ -1,0 +1,246 @@
+//! Which lifecycle streams to read, and what to say of a script that failed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use headwarden_model::{
+    Advice, Captured, ClusterStatus, Group, GroupName, InstanceId, ScriptFailure, Severity,
+    Streams, World,
+};
+use jiff::Timestamp;
+
+use super::failure::{Failure, Log, Member, is_controller};
+use super::suspects::{Suspect, is_the_script, suspects};
+use super::{Report, in_question, leftover};
+use crate::words::{count, shell_word};
+
+/// At ten calls a second these take two seconds.
+const SAMPLE: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StreamWanted {
+    pub instance: InstanceId,
+    /// Those that it may be in, the likeliest first.
+    pub groups: Vec<GroupName>,
+    /// A reading from before this changed is out of date.
+    pub failed_at: Option<Timestamp>,
+}
+
+/// A sample of the failed instances whose logs are not at hand: the controller and the one that
+/// SageMaker blames first, and then some of each group.
+pub fn streams_wanted(world: &World) -> Vec<StreamWanted> {
+    let is_skimmed = world.lifecycle.last().is_some_and(|it| it.is_skimmed);
+    let mut unread = suspects(world, in_question(world)).unwrap_or_default();
+    unread.retain(|it| {
+        it.instance.is_some() && it.may_be_the_script() && (is_skimmed || it.attempt.is_none())
+    });
+    unread.sort_by_key(|it| it.attempt.map(|attempt| attempt.at));
+
+    let mut alike = BTreeMap::<_, Vec<&Suspect>>::new();
+    for suspect in &unread {
+        let rank = (!is_controller(world, suspect.group.as_ref()), suspect.of_cluster.is_none());
+        alike
+            .entry((rank, &suspect.group, suspect.said.map(|said| &said.rule)))
+            .or_default()
+            .push(suspect);
+    }
+    let mut turns: Vec<_> = alike.values().flat_map(|kind| spread(kind).enumerate()).collect();
+    turns.sort_by_key(|(turn, _)| *turn);
+
+    let mut all_groups: Vec<_> =
+        world.cluster.last().iter().flat_map(|it| &it.cluster.groups).collect();
+    all_groups.sort_by_key(|group| !group.is_controller());
+    let all_groups = || all_groups.iter().map(|group| group.name.clone()).collect();
+    let wanted = turns.into_iter().take(SAMPLE).filter_map(|(_, suspect)| {
+        Some(StreamWanted {
+            instance: suspect.instance.clone()?,
+            groups: suspect.group.clone().map_or_else(all_groups, |group| vec![group]),
+            failed_at: suspect.attempt.map(|attempt| attempt.at),
+        })
+    });
+    wanted.collect()
+}
+
+/// The first, the last, and then ever finer steps between. Other causes fail at other times.
+fn spread<T: Copy>(items: &[T]) -> impl Iterator<Item = T> {
+    let last = items.len().saturating_sub(1);
+    let mut order: Vec<_> = (0..=last).collect();
+    order.sort_by_key(|at| (*at != 0 && *at != last, Reverse(at.trailing_zeros())));
+    order.into_iter().filter_map(|at| items.get(at).copied())
+}
+
+pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Report {
+    let logged = failure.members.iter().find_map(|member| Some((member, member.script()?)));
+    if logged.is_none() && !is_the_script(failure.finding) {
+        return report;
+    }
+    // A stream that ends badly would have given the failure an instance.
+    let is_nameless = failure.instances().next().is_none();
+    let has_no_logs = leftover(world).is_none()
+        && world
+            .lifecycle
+            .fresh()
+            .is_ok_and(|logs| (is_nameless || logs.is_empty()) && !logs.is_partial);
+    let missing = failure.members.iter().find(|member| member.log == Log::Missing);
+    match (logged, missing.or(failure.members.first().filter(|_| has_no_logs))) {
+        (Some((member, script)), _) => {
+            report = report
+                .evidence([&script.finding.evidence])
+                .advise(where_it_failed(world, member, script));
+            report = report.advise(read_it(world, member));
+        }
+        (None, Some(member)) => {
+            report.0.summary += ", and left no log";
+            report.0.advice = no_stream(world, failure, member);
+        }
+        (None, None) => {
+            let faults = [&world.streams.sight, &world.lifecycle.sight]
+                .map(|sight| sight.fault().filter(|_| !sight.is_off()));
+            let unread = faults.into_iter().flatten().map(Advice::left_out);
+            report = report
+                .advise(unread)
+                .advise(failure.members.first().and_then(|member| read_it(world, member)));
+        }
+    }
+    report = report.advise(coverage(failure));
+    if !blocks_replacements(world, failure) {
+        return report;
+    }
+    let text = "No script of that group has succeeded since. Until it is mended, every node that is replaced will fail the same way.";
+    report.say(text).severity(Severity::Page)
+}
+
+fn group_of<'a>(world: &'a World, name: Option<&GroupName>) -> Option<&'a Group> {
+    world.cluster.last()?.cluster.group(name?)
+}
+
+fn where_it_failed(world: &World, member: &Member, script: &ScriptFailure) -> Option<Advice> {
+    let (instance, group) = member.instance.as_ref().zip(member.group.as_ref())?;
+    let scripts = group_of(world, Some(group)).and_then(|group| group.setup.scripts.as_ref());
+    let entry = scripts.and_then(|scripts| scripts.entry()).unwrap_or("the lifecycle script");
+    let verb = if script.is_unfinished { "never finished" } else { "failed" };
+    let before = match script.earlier_failures {
+        0 => String::new(),
+        n => format!(", after {}", count(n, "failed attempt")),
+    };
+    let after = if script.then_succeeded {
+        " A later attempt, such as a rollback's, succeeded."
+    } else {
+        ""
+    };
+    let source =
+        scripts.map(|it| format!(" The scripts are in {}.", it.source_s3_uri)).unwrap_or_default();
+    let text =
+        |name: &str| format!("On {instance} in {group}, {name} {verb}{before}.{after}{source}");
+    Some(Advice {
+        specific: script.script.as_ref().map(|name| Captured::new(text(name.reveal()))),
+        ..Advice::say(text(entry))
+    })
+}
+
+fn read_it(world: &World, member: &Member) -> Option<Advice> {
+    let (cluster, instance) = (world.hyperpod()?, member.instance.as_ref()?);
+    let stream = Streams::Lifecycle.of(member.group.as_ref()?, instance);
+    let is_stored = !world.site.is_one_pass
+        && world.lifecycle.last().is_some_and(|it| it.failed.contains_key(instance));
+    let command = match is_stored {
+        true => format!("headwarden events --subject {instance}"),
+        false => format!(
+            "aws logs get-log-events --region {} --log-group-name {} --log-stream-name {} --query 'events[].[message]' --output text",
+            cluster.region,
+            shell_word(&cluster.log_group()),
+            shell_word(&stream)
+        ),
+    };
+    Some(Advice {
+        link: Some(cluster.console_link(&stream)),
+        ..Advice::run("Read the script's output.", command)
+    })
+}
+
+fn no_stream(world: &World, failure: &Failure, member: &Member) -> Vec<Advice> {
+    let whose = member
+        .instance
+        .as_ref()
+        .map_or("No instance that failed has a".to_owned(), |id| format!("{id} has no"));
+    let mut advice = vec![Advice::say(format!(
+        "{whose} LifecycleConfig stream, so the script probably never started: it is not in S3 under that name, \
+         the role may not read it or write logs, or the subnet has no route to S3. \
+         Otherwise it does not write to /var/log/provision/provisioning.log."
+    ))];
+    let groups = || world.cluster.last().into_iter().flat_map(|watch| &watch.cluster.groups);
+    let wanted = || failure.wanted().iter().min_by_key(|group| !group.is_controller());
+    let group = group_of(world, member.group.as_ref())
+        .or_else(wanted)
+        .or_else(|| groups().min_by_key(|it| !it.is_controller()));
+    let Some((group, scripts)) =
+        group.and_then(|group| Some((group, group.setup.scripts.as_ref()?)))
+    else {
+        return advice;
+    };
+
+    let (folder, entry) =
+        (scripts.source_s3_uri.trim_end_matches('/'), scripts.entry().unwrap_or_default());
+    let role = group.setup.role.as_deref().unwrap_or("its role");
+    advice.push(Advice::run(
+        format!("{} runs {entry} from {folder} as {role}. See that it is there.", group.name),
+        format!("aws s3 ls {}", shell_word(&format!("{folder}/{entry}"))),
+    ));
+    if let Some((role, cluster)) = group.setup.role.as_ref().zip(world.hyperpod()) {
+        let object = format!(
+            "arn:{}:s3:::{}/{entry}",
+            cluster.partition,
+            folder.trim_start_matches("s3://")
+        );
+        advice.push(Advice::run(
+            "See that the role may read it.",
+            format!(
+                "aws iam simulate-principal-policy --policy-source-arn {} --action-names s3:GetObject --resource-arns {}",
+                shell_word(role), shell_word(&object)
+            ),
+        ));
+    }
+    advice
+}
+
+/// How many of the instances the conclusion rests on.
+fn coverage(failure: &Failure) -> Option<Advice> {
+    let with = |is_it: fn(&Log) -> bool| {
+        failure.members.iter().filter(|it| it.instance.is_some() && is_it(&it.log)).count()
+    };
+    let (all, unread, missing) =
+        (with(|_| true), with(|log| *log == Log::Unread), with(|log| *log == Log::Missing));
+    let mut text = format!("Read {} of these {all} instances' streams.", all - unread - missing);
+    if missing > 0 {
+        text += &format!(" Looked for {missing} more in vain.");
+    }
+    if unread > 0 {
+        text += &format!(" The other {unread} failed too, and are presumed to share the cause.");
+    }
+    (all > 1 && unread < all).then(|| Advice::say(text))
+}
+
+/// The scripts run again on every replacement, so one that now always fails stops all recovery.
+fn blocks_replacements(world: &World, failure: &Failure) -> bool {
+    let is_up = |status: &ClusterStatus| {
+        !matches!(status, ClusterStatus::Creating | ClusterStatus::Failed | ClusterStatus::Deleting)
+    };
+    let Some(logs) = world.lifecycle.last() else { return false };
+    let is_latest =
+        |id| logs.failed.get(id).is_some_and(|it| !logs.has_succeeded_since(&it.group, it.at));
+    let is_stuck = |member: &Member| {
+        let began = member.instance.as_ref().and_then(|id| logs.unfinished.get(id));
+        began.is_some_and(|(group, at)| !logs.has_succeeded_since(group, *at))
+    };
+    world.cluster.last().is_none_or(|watch| is_up(&watch.cluster.status))
+        && (failure.instances().any(is_latest) || failure.members.iter().any(is_stuck))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_sample_takes_the_ends_and_then_halves_the_gaps() {
+        let order: Vec<_> = super::spread(&[0, 1, 2, 3, 4, 5, 6, 7, 8]).collect();
+        assert_eq!(order, [0, 8, 4, 2, 6, 1, 3, 5, 7]);
+    }
+}

@@ -1,0 +1,217 @@
+//! Cluster events, health reports, reboots and replacements.
+
+use headwarden_sim::story::{FAILED_SCRIPT, SCRIPTS_FAILED};
+use headwarden_sim::{Instance, Mischief, instance_id, minutes_ago};
+
+use crate::check::assert_says;
+use crate::rig::{Rig, items, words};
+
+const IN_GROUP: &str = "in Cluster ml-cluster and IG worker-group-1";
+const NONE_FREE: &str = "We currently do not have sufficient capacity to launch new ml.g5.12xlarge instances. Please try again.";
+
+impl Rig {
+    pub async fn continuous() -> Self {
+        let rig = Self::new().await;
+        rig.account.state().is_continuous = true;
+        rig
+    }
+
+    pub fn event(
+        &self,
+        minutes: i64,
+        node: Option<usize>,
+        description: &str,
+        failure: Option<&str>,
+    ) {
+        self.account.state().event(minutes_ago(minutes), node, description, failure);
+    }
+
+    /// The two events in which SageMaker tells of one launch that found no capacity.
+    pub fn fail_launch(&self, minutes: i64) {
+        self.event(minutes, None, &format!("Failed to provision EC2 Instance {IN_GROUP}"), None);
+        self.event(minutes, None, &format!("Instance creation {IN_GROUP} failed"), Some(NONE_FREE));
+    }
+
+    fn detect(&self, minutes: i64, node: usize, condition: &str, reason: &str, xid: u32) {
+        let report = serde_json::json!({
+            "level": "info",
+            "msg": "NPD caught event: %v",
+            "details": { "message": format!("Node condition {condition} is now: True, reason: {reason}, message: \"NVRM: Xid (PCI:0000:b9:00): {xid}, pid=<unknown>\"") },
+            "HealthMonitoringAgentDetectionEvent": "HealthEvent",
+        });
+        let stream = format!("SagemakerHealthMonitoringAgent/worker-group-1/{}", instance_id(node));
+        self.account.state().log_to(&stream, minutes_ago(minutes), "a line that reports nothing");
+        self.account.state().log_to(&stream, minutes_ago(minutes), &report.to_string());
+    }
+}
+
+#[tokio::test]
+async fn launches_that_fail_in_a_loop_are_one_incident_that_ends_with_the_shortfall() {
+    let mut rig = Rig::continuous().await;
+    rig.account.state().target = 8;
+    (1..60).for_each(|minutes| rig.fail_launch(minutes));
+    let expected = "ticket aws.capacity no-capacity worker-group-1 cannot launch instances: g5.12xlarge is offered in usw2-az1 (us-west-2b), but there was none free";
+    rig.check_and_watch(1, &[expected]).await;
+    rig.until_called_again("ListClusterEvents", 3).await;
+    assert_eq!(
+        rig.account.state().count("DescribeClusterEvent"),
+        2,
+        "one each for check and the daemon"
+    );
+    let stored = rig.json("events --source cluster-events --limit 1000").await;
+    assert_eq!(items(&stored["items"]).count(), 2 * 59 + 1);
+
+    rig.account.state().target = 3;
+    rig.until_no_incident().await;
+    rig.check(0, &[]).await;
+}
+
+#[tokio::test]
+async fn without_their_reasons_the_events_still_show_that_launches_fail() {
+    let rig = Rig::continuous().await;
+    rig.account.state().target = 8;
+    rig.fail_launch(2);
+    rig.misbehave("DescribeClusterEvent", Mischief::Deny);
+    let expected = "ticket hyperpod.provisioning instance-not-launched worker-group-1 cannot launch instances: an instance could not be launched";
+    assert_says(&rig.check(1, &[expected]).await["incidents"], &["DescribeClusterEvent is denied"]);
+}
+
+#[tokio::test]
+async fn a_group_that_misses_its_min_count_keeps_its_cause_and_its_old_target() {
+    let mut rig = Rig::continuous().await;
+    rig.account.state().target = 8;
+    rig.account.state().min_count = Some(6);
+    rig.fail_launch(2);
+    rig.start().await;
+    rig.until_incident("aws.capacity", "cannot launch").await;
+    rig.account.state().target = 3;
+    rig.until_incident("aws.capacity", "could not grow from 3 to 8").await;
+    rig.stop().await;
+    rig.start().await;
+    rig.until_called_again("ListClusterEvents", 3).await;
+    assert_says(&rig.json("status").await["incidents"], &["could not grow from 3 to 8"]);
+}
+
+#[tokio::test]
+async fn a_failed_replacement_is_traced_to_the_script_of_an_instance_that_is_gone() {
+    let mut rig = Rig::continuous().await;
+    rig.account.state().instances.pop();
+    rig.write_log(9, 12, &FAILED_SCRIPT);
+    let description = format!(
+        "Instance {} creation failed as part of instance replacement {IN_GROUP}",
+        instance_id(9)
+    );
+    rig.event(10, Some(9), &description, Some(SCRIPTS_FAILED));
+    let expected = "page lifecycle.packages apt-locked 1 instance failed to provision: the script lost a race for the package manager's lock";
+    rig.check_and_watch(1, &[expected]).await;
+}
+
+#[tokio::test]
+async fn a_failure_of_something_else_stands_while_it_is_recent_and_unsettled() {
+    let mut rig = Rig::continuous().await;
+    let failed =
+        "Failed to complete UpdateClusterSoftware for IG worker-group-1 in Cluster ml-cluster.";
+    rig.event(3000, None, failed, None);
+    rig.event(2, None, "3 node(s) lost orchestration-ready status.", None);
+    rig.check(0, &[]).await;
+    rig.event(5, None, failed, None);
+    rig.check_and_watch(
+        1,
+        &["ticket hyperpod.provisioning patching-failed worker-group-1: patching failed"],
+    )
+    .await;
+    rig.event(
+        0,
+        None,
+        "UpdateClusterSoftware completed successfully for IG worker-group-1 in Cluster ml-cluster.",
+        None,
+    );
+    rig.until_no_incident().await;
+}
+
+const IN_FLIGHT: &str =
+    "info hyperpod.recovery hyperpod-recovery 1 instance being rebooted or replaced by HyperPod";
+const OVERDUE: &str =
+    "ticket hyperpod.recovery recovery-overdue 1 instance overdue from a reboot or replacement";
+
+#[tokio::test]
+async fn a_replacement_in_the_events_is_information_until_it_is_overdue() {
+    let begun = format!(
+        "Instance {} is starting as part of instance replacement {IN_GROUP}",
+        instance_id(3)
+    );
+    for (minutes, code, expected) in [(10, 0, IN_FLIGHT), (100, 1, OVERDUE)] {
+        let mut rig = Rig::continuous().await;
+        rig.account.state().instances.pop();
+        rig.event(minutes, Some(3), &begun, None);
+        rig.check_and_watch(code, &[expected]).await;
+        rig.account.state().instances.push(Instance::running(4));
+        rig.until_no_incident().await;
+    }
+}
+
+#[tokio::test]
+async fn without_events_a_replacement_shows_in_the_node_list() {
+    let rig = Rig::new().await;
+    for (minutes, code, expected) in [(10, 0, IN_FLIGHT), (100, 1, OVERDUE)] {
+        rig.account.state().instances[2] =
+            Instance { status: "Pending", launched: minutes_ago(minutes), ..Instance::running(4) };
+        rig.check(code, &[expected]).await;
+    }
+    assert_eq!(rig.account.state().count("ListClusterEvents"), 0);
+}
+
+#[tokio::test]
+async fn a_fault_that_the_agent_found_is_hyperpods_until_it_neglects_it() {
+    let mut rig = Rig::new().await;
+    rig.detect(5, 1, "NvidiaErrorReboot", "XidUserAppError", 31);
+    rig.detect(300, 1, "NvidiaErrorReboot", "XidHardwareFailure", 79);
+    rig.detect(5, 2, "NvidiaErrorTerminate", "XidHardwareFailure", 74);
+    let fault = "gpu.hardware xid-nvlink on 1 instance, an NVLink failed (Xid 74, or 144 to 150)";
+    rig.check(0, &[&format!("info {fault}")]).await;
+
+    rig.detect(120, 3, "NvidiaErrorTerminate", "XidHardwareFailure", 74);
+    let both = format!("ticket {}", fault.replace("1 instance", "2 instances"));
+    assert_says(
+        &rig.check_and_watch(1, &[&both]).await,
+        &["was to replace it, and has not", "SagemakerHealthMonitoringAgent$252F"],
+    );
+    let nodes = words(&rig.until_incident("gpu.hardware", "ip-10").await, ["nodes"]);
+    assert!(nodes.contains("ip-10-1-1-12") && nodes.contains("ip-10-1-1-13"), "{nodes}");
+    assert_eq!(items(&rig.json("events --source health-logs").await["items"]).count(), 4);
+
+    rig.account.state().instances.splice(1.., [4, 5].map(Instance::running));
+    rig.until_no_incident().await;
+}
+
+#[tokio::test]
+async fn with_recovery_off_a_fault_is_the_operators_at_once() {
+    let rig = Rig::new().await;
+    rig.account.state().recovers = false;
+    let report = r#"{"level":"error","msg":"Encountered FaultyInstance. Replace the Instance. Region: us-west-2"}"#;
+    rig.account.state().log_to(
+        &format!("DeepHealthCheckResults/{}", instance_id(2)),
+        minutes_ago(1),
+        report,
+    );
+    let status = rig.json(crate::check::CHECK).await;
+    assert_eq!(
+        words(&status["incidents"][0], ["severity", "cause", "rule"]),
+        "ticket gpu.hardware health-check-failed"
+    );
+    assert_says(&status["incidents"][0], &["NodeRecovery is None", &instance_id(2)]);
+}
+
+#[tokio::test]
+async fn a_steady_daemons_calls_grow_only_with_the_pages_of_the_node_list() {
+    let mut rig = Rig::continuous().await;
+    rig.account.state().instances = (1..=450).map(Instance::running).collect();
+    rig.account.state().target = 450;
+    rig.start().await;
+    rig.until_called_again("ListClusterNodes", 15).await;
+    let operations = Vec::from_iter(rig.account.state().calls.keys().cloned());
+    assert_eq!(
+        operations,
+        ["DescribeCluster", "FilterLogEvents", "ListClusterEvents", "ListClusterNodes"]
+    );
+}

@@ -1,0 +1,78 @@
+//! The IAM policy that allows exactly the calls that headwarden makes.
+
+use std::collections::BTreeMap;
+
+use headwarden_model::{Call, ClusterRef, VariantArray};
+use serde::Serialize;
+
+const REPAIRS: [&str; 2] =
+    ["sagemaker:BatchRebootClusterNodes", "sagemaker:BatchReplaceClusterNodes"];
+
+pub const REPAIR_WARNING: &str = "HyperPod's stock template gives all instance groups one role, and any job can use its node's role. \
+    With this policy on a shared role, every job could reboot any node, or replace it and so erase its disks. \
+    Attach it only to a role that the controller's group has to itself, on a head node where users cannot log in.";
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Policy {
+    version: &'static str,
+    statement: Vec<Statement>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Statement {
+    sid: &'static str,
+    effect: &'static str,
+    action: Vec<String>,
+    resource: String,
+}
+
+/// What stands in for a cluster that is not known, or does not exist yet.
+pub fn any_cluster(name: Option<&str>, region: Option<&str>) -> ClusterRef {
+    let [name, region, any] = [name, region, None].map(|part| part.unwrap_or("*").to_owned());
+    let partition = match &region {
+        it if it.starts_with("cn-") => "aws-cn",
+        it if it.starts_with("us-gov-") => "aws-us-gov",
+        _ => "aws",
+    };
+    ClusterRef { name, region, partition: partition.to_owned(), id: any.clone(), account: any }
+}
+
+pub fn policy(cluster: &ClusterRef, with_repairs: bool) -> Policy {
+    let mut actions = BTreeMap::<_, Vec<String>>::new();
+    for call in Call::VARIANTS {
+        actions.entry(scope(*call, cluster)).or_default().push(call.to_string());
+    }
+    let repairs = (("RepairNodes", cluster.arn()), REPAIRS.map(str::to_owned).into());
+    let statement =
+        |((sid, resource), action)| Statement { sid, effect: "Allow", action, resource };
+    let all = actions.into_iter().chain(with_repairs.then_some(repairs));
+    Policy { version: "2012-10-17", statement: all.map(statement).collect() }
+}
+
+/// The statement that a call belongs in, and the narrowest resource that IAM takes for it.
+fn scope(call: Call, cluster: &ClusterRef) -> (&'static str, String) {
+    use Call::*;
+    let ClusterRef { partition, region, account, .. } = cluster;
+    let arn =
+        |service, resource| format!("arn:{partition}:{service}:{region}:{account}:{resource}");
+    match call {
+        DescribeCluster | DescribeClusterEvent | DescribeClusterNode | ListClusterEvents
+        | ListClusterNodes => ("ReadCluster", cluster.arn()),
+        FilterLogEvents | GetLogEvents => {
+            ("ReadClusterLogs", arn("logs", format!("log-group:{}:*", cluster.log_group())))
+        }
+        DescribeTrainingPlan => {
+            ("ReadTrainingPlans", arn("sagemaker", "training-plan/*".to_owned()))
+        }
+        ListClusters => ("ListClusters", "*".to_owned()),
+        DescribeAvailabilityZones
+        | DescribeInstanceTypeOfferings
+        | DescribeInstanceTypes
+        | DescribeRouteTables
+        | DescribeSecurityGroups
+        | DescribeSubnets
+        | DescribeVpcEndpoints => ("ReadNetwork", "*".to_owned()),
+    }
+}

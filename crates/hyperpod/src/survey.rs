@@ -1,0 +1,103 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use futures::join;
+use headwarden_decide::capacity::{Need, counsel, errand, offered_where, overview};
+use headwarden_model::{
+    Advice, Capacity, Cloud, ClusterRef, Errand, Fault, Fleet, GroupOutlook, InstanceType, Survey,
+    VpcId,
+};
+
+/// Looks up everything that an errand asks for, side by side.
+pub async fn survey(
+    cloud: &dyn Cloud,
+    region: &str,
+    cluster: Option<&ClusterRef>,
+    errand: &Errand,
+) -> Survey {
+    let place = async |(group, instance)| {
+        let zone = cloud.zone_of(cluster?, instance).await.transpose()?;
+        Some((Clone::clone(group), zone))
+    };
+    let (offerings, adapters, plans, placements, network) = join!(
+        each(&errand.types, |it| cloud.capacity(region, it)),
+        each(&errand.types, |it| cloud.adapters(region, it)),
+        each(&errand.plans, |arn| cloud.training_plan(region, arn)),
+        join_all(errand.witnesses.iter().map(place)),
+        network(cloud, region, errand),
+    );
+    let placements = placements.into_iter().flatten().collect();
+    Survey { offerings, adapters, plans, placements, ..network }
+}
+
+async fn each<'a, K: Clone + Ord, F: Future>(
+    keys: &'a BTreeSet<K>,
+    look_up: impl Fn(&'a K) -> F,
+) -> BTreeMap<K, F::Output> {
+    keys.iter().cloned().zip(join_all(keys.iter().map(look_up)).await).collect()
+}
+
+async fn network(cloud: &dyn Cloud, region: &str, errand: &Errand) -> Survey {
+    let ids = Vec::from_iter(errand.subnets.iter().cloned());
+    // A filter with no values would match everything.
+    let named = if ids.is_empty() { Ok(Vec::new()) } else { cloud.subnets(region, &ids).await };
+    let vpcs: BTreeSet<&VpcId> = named.iter().flatten().map(|subnet| &subnet.vpc).collect();
+    let vpcs = Vec::from_iter(vpcs.into_iter().cloned());
+    if vpcs.is_empty() {
+        return Survey { subnets: named, ..Survey::default() };
+    }
+    let (subnets, route_tables, s3_endpoints) = join!(
+        cloud.subnets_in(region, &vpcs),
+        cloud.route_tables(region, &vpcs),
+        cloud.s3_endpoints(region, &vpcs),
+    );
+    Survey { subnets, route_tables, s3_endpoints, ..Survey::default() }
+}
+
+/// Where a type is offered, and what that means for a cluster's groups.
+pub struct Outlook {
+    pub capacity: Capacity,
+    pub groups: Vec<GroupOutlook>,
+    pub advice: Vec<Advice>,
+}
+
+/// If the cluster cannot be read, the zones alone are the answer.
+pub async fn outlook(
+    cloud: &dyn Cloud,
+    region: &str,
+    reference: Option<&ClusterRef>,
+    instance_type: &InstanceType,
+) -> Result<Outlook, Fault> {
+    let described = match reference {
+        Some(it) => Some(join!(cloud.cluster(region, &it.name), cloud.instances(it, false))),
+        None => None,
+    };
+    let Some((Ok((_, cluster)), instances)) = described else {
+        let capacity = cloud.capacity(region, instance_type).await?;
+        let mut advice = overview(&capacity);
+        advice.extend(
+            described.and_then(|(cluster, _)| cluster.err()).as_ref().map(Advice::left_out),
+        );
+        return Ok(Outlook { capacity, groups: Vec::new(), advice });
+    };
+
+    let fleet = Fleet::of(instances.unwrap_or_default());
+    let needs = Need::of_type(region, &cluster, instance_type);
+    let errand = Errand { types: [instance_type.clone()].into(), ..errand(&needs, Some(&fleet)) };
+    let survey = survey(cloud, region, reference, &errand).await;
+    let capacity = survey.offerings[instance_type].clone()?;
+
+    let (mut groups, mut advice) = (Vec::new(), offered_where(&capacity));
+    for need in &needs {
+        let counsel = counsel(need, &survey);
+        groups.push(need.outlook(&survey, &capacity, counsel.standing));
+        let summary =
+            counsel.summary.map(|it| Advice::say(format!("For {}, {it}.", need.group.name)));
+        for new in summary.into_iter().chain(counsel.advice) {
+            if !advice.contains(&new) {
+                advice.push(new);
+            }
+        }
+    }
+    Ok(Outlook { capacity, groups, advice })
+}

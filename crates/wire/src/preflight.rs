@@ -1,0 +1,53 @@
+use headwarden_model as model;
+use serde::{Deserialize, Serialize};
+
+use crate::{Advice, Audience};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Preflight {
+    pub cluster: Option<String>,
+    /// The cluster exists, and the request changes it.
+    pub update: bool,
+    /// That of the first finding.
+    pub cause: Option<String>,
+    /// What will fail.
+    pub findings: Vec<Flaw>,
+    /// What may.
+    pub warnings: Vec<Flaw>,
+    /// What AWS would not tell, so that some checks were not made.
+    pub unread: Vec<String>,
+    /// The checks that were given nothing to look at.
+    pub skipped: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flaw {
+    pub cause: String,
+    pub rule: String,
+    pub summary: String,
+    pub advice: Vec<Advice>,
+}
+
+impl From<model::Preflight> for Preflight {
+    fn from(found: model::Preflight) -> Self {
+        let show = |flaw: &model::Flaw| Flaw {
+            cause: flaw.cause.to_string(),
+            rule: flaw.rule.to_owned(),
+            summary: flaw.summary.clone(),
+            advice: vec![Advice::new(&flaw.advice, Audience::Trusted)],
+        };
+        let those = |is_fatal| -> Vec<_> {
+            found.flaws.iter().filter(|flaw| flaw.is_fatal == is_fatal).map(show).collect()
+        };
+        let (findings, warnings) = (those(true), those(false));
+        Self {
+            cluster: found.cluster,
+            update: found.is_update,
+            cause: findings.first().map(|flaw| flaw.cause.clone()),
+            findings,
+            warnings,
+            unread: found.faults.iter().map(ToString::to_string).collect(),
+            skipped: found.skipped,
+        }
+    }
+}
