@@ -15,6 +15,7 @@ pub fn group(group: &ClusterInstanceGroupDetails) -> Option<Group> {
         _ => GroupState::Changing,
     };
     let interface = group.network_interface().and_then(|interface| interface.interface_type());
+    let patching = group.software_update_status().map(|status| status.as_str());
     Some(Group {
         name: group.instance_group_name()?.into(),
         instance_type: group.instance_type().and_then(|name| name.as_str().parse().ok()),
@@ -38,6 +39,10 @@ pub fn group(group: &ClusterInstanceGroupDetails) -> Option<Group> {
             training_plan_status: owned(group.training_plan_status()),
             vpc: group.override_vpc_config().and_then(vpc),
             is_efa_only: interface.is_some_and(|kind| kind.as_str() == "efa-only"),
+            failed_patching: owned(
+                patching
+                    .filter(|it| ["Failed", "RollbackComplete", "PartiallySucceeded"].contains(it)),
+            ),
             rest: rest(group),
         },
     })

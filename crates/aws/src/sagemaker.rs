@@ -116,6 +116,9 @@ impl Clients {
         Ok(TrainingPlan {
             status: plan.status().map_or("unknown", |status| status.as_str()).to_owned(),
             zones,
+            zone_names: blocks()
+                .filter_map(|block| Some(block.availability_zone()?.to_owned()))
+                .collect(),
             instance_types: blocks()
                 .filter_map(|block| block.instance_type()?.as_str().parse().ok())
                 .collect(),

@@ -259,7 +259,10 @@ impl Daemon {
 
     async fn look_up_zones(&self, instance_type: &InstanceType) -> Result<String, Halt> {
         let (cloud, cluster) = self.aws().map_err(Halt::Refused)?;
-        let outlook = outlook(cloud, &cluster.region, Some(&cluster), instance_type).await?;
+        let failure = self.world().cluster.last().and_then(|watch| watch.failure.clone());
+        let wanted = failure.map(|failure| failure.wanted).unwrap_or_default();
+        let outlook =
+            outlook(cloud, &cluster.region, Some(&cluster), instance_type, &wanted).await?;
         let lines =
             outlook.advice.into_iter().flat_map(|it| [Some(it.text), it.command, it.snippet]);
         Ok(lines.flatten().collect::<Vec<_>>().join("\n"))

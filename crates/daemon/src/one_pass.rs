@@ -76,5 +76,13 @@ fn notes(world: &World) -> Vec<String> {
     let partial = world.lifecycle.last().is_some_and(|logs| logs.is_partial);
     let partial =
         partial.then_some("The search of the lifecycle logs stopped before it reached the oldest.");
-    slurm.into_iter().chain(partial).map(str::to_owned).collect()
+    let groups = world.cluster.last().into_iter().flat_map(|watch| &watch.cluster.groups);
+    let patching = groups.filter_map(|it| {
+        Some(format!(
+            "The last patching of {} ended as {}.",
+            it.name,
+            it.setup.failed_patching.as_ref()?
+        ))
+    });
+    patching.chain(slurm.into_iter().chain(partial).map(str::to_owned)).collect()
 }

@@ -52,7 +52,8 @@ fn needs(source: Source) -> &'static [Source] {
         JobOutput => &[JobHistory],
         Sagemaker => &[Inventory, Rules],
         SagemakerNodes | ClusterEvents | LifecycleLogs => &[Inventory, Sagemaker],
-        HealthLogs => &[Inventory, Rules],
+        // It shares a quota with the lifecycle logs, which others wait for.
+        HealthLogs => &[Inventory, LifecycleLogs],
         LifecycleStreams | Offerings => &[Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs],
     }
 }

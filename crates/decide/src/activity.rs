@@ -14,7 +14,7 @@ const LIVE: SignedDuration = SignedDuration::from_hours(1);
 const MAX_KEPT: usize = 4096;
 
 /// The first topic with a phrase in the description is the event's.
-const TOPICS: [(Topic, &[&str]); 10] = [
+const TOPICS: [(Topic, &[&str]); 11] = [
     // These can fail without harm, or say "failed" of something else.
     (
         Topic::Housekeeping,
@@ -48,7 +48,8 @@ const TOPICS: [(Topic, &[&str]); 10] = [
     (Topic::Reboot, &["instance reboot", "reboot of ec2", "reboot request"]),
     (Topic::Termination, &["termination of ec2", "terminate ec2", "instance deletion"]),
     (Topic::FileSystem, &["fsx creation", "fsx deletion", "fsx update", " fsx for "]),
-    (Topic::Accounting, &["slurm component", "accounting database"]),
+    (Topic::Slurmdbd, &["slurm component"]),
+    (Topic::AccountingDatabase, &["accounting database"]),
     (Topic::SlurmConfig, &["slurm configuration", "slurm was reconfigured"]),
     (
         Topic::Kubernetes,
@@ -96,6 +97,8 @@ pub fn classify(event: &ClusterEvent) -> (Topic, Phase) {
             Phase::Noted
         }
         _ if event.is_error => Phase::Failed,
+        // Only its ill health has a documented wording.
+        None if topic == Topic::Slurmdbd => Phase::Succeeded,
         phase => phase.unwrap_or(Phase::Noted),
     };
     (topic, phase)
@@ -119,19 +122,21 @@ pub fn follow(
     let mut in_order: Vec<_> = events.iter().collect();
     in_order.sort_by_key(|event| event.time);
     for event in in_order {
+        note_placement(activity, event);
         let (topic, phase) = classify(event);
         let description = event.description.reveal();
         let instance = event.instance.clone().or_else(|| InstanceId::named_in(description));
         let what = Happening { topic, group: event.group.clone(), instance, at: event.time };
         match phase {
             Phase::Failed => {
-                let finding = explain(description);
+                let (finding, form) =
+                    (explain(description), form(description, what.instance.as_ref()));
                 fail(
                     activity,
                     FailedStep {
                         what,
                         event: event.id.clone(),
-                        described_as: finding.rule.clone(),
+                        form,
                         finding,
                         is_explained: false,
                         is_live: now.duration_since(event.time) < LIVE,
@@ -149,6 +154,13 @@ pub fn follow(
     activity.under_way.drain(..activity.under_way.len().saturating_sub(MAX_KEPT));
 }
 
+/// Enough of a description to tell it from the others.
+fn form(description: &str, instance: Option<&InstanceId>) -> String {
+    let words =
+        description.split(' ').filter(|word| instance.is_none_or(|id| *word != id.as_ref()));
+    words.take(4).collect::<Vec<_>>().join(" ")
+}
+
 fn is_same_matter(a: &Happening, b: &Happening) -> bool {
     (a.topic, &a.group, &a.instance) == (b.topic, &b.group, &b.instance)
 }
@@ -159,9 +171,10 @@ fn fail(activity: &mut Activity, mut step: FailedStep) {
         .retain(|begun| !is_same_matter(begun, &step.what) || begun.at > step.what.at);
     // An event that no rule knows has still failed, and its FailureMessage may say why.
     step.finding.symptom |= step.finding.rule == Finding::UNRECOGNISED;
-    let same = activity.failures.iter_mut().find(|known| {
-        is_same_matter(&known.what, &step.what) && known.described_as == step.described_as
-    });
+    let same = activity
+        .failures
+        .iter_mut()
+        .find(|known| is_same_matter(&known.what, &step.what) && known.form == step.form);
     match same {
         Some(known) if known.what.at < step.what.at => *known = step,
         Some(_) => {}
@@ -192,11 +205,20 @@ fn go_on(activity: &mut Activity, what: Happening, phase: Phase, description: &s
     if matches!(what.topic, Topic::Launch | Topic::Replacement) && is_whole_instance {
         activity.last_launch.entry(group.clone()).and_modify(latest).or_insert(what.at);
     }
+}
+
+/// Notes which subnet and which pool of capacity each group launches into. The events are in order.
+pub fn note_placement(activity: &mut Activity, event: &ClusterEvent) {
+    let (Some(group), description) = (event.group.clone(), event.description.reveal()) else {
+        return;
+    };
     let subnet = description.strip_prefix("Found Subnet ").and_then(|rest| rest.split(' ').next());
     if let Some(subnet) = subnet {
         activity.subnets.insert(group, subnet.into());
     } else if description.starts_with("Found CapacityReservation") {
-        activity.reserved.insert(group);
+        activity.reserved.insert(group, true);
+    } else if description.starts_with("No CapacityReservation") {
+        activity.reserved.insert(group, false);
     }
 }
 
@@ -257,7 +279,8 @@ file-system failed Failed to create FSx for IG gpu in Cluster ml
 slurm-config failed Slurm configuration drift detected: partition ops
 slurm-config succeeded Slurm configuration drift validation passed
 slurm-config succeeded Slurm was reconfigured successfully. Slurm config updated to match desired state
-accounting failed Slurm component slurmdbd is unhealthy. slurmdbd is not running.
+slurmdbd succeeded Slurm component slurmdbd has recovered.
+slurmdbd failed Slurm component slurmdbd is unhealthy. slurmdbd is not running.
 kubernetes failed EKS Access Entries creation failed for Cluster ml
 housekeeping noted 3 node(s) lost orchestration-ready status.
 housekeeping noted Failed to delete unused Customer ENIs for EC2 Instance i-1 in Cluster ml and IG gpu
@@ -293,6 +316,17 @@ housekeeping noted Successfully created and stored munge key";
             let description = line.splitn(3, ' ').last().unwrap();
             let (topic, phase) = classify(&event(0, description));
             assert_eq!(format!("{topic} {phase} {description}"), line);
+        }
+    }
+
+    #[test]
+    fn a_group_is_reserved_only_until_it_falls_back_on_the_pool() {
+        let mut activity = Activity::default();
+        for (description, is_reserved) in
+            [("Found CapacityReservation ID cr-1", true), ("No CapacityReservation found", false)]
+        {
+            note_placement(&mut activity, &event(0, description));
+            assert_eq!(activity.reserved[&"gpu".into()], is_reserved);
         }
     }
 

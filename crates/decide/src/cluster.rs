@@ -22,20 +22,20 @@ pub fn follow(
     };
     let same_size = before.filter(|before| sizes(&before.cluster) == sizes(&cluster));
     let failure = (finding.clone())
-        .and_then(|finding| told(before, &cluster, finding))
-        .or_else(|| untold(before, &cluster));
+        .and_then(|finding| told(before, &cluster, finding, now))
+        .or_else(|| untold(before, &cluster, now));
     let leftover = finding.filter(|_| failure.as_ref().is_none_or(|failure| failure.is_presumed));
     ClusterWatch {
         resized_at: same_size.map_or(now, |before| before.resized_at),
         was_seen_resizing: same_size.map_or(before.is_some(), |before| before.was_seen_resizing),
-        leftover: leftover.map(|finding| new(finding, Vec::new())),
+        leftover: leftover.map(|finding| new(finding, Vec::new(), None)),
         failure,
         cluster,
     }
 }
 
-fn new(finding: Finding, wanted: Vec<Group>) -> ClusterFailure {
-    ClusterFailure { finding, wanted, retried: false, is_presumed: false }
+fn new(finding: Finding, wanted: Vec<Group>, seen_at: Option<Timestamp>) -> ClusterFailure {
+    ClusterFailure { finding, wanted, retried: false, is_presumed: false, seen_at }
 }
 
 fn is_failing(cluster: &Cluster) -> bool {
@@ -47,12 +47,13 @@ fn told(
     before: Option<&ClusterWatch>,
     cluster: &Cluster,
     finding: Finding,
+    now: Timestamp,
 ) -> Option<ClusterFailure> {
     let same_message =
         before.filter(|before| before.cluster.failure_message == cluster.failure_message);
     if let Some(known) = same_message.and_then(|before| before.failure.as_ref()) {
         let finding = if known.finding.rule == ROLLED_BACK { &known.finding } else { &finding };
-        return carried(known, before, cluster)
+        return carried(known, before, cluster, now)
             .map(|it| ClusterFailure { finding: finding.clone(), ..it });
     }
 
@@ -61,15 +62,20 @@ fn told(
     let is_presumed = before.is_none()
         && cluster.status == ClusterStatus::InService
         && cluster.short_groups().next().is_some();
+    let seen_at = (before.is_some() || cluster.status == ClusterStatus::RollingBack).then_some(now);
     (is_failing(cluster) || is_new || is_presumed)
-        .then(|| ClusterFailure { is_presumed, ..new(finding, wanted(before, cluster)) })
+        .then(|| ClusterFailure { is_presumed, ..new(finding, wanted(before, cluster), seen_at) })
 }
 
 /// A rollback that has no message: of the cluster, or of a group that missed its MinCount.
-fn untold(before: Option<&ClusterWatch>, cluster: &Cluster) -> Option<ClusterFailure> {
+fn untold(
+    before: Option<&ClusterWatch>,
+    cluster: &Cluster,
+    now: Timestamp,
+) -> Option<ClusterFailure> {
     let known = before.and_then(|before| before.failure.as_ref());
     if let Some(known) = known.filter(|known| known.finding.rule == ROLLED_BACK) {
-        return carried(known, before, cluster);
+        return carried(known, before, cluster, now);
     }
     let was_given_up = |old: &&Group| {
         old.current < old.setup.least
@@ -92,7 +98,7 @@ fn untold(before: Option<&ClusterWatch>, cluster: &Cluster) -> Option<ClusterFai
         specific_advice: None,
         evidence: Captured::new(""),
     };
-    Some(new(finding, wanted))
+    Some(new(finding, wanted, Some(now)))
 }
 
 /// A known failure after one more reading, unless a later operation has now ended well.
@@ -100,6 +106,7 @@ fn carried(
     known: &ClusterFailure,
     before: Option<&ClusterWatch>,
     cluster: &Cluster,
+    now: Timestamp,
 ) -> Option<ClusterFailure> {
     let is_settled =
         cluster.status == ClusterStatus::InService && cluster.short_groups().next().is_none();
@@ -111,7 +118,7 @@ fn carried(
     }
     // The same message after a new attempt is a new failure, perhaps with another target.
     if is_failing(cluster) && known.retried {
-        return Some(new(known.finding.clone(), wanted(before, cluster)));
+        return Some(new(known.finding.clone(), wanted(before, cluster), Some(now)));
     }
     // Only the sizes are of the past. A training plan, for one, may have become active since.
     let refreshed = |old: &Group| Group {
@@ -129,7 +136,12 @@ fn carried(
 /// The groups that are short, with the higher of their old and new targets.
 fn wanted(before: Option<&ClusterWatch>, cluster: &Cluster) -> Vec<Group> {
     let mut wanted: Vec<_> = cluster.short_groups().cloned().collect();
-    for old in before.iter().flat_map(|before| before.cluster.short_groups()) {
+    // The message can come a reading after the rollback that it is about.
+    let untold = before
+        .and_then(|it| it.failure.as_ref())
+        .filter(|it| it.finding.rule == ROLLED_BACK && !it.retried);
+    let were_short = before.iter().flat_map(|before| before.cluster.short_groups());
+    for old in were_short.chain(untold.iter().flat_map(|it| &it.wanted)) {
         let is_lowered = cluster.group(&old.name).is_none_or(|new| new.target < old.target);
         if is_lowered {
             wanted.retain(|group| group.name != old.name);
@@ -184,6 +196,13 @@ mod tests {
             (InService, 2, 2, true),
         ];
         assert_eq!(story(0, &readings), [Some(8), Some(8), Some(4), Some(4)]);
+    }
+
+    #[test]
+    fn a_message_that_comes_after_its_rollback_keeps_the_target() {
+        let readings =
+            [(Updating, 2, 8, false), (RollingBack, 2, 2, false), (InService, 2, 2, true)];
+        assert_eq!(story(0, &readings), [None, Some(8), Some(8)]);
     }
 
     #[test]

@@ -94,9 +94,7 @@ impl Rules {
         let ended =
             |attempts: &[Attempt], how| attempts.iter().filter(|it| it.ending == Some(how)).count();
         ScriptFailure {
-            finding: self
-                .script_error(suspect)
-                .unwrap_or_else(|| unexplained(tail(lines, LAST_LINES))),
+            finding: self.script_error(suspect).unwrap_or_else(|| unexplained(&last_words(step))),
             script: script(step).map(|name| Captured::new(mask(name))),
             is_unfinished,
             earlier_failures: ended(&all[..at], Marker::Failed),
@@ -108,6 +106,17 @@ impl Rules {
         let mut inquiry = Inquiry::new(self).of_provisioning();
         inquiry.read_text("-", &lines.join("\n"));
         inquiry.conclusion().findings.first().map(Finding::from).filter(|finding| !finding.symptom)
+    }
+}
+
+/// The end of a log. Of a traceback that only says that a command failed, it has just the last line.
+fn last_words<'a>(lines: &'a [&'a str]) -> Vec<&'a str> {
+    let start = lines.iter().rposition(|line| line.starts_with("Traceback"));
+    let blame =
+        start.and_then(|at| lines[at..].iter().find(|line| line.contains("CalledProcessError: ")));
+    match start.zip(blame) {
+        Some((at, blame)) => [tail(&lines[..at], LAST_LINES - 1), &[blame]].concat(),
+        None => tail(lines, LAST_LINES).to_vec(),
     }
 }
 
@@ -206,6 +215,20 @@ mod tests {
         ]);
         assert_eq!(failure.finding.cause, Cause::StorageMount);
         assert_eq!(failure.script.unwrap().reveal(), "./utils/fsx.sh");
+    }
+
+    #[test]
+    fn an_unknown_error_is_quoted_rather_than_the_traceback_under_it() {
+        let (error, blame) = (
+            "fatal: it is there already",
+            "subprocess.CalledProcessError: Command 'x' returned 128.",
+        );
+        let frames = ["    raise CalledProcessError(self.returncode, self.args)"; 12];
+        let failure = explain(
+            &[&[error, "Traceback (most recent call last):"][..], &frames, &[blame, FAILED]]
+                .concat(),
+        );
+        assert_eq!(failure.finding.evidence.reveal(), format!("{error}\n{blame}"));
     }
 
     #[test]

@@ -29,15 +29,13 @@ impl Rules {
             ["aws.", "hyperpod.", "lifecycle.", "storage.", "slurm.config-", "slurm.accounting"];
         match self.likeliest_of(message, &kinds) {
             Some(finding) => Finding { evidence, ..finding },
-            None => Finding {
-                cause: Cause::HyperpodProvisioning,
-                rule: Finding::UNRECOGNISED.to_owned(),
-                symptom: false,
-                summary: "SageMaker gave a reason that no rule knows".to_owned(),
-                advice: "Read SageMaker's message in the evidence.".to_owned(),
-                specific_advice: None,
-                evidence,
+            None if message.is_empty() => Finding {
+                symptom: true,
+                summary: "SageMaker gave no reason".to_owned(),
+                advice: "Look for a lifecycle stream and for events of that instance.".to_owned(),
+                ..unrecognised(evidence)
             },
+            None => unrecognised(evidence),
         }
     }
 
@@ -71,6 +69,18 @@ impl Rules {
     }
 }
 
+fn unrecognised(evidence: Captured) -> Finding {
+    Finding {
+        cause: Cause::HyperpodProvisioning,
+        rule: Finding::UNRECOGNISED.to_owned(),
+        symptom: false,
+        summary: "SageMaker gave a reason that no rule knows".to_owned(),
+        advice: "Read SageMaker's message in the evidence.".to_owned(),
+        specific_advice: None,
+        evidence,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,12 +99,12 @@ lifecycle-timed-out Instance i-0abc failed to provision with the following error
 lifecycle-timed-out Cluster creation failed: controller and login nodes did not become ready within the expected time
 efa-check-failed Instance replacement failed: EFA health checks did not run successfully. Ensure that your VPC and security groups are properly configured
 bootstrap-network Instance bootstrap failed due to network misconfiguration
-subnet-full Failed to create Customer ENI for instance in Cluster ml and IG gpu
+interface-not-created Failed to create Customer ENI for instance in Cluster ml and IG gpu
 config-drift Configuration drift detected.
 config-drift Partition configuration mismatch detected.
 config-drift Slurm configuration drift detected: partition ops is not declared
-not-in-inventory The LifeCycleConfig cannot include both a SLURM Orchestrator Config and a provisioning_parameters.json file simultaneously.
-not-in-inventory No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
+parameters-unwanted The LifeCycleConfig cannot include both a SLURM Orchestrator Config and a provisioning_parameters.json file simultaneously.
+parameters-missing No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
 image-too-old Update required to use SlurmConfig in InstanceGroups
 slurm-roles-invalid Cluster ml has no InstanceGroup with Controller node type.
 database-secret EXTERNAL_DB_SECRET_FORMAT_INVALID

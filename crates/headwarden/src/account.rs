@@ -95,8 +95,9 @@ pub async fn capacity(
         Some(cluster) => cluster.region.clone(),
         None => account.region().await?,
     };
-    let mut outlook =
-        outlook(&*account.aws, &region, cluster.as_ref(), instance_type).await.map_err(one_line)?;
+    let mut outlook = outlook(&*account.aws, &region, cluster.as_ref(), instance_type, &[])
+        .await
+        .map_err(one_line)?;
     outlook.advice.extend(unread.as_ref().map(headwarden_model::Advice::left_out));
     Output::direct(global).capacity(&wire::Capacity::new(
         outlook.capacity,

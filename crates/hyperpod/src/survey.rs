@@ -2,11 +2,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use futures::join;
+use headwarden_decide::activity::{RETENTION, note_placement};
 use headwarden_decide::capacity::{Need, counsel, errand, offered_where, overview};
 use headwarden_model::{
-    Advice, Capacity, Cloud, ClusterRef, Errand, Fault, Fleet, GroupOutlook, InstanceType, Survey,
-    VpcId,
+    Activity, Advice, Capacity, Cloud, ClusterRef, Errand, Fault, Fleet, Group, GroupOutlook,
+    InstanceType, Survey, VpcId,
 };
+use jiff::Timestamp;
 
 /// Looks up everything that an errand asks for, side by side.
 pub async fn survey(
@@ -19,13 +21,20 @@ pub async fn survey(
         let zone = cloud.zone_of(cluster?, instance).await.transpose()?;
         Some((Clone::clone(group), zone))
     };
-    let (offerings, adapters, plans, placements, network) = join!(
+    let (offerings, adapters, mut plans, placements, network) = join!(
         each(&errand.types, |it| cloud.capacity(region, it)),
         each(&errand.types, |it| cloud.adapters(region, it)),
         each(&errand.plans, |arn| cloud.training_plan(region, arn)),
         join_all(errand.witnesses.iter().map(place)),
         network(cloud, region, errand),
     );
+    let zones = offerings.values().flatten().next().map_or(&[][..], |capacity| &capacity.zones);
+    for plan in plans.values_mut().flatten().filter(|plan| plan.zones.is_empty()) {
+        let named = zones
+            .iter()
+            .filter(|zone| zone.name.as_ref().is_some_and(|name| plan.zone_names.contains(name)));
+        plan.zones = named.map(|zone| zone.id.clone()).collect();
+    }
     let placements = placements.into_iter().flatten().collect();
     Survey { offerings, adapters, plans, placements, ..network }
 }
@@ -61,18 +70,20 @@ pub struct Outlook {
     pub advice: Vec<Advice>,
 }
 
-/// If the cluster cannot be read, the zones alone are the answer.
+/// `wanted` has groups as they were before a rollback. If the cluster cannot be read, the zones
+/// alone are the answer.
 pub async fn outlook(
     cloud: &dyn Cloud,
     region: &str,
     reference: Option<&ClusterRef>,
     instance_type: &InstanceType,
+    wanted: &[Group],
 ) -> Result<Outlook, Fault> {
     let described = match reference {
         Some(it) => Some(join!(cloud.cluster(region, &it.name), cloud.instances(it, false))),
         None => None,
     };
-    let Some((Ok((_, cluster)), instances)) = described else {
+    let Some((Ok((described, mut cluster)), instances)) = described else {
         let capacity = cloud.capacity(region, instance_type).await?;
         let mut advice = overview(&capacity);
         advice.extend(
@@ -82,8 +93,20 @@ pub async fn outlook(
     };
 
     let fleet = Fleet::of(instances.unwrap_or_default());
-    let needs = Need::of_type(region, &cluster, instance_type);
-    let errand = Errand { types: [instance_type.clone()].into(), ..errand(&needs, Some(&fleet)) };
+    for group in &mut cluster.groups {
+        group.target = wanted
+            .iter()
+            .filter(|old| old.name == group.name)
+            .fold(group.target, |most, old| most.max(old.target));
+    }
+    let activity = if cluster.setup.is_continuous {
+        placement(cloud, &described).await
+    } else {
+        Ok(Activity::default())
+    };
+    let needs = Need::of_type(region, &cluster, instance_type, activity.as_ref().ok());
+    let mut errand = errand(&needs, Some(&fleet));
+    errand.types.insert(instance_type.clone());
     let survey = survey(cloud, region, reference, &errand).await;
     let capacity = survey.offerings[instance_type].clone()?;
 
@@ -99,5 +122,14 @@ pub async fn outlook(
             }
         }
     }
+    advice.extend(activity.as_ref().err().map(Advice::left_out));
     Ok(Outlook { capacity, groups, advice })
+}
+
+/// Each launch names its subnet and its reservation, so the newest page of events will do.
+async fn placement(cloud: &dyn Cloud, cluster: &ClusterRef) -> Result<Activity, Fault> {
+    let events = cloud.cluster_events(cluster, Timestamp::now() - RETENTION, None).await?.items;
+    let mut activity = Activity::default();
+    events.iter().rev().for_each(|event| note_placement(&mut activity, event));
+    Ok(activity)
 }

@@ -1,6 +1,6 @@
 //! What HyperPod says that it is doing: the cluster's events, and its health checks' detections.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,8 @@ words! {
         Patching,
         FileSystem,
         SlurmConfig,
-        Accounting,
+        Slurmdbd,
+        AccountingDatabase,
         Kubernetes,
         Housekeeping,
     }
@@ -60,8 +61,8 @@ pub struct Activity {
     /// The last event of each group that was no failure.
     pub last_progress: BTreeMap<GroupName, Timestamp>,
     pub last_launch: BTreeMap<GroupName, Timestamp>,
-    /// The groups that launch into a capacity reservation.
-    pub reserved: BTreeSet<GroupName>,
+    /// Whether each group's last launch found a capacity reservation.
+    pub reserved: BTreeMap<GroupName, bool>,
     /// The subnet that HyperPod chose for each group.
     pub subnets: BTreeMap<GroupName, SubnetId>,
     /// Why the reasons of failures cannot be read.
@@ -81,8 +82,8 @@ pub struct Happening {
 pub struct FailedStep {
     pub what: Happening,
     pub event: String,
-    /// The rule that its description alone gives. One fault is often told in two events.
-    pub described_as: String,
+    /// How its description begins. One fault is often told in two events, and either may have the reason.
+    pub form: String,
     pub finding: Finding,
     /// Its FailureMessage has been asked for.
     pub is_explained: bool,
@@ -106,5 +107,7 @@ pub struct Detection {
     pub stream: Captured,
     pub at: Timestamp,
     pub remedy: Remedy,
+    /// Slurm's nodes have been watched ever since, so we will see this one return to service.
+    pub is_followed: bool,
     pub finding: Finding,
 }

@@ -160,6 +160,8 @@ pub struct GroupSetup {
     /// Its `OverrideVpcConfig`.
     pub vpc: Option<VpcConfig>,
     pub is_efa_only: bool,
+    /// Its `SoftwareUpdateStatus`, if its last patching did not succeed.
+    pub failed_patching: Option<String>,
     /// What else a copy of the group would need, in the words of UpdateCluster.
     pub rest: serde_json::Map<String, serde_json::Value>,
 }
@@ -224,6 +226,9 @@ pub struct ClusterFailure {
     /// We did not see it happen: the message was there, and so was a group that is short.
     #[serde(default)]
     pub is_presumed: bool,
+    /// Unknown if it can be of any age.
+    #[serde(default)]
+    pub seen_at: Option<Timestamp>,
 }
 
 #[derive(

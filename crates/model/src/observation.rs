@@ -85,6 +85,16 @@ impl Sight {
         matches!(self.state, SightState::Fresh)
     }
 
+    /// Its first reading has not come yet.
+    pub fn is_awaited(&self) -> bool {
+        self.read_at.is_none() && matches!(self.state, SightState::NotYetRead | SightState::Overdue)
+    }
+
+    /// It once worked, and cannot be read now.
+    pub fn is_lost(&self) -> bool {
+        self.has_worked && !self.is_fresh() && !self.is_off()
+    }
+
     pub fn is_off(&self) -> bool {
         self.fault().is_some_and(|fault| fault.kind == FaultKind::Off)
     }
@@ -115,6 +125,11 @@ impl<T> Observation<T> {
     /// The last good reading, however old.
     pub fn last(&self) -> Option<&T> {
         self.last.as_deref()
+    }
+
+    /// The same, unless the source has been switched off since.
+    pub fn last_if_on(&self) -> Option<&T> {
+        self.last().filter(|_| !self.sight.is_off())
     }
 
     /// The last good reading of an optional source; `None` if it is off or was never granted.

@@ -74,6 +74,8 @@ pub struct TrainingPlan {
     /// Such as `Active`, `Scheduled` or `Expired`.
     pub status: String,
     pub zones: Vec<ZoneId>,
+    /// SageMaker may give these without the ids.
+    pub zone_names: Vec<String>,
     pub instance_types: Vec<InstanceType>,
     pub total: Option<u32>,
     pub unused: Option<u32>,

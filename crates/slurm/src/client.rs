@@ -110,6 +110,11 @@ pub(crate) fn nonce() -> Result<String, Fault> {
         .map_err(|error| Fault::unreachable(format!("no randomness: {error}")))
 }
 
+/// Closes a record that holds users' text, which cannot contain a word that is new.
+pub(crate) fn end_mark() -> Result<String, Fault> {
+    Ok(format!("~{}~", nonce()?))
+}
+
 /// What is wrong with files that a client would hang on, or refuse without a useful word.
 fn plainly_wrong(config: &Config) -> Option<String> {
     let missing = config
@@ -163,7 +168,7 @@ impl Slurm for SlurmClient {
     }
 
     async fn nodes(&self, via: &Version) -> Result<Nodes, Fault> {
-        let end = format!("~{}~", nonce()?);
+        let end = end_mark()?;
         let output = self
             .ask(via, &["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)])
             .await?;

@@ -8,7 +8,7 @@ use headwarden_model::{
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
-use crate::client::{SlurmClient, nonce, understood};
+use crate::client::{SlurmClient, end_mark, understood};
 use crate::records::{Record, duration, gpus, records};
 
 /// The same fields, by each command's names.
@@ -36,7 +36,7 @@ impl SlurmClient {
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let end = format!("~{}~", nonce()?);
+        let end = end_mark()?;
         let format: Vec<_> = names.iter().map(|name| format!("{name}:{end}")).collect();
         let words = [&["squeue", "--noheader", "--all", "--states=all"], filter].concat();
         // Any user can see the arguments, and could put `end` in a comment before it is read.
@@ -56,7 +56,7 @@ impl SlurmClient {
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let end = format!("~{}~", nonce()?);
+        let end = end_mark()?;
         let (delimiter, format) =
             (format!("--delimiter={end}"), format!("--format={}", names.join(",")));
         let always =

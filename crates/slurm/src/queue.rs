@@ -6,7 +6,7 @@ use headwarden_model::{
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
-use crate::client::{SlurmClient, nonce, understood};
+use crate::client::{SlurmClient, end_mark, understood};
 use crate::jobs::relative;
 use crate::parse;
 use crate::records::{Record, duration, gpus, records};
@@ -59,7 +59,7 @@ impl SlurmClient {
             .read_as_user(&events, |text| Some(text.lines().filter_map(event).collect::<Vec<_>>()))
             .await;
 
-        let end = format!("~{}~", nonce()?);
+        let end = end_mark()?;
         let sinfo = ["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)];
         let now = self.read_as_user(&sinfo, |text| parse::nodes(text, &end)).await;
         if let (Err(fault), Err(_)) = (&recorded, &now) {

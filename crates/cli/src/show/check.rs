@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::incident::{severity, wrapped_advice};
 use super::status::{cannot_be_read, headline};
 use super::text::{
-    BAD, FAINT, GOOD, STRONG, WARN, ago, block, clean, command, paint, paragraph, quote, table,
+    BAD, FAINT, GOOD, STRONG, WARN, ago, block, clean, command, paint, quote, table,
 };
 
 const MOST_NAMES: usize = 4;
@@ -61,10 +61,7 @@ pub fn check(status: &Status) -> String {
         text += &Section { label, summary, cause, rule, names: instances, evidence, advice }.show();
     }
     if !status.earlier_failures.is_empty() {
-        text += "\n";
-        text += &paragraph(
-            "This is no outage: the FailureMessage of an earlier operation outlives its rollback.",
-        );
+        text += "\nHISTORY is what an earlier operation left behind. It does not count towards the cluster's health.\n";
     }
     text += &cannot_be_read(status);
     if !status.notes.is_empty() {

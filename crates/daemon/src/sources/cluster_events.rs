@@ -57,7 +57,11 @@ impl Poller for Events {
             Some(_) => {
                 return Err(Fault::off("only a cluster with continuous provisioning has events"));
             }
-            None => return Err(Fault::off("it is not known whether the cluster has events")),
+            None => {
+                let fault =
+                    if world.cluster.sight.is_lost() { Fault::unreachable } else { Fault::off };
+                return Err(fault("it is not known whether the cluster has events"));
+            }
         }
         let since = self.0.read_to.map_or(world.now - RETENTION, |at| at.min(world.now) - OVERLAP);
         let most = if world.site.is_one_pass { MOST_PAGES_IN_ONE_PASS } else { MOST_PAGES };
@@ -101,9 +105,8 @@ async fn explain(
     let mut latest: Vec<_> = activity.failures.iter_mut().collect();
     latest.sort_by_key(|step| std::cmp::Reverse(step.what.at));
     let mut kinds = BTreeSet::new();
-    latest.retain(|step| {
-        kinds.insert((step.what.topic, step.what.group.clone(), step.described_as.clone()))
-    });
+    latest
+        .retain(|step| kinds.insert((step.what.topic, step.what.group.clone(), step.form.clone())));
 
     for step in latest.into_iter().filter(|step| !step.is_explained).take(MOST_REASONS) {
         let reason = cloud.event_reason(cluster, &step.event).await?;

@@ -84,8 +84,7 @@ impl Poller for Instances {
 
         let (rules, mut findings) = (daemon.rules(), BTreeMap::new());
         let failures = instances.values().filter_map(|instance| {
-            let message =
-                instance.message.as_ref().map_or("no message", |message| message.reveal());
+            let message = instance.message.as_ref().map_or("", |message| message.reveal());
             let finding = findings.entry(message).or_insert_with(|| rules.status_message(message));
             // A message persists while HyperPod retries, and the failure stands until one works.
             let is_retrying = instance.status == InstanceStatus::Pending

@@ -1,15 +1,18 @@
 //! The streams of the health monitoring agent and of deep health checks.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use headwarden_decide::checks::is_listed;
 use headwarden_decide::detections::{self, MEMORY, REPORTS};
 use headwarden_model::{
-    Call, Detection, Event, Fault, LogSearch, Observation, Source, SubjectKind, World,
+    Call, Detection, Event, Fault, InstanceId, LogSearch, NodeName, Observation, Source,
+    SubjectKind, World,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::nodes::is_return;
 use super::pages;
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
@@ -21,6 +24,8 @@ const MOST_PAGES: usize = 8;
 
 /// A GPU that repeats its complaint all day must not fill the store.
 const MOST_REPORTS: usize = 1000;
+
+const MOST_NODE_EVENTS: u32 = 10_000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
@@ -59,9 +64,18 @@ impl Poller for Reports {
 
         let (rules, world) = (daemon.rules(), daemon.world());
         let (mut detections, mut events) = (self.0.detections.clone(), Vec::new());
+        let (names, returns) = match detections.is_empty() && reports.is_empty() {
+            true => Default::default(),
+            false => nodes_of(daemon, &world, start).await?,
+        };
+        let is_listed = |id: &InstanceId| is_listed(&world, id) == Some(true);
         for report in &reports {
             let (finding, instance) =
                 (rules.health_report(&report.message), detections::instance(report));
+            let is_watched = world.nodes.sight.is_fresh()
+                && self.0.read_to.is_some()
+                && now.duration_since(report.time) < OVERLAP
+                && instance.as_ref().is_some_and(|id| names.contains_key(id));
             let subject = instance
                 .map_or_else(|| world.whole_cluster(), |id| SubjectKind::Instance.called(id));
             let event = Event::new(
@@ -75,9 +89,10 @@ impl Poller for Reports {
                     .keyed(format!("{}/{}", cluster.id, report.id))
                     .quoting(finding.evidence.clone()),
             );
-            detections::follow(&mut detections, report, finding);
+            detections::forget(&mut detections, now, &returns, is_listed);
+            detections::follow(&mut detections, report, finding, is_watched);
         }
-        detections::forget(&mut detections, now, |id| is_listed(&world, id) == Some(true));
+        detections::forget(&mut detections, now, &returns, is_listed);
 
         let cursor = Cursor { read_to: Some(now), detections };
         if !events.is_empty() || cursor.detections != self.0.detections {
@@ -86,4 +101,25 @@ impl Poller for Reports {
         self.0 = cursor;
         Ok(self.0.detections.clone())
     }
+}
+
+/// Each instance's name in Slurm, and when it last returned to service since `start`.
+async fn nodes_of(
+    daemon: &Daemon,
+    world: &World,
+    start: Timestamp,
+) -> Result<(BTreeMap<InstanceId, NodeName>, BTreeMap<InstanceId, Timestamp>), Fault> {
+    let events =
+        daemon.store.node_events(start, world.now, MOST_NODE_EVENTS).await.map_err(store_fault)?;
+    let by_name: BTreeMap<_, _> = events
+        .iter()
+        .filter(|it| is_return(it))
+        .map(|it| (it.subject.id.as_str(), it.time))
+        .collect();
+    let names = world.node_names();
+    let returns = names
+        .iter()
+        .filter_map(|(id, name)| Some((id.clone(), *by_name.get(name.as_ref())?)))
+        .collect();
+    Ok((names, returns))
 }

@@ -14,6 +14,8 @@ use crate::{Daemon, store_fault};
 /// The nodes that were not simply in service, each with what was wrong and why.
 type Troubled = BTreeMap<NodeName, (String, Option<Captured>)>;
 
+const RETURNED: &str = "is back in service";
+
 pub struct NodeStates(pub Troubled);
 
 impl Poller for NodeStates {
@@ -50,7 +52,7 @@ impl Poller for NodeStates {
         }
         let recovered =
             self.0.keys().filter(|name| nodes.contains_key(*name) && !troubled.contains_key(*name));
-        events.extend(recovered.map(|name| event(name, "is back in service")));
+        events.extend(recovered.map(|name| event(name, RETURNED)));
         if let Some(before) = world.nodes.last() {
             events.extend(
                 nodes
@@ -81,6 +83,10 @@ fn note_when_busy(nodes: &mut Nodes, world: &World) {
         let busy_at = node.is_busy().then_some(world.now).or(before);
         Arc::make_mut(node).reason.iter_mut().for_each(|reason| reason.busy_at = busy_at);
     }
+}
+
+pub fn is_return(event: &Event) -> bool {
+    event.summary.ends_with(RETURNED)
 }
 
 /// The fault that one of this source's events reports, if it does.

@@ -1,6 +1,6 @@
 //! What a release stored must open whole in every later one.
 //!
-//! Each file in `released/` is the demo's database, dumped as SQL. Add one with each migration
+//! Each file in `released/` is a daemon's database on the simulator, dumped as SQL. Add one with each migration
 //! or change to stored JSON, and never edit one.
 
 use std::path::Path;

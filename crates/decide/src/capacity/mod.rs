@@ -101,6 +101,9 @@ fn on_demand(need: &Need, survey: &Survey, capacity: &Capacity, zones: &[ZoneId]
     if capacity.zones.iter().all(|zone| !zone.offered) || zones.is_empty() {
         advice.splice(..0, offered_where(capacity));
     }
+    if need.found_reservation() == Some(false) {
+        advice.push(Advice::say("HyperPod found no reservation for it, and used the on-demand pool. If you have one, use a subnet in that zone and no other."));
+    }
     advice.extend(moving::advice(need, survey, capacity, zones));
     Counsel { standing, summary, advice }
 }

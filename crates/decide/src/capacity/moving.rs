@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 
-use headwarden_model::{
-    Advice, Candidate, Capacity, ClusterStatus, Scripts, Subnet, Survey, VpcConfig, ZoneId,
-};
+use headwarden_model::{Advice, Candidate, Capacity, Scripts, Subnet, Survey, VpcConfig, ZoneId};
 use serde::Serialize;
 
 use super::Need;
@@ -29,7 +27,13 @@ pub fn candidates(need: &Need, survey: &Survey, capacity: &Capacity) -> Vec<Cand
         Candidate { zone: zone.clone(), usable, unusable }
     };
     let here = need.zones(survey);
-    let others = capacity.zones.iter().filter(|zone| zone.offered && here != [zone.id.clone()]);
+    let lookups =
+        || need.types_that_move().filter_map(|it| survey.offerings.get(it)?.as_ref().ok());
+    let has_the_rest = |zone| lookups().all(|other| other.is_offered_in(zone));
+    let others = capacity
+        .zones
+        .iter()
+        .filter(|zone| zone.offered && here != [zone.id.clone()] && has_the_rest(&zone.id));
     let mut ranked: Vec<_> = others.map(|zone| candidate(&zone.id)).collect();
     ranked.sort_by_key(|it| Reverse((it.free_addresses(), it.usable.len())));
     ranked
@@ -43,9 +47,15 @@ pub(super) fn advice(
 ) -> Vec<Advice> {
     let ranked = candidates(need, survey, capacity);
     let Some(best) = ranked.first() else {
-        let is_only_here = here.iter().any(|zone| capacity.is_offered_in(zone));
-        let text = format!("No other zone of {} offers it.", capacity.region);
-        return is_only_here.then(|| Advice::say(text)).into_iter().collect();
+        let what = if need.why_recreate().is_some() { "all of the cluster's types" } else { "it" };
+        let text = format!("No other zone of {} offers {what}.", capacity.region);
+        return capacity
+            .zones
+            .iter()
+            .any(|zone| zone.offered)
+            .then(|| Advice::say(text))
+            .into_iter()
+            .collect();
     };
     let vpc = need.cluster.vpc_of(need.group);
     let describe = |it: &Candidate| {
@@ -77,14 +87,7 @@ pub(super) fn advice(
         },
         ToString::to_string,
     );
-    let was_never_up =
-        matches!(need.cluster.status, ClusterStatus::Failed | ClusterStatus::Creating);
-    let hindrance = match vpc {
-        None => Some("it has no VpcConfig to override"),
-        Some(_) if was_never_up => Some("it was never in service"),
-        Some(_) if need.group.is_controller() => Some("its controller cannot move"),
-        Some(_) => None,
-    };
+    let hindrance = need.why_recreate();
     match vpc.filter(|_| hindrance.is_none()) {
         Some(vpc) => {
             let subnets = vec![subnet.unwrap_or_else(|| format!("SUBNET-IN-{}", best.zone).into())];
@@ -124,7 +127,7 @@ struct NewGroup<'a> {
     life_cycle_config: Option<&'a Scripts>,
     execution_role: &'a str,
     #[serde(flatten)]
-    rest: &'a serde_json::Map<String, serde_json::Value>,
+    rest: serde_json::Map<String, serde_json::Value>,
 }
 
 fn new_group(need: &Need, zone: &ZoneId, vpc: VpcConfig) -> Option<String> {
@@ -132,6 +135,10 @@ fn new_group(need: &Need, zone: &ZoneId, vpc: VpcConfig) -> Option<String> {
     let (old, setup) = (need.group.name.as_ref(), &need.group.setup);
     let suffix = zone.as_ref().rsplit('-').next().unwrap_or_default();
     let stem = &old[..old.floor_char_boundary(LONGEST_NAME - 1 - suffix.len())];
+    let mut rest = setup.rest.clone();
+    if setup.node_type.as_ref().is_some_and(|role| role == "Controller") {
+        rest.insert("SlurmConfig".to_owned(), serde_json::json!({ "NodeType": "Compute" }));
+    }
     let group = NewGroup {
         instance_group_name: format!("{stem}-{suffix}"),
         instance_type: format!("ml.{}", need.instance_type),
@@ -139,7 +146,7 @@ fn new_group(need: &Need, zone: &ZoneId, vpc: VpcConfig) -> Option<String> {
         override_vpc_config: vpc,
         life_cycle_config: setup.scripts.as_ref(),
         execution_role: setup.role.as_deref().unwrap_or("ROLE-ARN"),
-        rest: &setup.rest,
+        rest,
     };
     serde_json::to_string_pretty(&group).ok()
 }

@@ -1,6 +1,6 @@
 use headwarden_model::{
-    Activity, Capacity, Cluster, Errand, Fleet, Group, GroupOutlook, InstanceType, Standing,
-    Survey, ZoneId,
+    Activity, Capacity, Cluster, ClusterStatus, Errand, Fleet, Group, GroupOutlook, InstanceType,
+    Standing, Survey, ZoneId,
 };
 
 use super::moving::candidates;
@@ -17,6 +17,8 @@ pub struct Need<'a> {
     pub activity: Option<&'a Activity>,
     /// It asked and got none, as opposed to someone wondering.
     pub has_failed: bool,
+    /// The failure speaks of reserved capacity, which no API shows.
+    pub is_said_to_be_reserved: bool,
 }
 
 impl<'a> Need<'a> {
@@ -25,6 +27,7 @@ impl<'a> Need<'a> {
         region: &'a str,
         cluster: &'a Cluster,
         instance_type: &'a InstanceType,
+        activity: Option<&'a Activity>,
     ) -> Vec<Self> {
         let groups = || cluster.groups.iter();
         let mut found: Vec<_> =
@@ -37,17 +40,47 @@ impl<'a> Need<'a> {
             cluster,
             group,
             instance_type,
-            activity: None,
+            activity,
             has_failed: false,
+            is_said_to_be_reserved: false,
         };
         found.into_iter().map(need).collect()
     }
 
+    /// Otherwise the group is only the pattern for a new one.
+    fn is_its_type(&self) -> bool {
+        self.group.types().any(|it| it == self.instance_type)
+    }
+
+    /// What its last launch found, if its events tell.
+    pub(super) fn found_reservation(&self) -> Option<bool> {
+        self.activity?.reserved.get(&self.group.name).copied().filter(|_| self.is_its_type())
+    }
+
     pub fn is_reserved(&self) -> bool {
-        let is_its_type = self.group.types().any(|it| it == self.instance_type);
-        let has_reservation =
-            self.activity.is_some_and(|it| it.reserved.contains(&self.group.name));
-        is_its_type && (self.group.setup.training_plan.is_some() || has_reservation)
+        (self.is_its_type() && self.group.setup.training_plan.is_some())
+            || self.is_said_to_be_reserved
+            || self.found_reservation() == Some(true)
+    }
+
+    /// Why another zone takes a new cluster, and not just a new group.
+    pub(super) fn why_recreate(&self) -> Option<&'static str> {
+        match self.cluster.status {
+            _ if self.cluster.setup.vpc.is_none() => Some("it has no VpcConfig to override"),
+            ClusterStatus::Failed | ClusterStatus::Creating => Some("it was never in service"),
+            _ => (self.group.is_controller() && self.is_its_type())
+                .then_some("its controller cannot move"),
+        }
+    }
+
+    /// The types that a zone must offer for it to move there.
+    pub(super) fn types_that_move(&self) -> impl Iterator<Item = &InstanceType> {
+        let groups = self
+            .cluster
+            .groups
+            .iter()
+            .filter(|it| self.why_recreate().is_some() && it.setup.vpc.is_none());
+        groups.filter_map(|group| group.instance_type.as_ref()).chain([self.instance_type])
     }
 
     /// Where it launches. HyperPod picks one of its subnets, and there are several while nothing shows which.
@@ -99,8 +132,8 @@ impl<'a> Need<'a> {
 /// What must be looked up to advise on these needs.
 pub fn errand(needs: &[Need], fleet: Option<&Fleet>) -> Errand {
     let mut errand = Errand::default();
-    for Need { cluster, group, instance_type, .. } in needs {
-        errand.types.insert((*instance_type).clone());
+    for need @ Need { cluster, group, .. } in needs {
+        errand.types.extend(need.types_that_move().cloned());
         errand
             .subnets
             .extend(cluster.vpc_of(group).into_iter().flat_map(|vpc| vpc.subnets.clone()));

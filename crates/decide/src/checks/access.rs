@@ -13,10 +13,8 @@ const OUTAGE: Duration = Duration::from_secs(10 * 60);
 pub fn lost(world: &World) -> Result<Verdict, Blind> {
     let subject = SubjectKind::Source.called("aws");
     let polled = Source::VARIANTS.iter().filter(|source| source.is_aws() && !source.is_on_demand());
-    let lost: Vec<_> = polled
-        .map(|source| world.sight(*source))
-        .filter(|sight| sight.has_worked && !sight.is_fresh() && !sight.is_off())
-        .collect();
+    let lost: Vec<_> =
+        polled.map(|source| world.sight(*source)).filter(|sight| sight.is_lost()).collect();
     let faults = |kinds: &[FaultKind], at_least| -> Vec<_> {
         let failed = lost.iter().filter_map(|sight| match &sight.state {
             SightState::Failed { fault, lasted }

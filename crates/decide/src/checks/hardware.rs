@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 
 use headwarden_model::{
-    Advice, Blind, Detection, InstanceId, InstanceStatus, Node, NodeName, Owner, Remedy, Severity,
-    Streams, World,
+    Advice, Blind, Detection, InstanceId, InstanceStatus, Node, NodeName, Owner, Severity, Streams,
+    World,
 };
-use jiff::SignedDuration;
 
 use super::recoveries::{self, allowance};
 use super::{CLEAR, Report, Verdict};
+use crate::detections::has_visible_end;
 use crate::words::count;
-
-/// The agent marks a node in Slurm within 30 seconds.
-const TIME_TO_MARK: SignedDuration = SignedDuration::from_mins(2);
 
 struct Faulty<'a> {
     detection: &'a Detection,
@@ -64,16 +61,11 @@ fn stands(world: &World, detection: &Detection, node: Option<&Node>) -> bool {
         return !is_overdue(world, detection)
             && (is_short || instances.any(|it| it.status != InstanceStatus::Running));
     };
-    match (is_listed(world, instance), detection.remedy, node) {
-        (Some(false), ..) => false,
-        (None, ..) => !is_overdue(world, detection),
-        (_, Remedy::Replace, _) => true,
-        _ if recovery_is_off(world) => true,
-        // Only Slurm shows that a reboot is over.
-        (_, Remedy::Reboot, Some(node)) => {
-            node.belongs_to_hyperpod() || world.now.duration_since(detection.at) < TIME_TO_MARK
-        }
-        (_, Remedy::Reboot, None) => !is_overdue(world, detection),
+    match is_listed(world, instance) {
+        Some(false) => false,
+        Some(true) if has_visible_end(detection) || recovery_is_off(world) => true,
+        // No API shows that a reboot is over.
+        _ => node.is_some_and(Node::belongs_to_hyperpod) || !is_overdue(world, detection),
     }
 }
 
@@ -102,7 +94,7 @@ fn report(world: &World, members: &[Faulty]) -> Option<Report> {
             // The rule's advice is to do what HyperPod is already doing.
             report.0.advice.clear();
             report = report.severity(Severity::Info).owner(Owner::Hyperpod);
-            format!("HyperPod will {remedy} it. Asking for that as well can race it.")
+            format!("HyperPod is to {remedy} it. Asking for that as well can race it.")
         }
     };
     let stream = Streams::HealthAgent.writer(detection.stream.reveal());

@@ -1,8 +1,10 @@
 //! Reboots and replacements as SageMaker shows them. Slurm's view of them is in `nodes`.
 
+use std::collections::BTreeSet;
+
 use headwarden_model::{
-    Blind, Cause, ClusterStatus, Group, GroupName, Happening, InstanceId, InstanceStatus, Owner,
-    Remedy, Severity, Topic, World,
+    Blind, Cause, ClusterStatus, Group, GroupName, GroupState, Happening, Instance, InstanceId,
+    InstanceStatus, Owner, Remedy, Severity, Topic, World,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -17,6 +19,8 @@ pub fn allowance(remedy: Remedy) -> SignedDuration {
         Remedy::Replace => 90,
     })
 }
+
+const OLD: SignedDuration = SignedDuration::from_hours(24);
 
 pub const LEAVE_ALONE: &str = "Leave them alone: changing their state can stall the recovery. A replacement takes 20 to 30 minutes.";
 
@@ -49,25 +53,37 @@ pub fn in_flight(world: &World) -> Vec<Recovery<'_>> {
         let begun = world.activity.last().into_iter().flat_map(|activity| &activity.under_way);
         return begun.filter_map(|what| of_event(world, what)).collect();
     }
-    // Without continuous provisioning, nothing else launches an instance while the cluster is InService.
-    let is_coming = |status: &InstanceStatus| {
-        matches!(status, InstanceStatus::Pending | InstanceStatus::DeepHealthCheckInProgress)
+    let is_steady = watch.cluster.status == ClusterStatus::InService;
+    fleet
+        .instances
+        .values()
+        .filter(|it| is_steady && !fleet.failures.contains_key(&it.id))
+        .filter_map(|it| of_instance(world, it))
+        .collect()
+}
+
+/// Without continuous provisioning, nothing else brings an instance up while all is `InService`.
+fn of_instance<'a>(world: &World, instance: &'a Instance) -> Option<Recovery<'a>> {
+    let is_overdue = match instance.status {
+        InstanceStatus::Pending => !is_on_time(world, instance),
+        // One that someone asked for runs on an old instance.
+        InstanceStatus::DeepHealthCheckInProgress if is_on_time(world, instance) => false,
+        _ => return None,
     };
-    let new = fleet.instances.values().filter(|it| {
-        watch.cluster.status == ClusterStatus::InService
-            && is_coming(&it.status)
-            && !fleet.failures.contains_key(&it.id)
-    });
-    new.filter_map(|it| {
-        // A deep health check that someone asked for runs on an old instance.
-        let is_overdue = it.launched.is_some() && !is_on_time(world, it);
-        (it.status == InstanceStatus::Pending || !is_overdue).then_some(Recovery {
-            instance: Some(&it.id),
-            group: Some(&it.group),
-            is_overdue,
-        })
+    let group = world
+        .cluster
+        .last()?
+        .cluster
+        .group(&instance.group)
+        .filter(|it| it.state != GroupState::Changing)?;
+    // An old instance that its group still counts is being rebooted, and nothing says since when.
+    let is_dated =
+        instance.launched.is_some_and(|at| group.is_short() || world.now.duration_since(at) < OLD);
+    Some(Recovery {
+        instance: Some(&instance.id),
+        group: Some(&instance.group),
+        is_overdue: is_overdue && is_dated,
     })
-    .collect()
 }
 
 /// An ending can be missed or be told under the new instance's id, so the cluster must agree.
@@ -93,22 +109,25 @@ fn of_event<'a>(world: &'a World, what: &'a Happening) -> Option<Recovery<'a>> {
     holds.then_some(Recovery { instance, group, is_overdue })
 }
 
+/// Slurm's nodes tell of the same recoveries, under the names that people know.
+fn unknown_to_slurm<'a>(world: &World, mut all: Vec<Recovery<'a>>) -> Vec<Recovery<'a>> {
+    let Some(nodes) = world.nodes.last().filter(|_| !all.is_empty()) else { return all };
+    let marked = nodes.iter().filter(|(_, node)| node.belongs_to_hyperpod()).map(|(name, _)| name);
+    let (mut unmatched, names) = (BTreeSet::from_iter(marked), world.node_names());
+    let name = |it: &Recovery| it.instance.and_then(|id| names.get(id));
+    all.retain(|it| name(it).is_none_or(|name| !unmatched.remove(name)));
+    // A node's new instance is not in the inventory until it is up.
+    all.retain(|it| name(it).is_some() || unmatched.pop_first().is_none());
+    all
+}
+
 /// HyperPod is rebooting or replacing instances, or should have finished doing so.
 pub fn under_way(world: &World) -> Result<Verdict, Blind> {
     if world.cluster.if_granted()?.is_none() || world.fleet.if_granted()?.is_none() {
         return CLEAR;
     }
     world.activity.if_granted()?;
-    let all = in_flight(world);
-    // Slurm's nodes tell of the same recoveries, under the names that people know.
-    let in_slurm = world
-        .nodes
-        .fresh()
-        .map_or(0, |it| it.values().filter(|node| node.belongs_to_hyperpod()).count());
-    if in_slurm >= all.len() {
-        return CLEAR;
-    }
-
+    let all = unknown_to_slurm(world, in_flight(world));
     let (overdue, on_time): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.is_overdue);
     let report = |members: Vec<Recovery>, rule, what| {
         let summary = format!("{} {what}", count(members.len(), "instance"));
@@ -116,8 +135,8 @@ pub fn under_way(world: &World) -> Result<Verdict, Blind> {
         report.0.instances = members.iter().filter_map(|it| it.instance.cloned()).collect();
         (!members.is_empty()).then_some(report)
     };
-    let overdue = report(overdue, "recovery-overdue", "overdue from a reboot or replacement");
-    let on_time = report(on_time, "hyperpod-recovery", "being rebooted or replaced by HyperPod");
+    let overdue = report(overdue, "instance-overdue", "overdue from a reboot or replacement");
+    let on_time = report(on_time, "instance-recovering", "being rebooted or replaced by HyperPod");
     let on_time =
         on_time.map(|it| it.say(LEAVE_ALONE).severity(Severity::Info).owner(Owner::Hyperpod));
     Ok(overdue.map(|it| it.say(WHEN_OVERDUE)).into_iter().chain(on_time).collect())

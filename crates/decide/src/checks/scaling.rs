@@ -50,6 +50,11 @@ pub fn short(
 
     let stalled: Vec<_> =
         short.iter().copied().filter(|group| !is_progressing(world, watch, group)).collect();
+    let under_way = |what| {
+        report("below-target", format!("{what}: {}", sizes(&short)))
+            .severity(Severity::Info)
+            .owner(Owner::Hyperpod)
+    };
     let unwell: Vec<_> = unexplained()
         .filter(|it| it.state == GroupState::Unwell && being_replaced(it) == 0)
         .collect();
@@ -70,15 +75,13 @@ pub fn short(
             );
             Some(report.severity(Severity::Page))
         }
+        // Patching takes a group out in batches, for as long as it takes.
+        ClusterStatus::SystemUpdating if !short.is_empty() => Some(under_way("patching")),
         _ if !stalled.is_empty() => Some(look_closer(report(
             "below-target",
             format!("scaling has stalled: {}", sizes(&stalled)),
         ))),
-        _ if !short.is_empty() => Some(
-            report("below-target", format!("scaling up: {}", sizes(&short)))
-                .severity(Severity::Info)
-                .owner(Owner::Hyperpod),
-        ),
+        _ if !short.is_empty() => Some(under_way("scaling up")),
         _ if !unwell.is_empty() => {
             let names = list(unwell.iter().map(|group| &group.name));
             Some(look_closer(report(

@@ -335,3 +335,61 @@ async fn the_demo_checks_a_simulated_account_and_not_the_users() {
     assert_says(&rig.json("--demo check").await, &["\"simulated\":true", "apt-locked"]);
     assert!(rig.account.state().calls.is_empty());
 }
+
+#[tokio::test]
+async fn a_script_that_failed_an_update_minutes_ago_is_no_history_and_later_is() {
+    for (minutes, code, expected) in [(10, 1, 1), (3000, 0, 0)] {
+        let rig = Rig::new().await;
+        rig.account.state().report("InService", 3, SCRIPTS_FAILED);
+        rig.write_log(9, minutes, &FAILED_SCRIPT);
+        let page = format!(
+            "page lifecycle.packages apt-locked 1 instance failed to provision: {APT_LOCKED}"
+        );
+        let status = rig.check(code, &[page.as_str()][..expected]).await;
+        assert_eq!(status["earlier_failures"][0]["rule"] == "apt-locked", expected == 0);
+    }
+}
+
+#[tokio::test]
+async fn instances_that_were_not_read_are_put_down_to_neither_of_two_causes() {
+    let rig = Rig::new().await;
+    rig.account.state().fail_creation(30);
+    (31..=60).for_each(|node| rig.write_log(node, 20, &[START, NO_MOUNT, FAILED]));
+    let status = rig.json(CHECK).await;
+    let counts = items(&status["incidents"]).map(|it| items(&it["instances"]).count());
+    assert_eq!((counts.sum::<usize>(), items(&status["incidents"]).count()), (16, 2));
+    for incident in items(&status["incidents"]) {
+        assert_says(incident, &["of 60 failed instances", "The other 44 may have any of them"]);
+    }
+}
+
+#[tokio::test]
+async fn unknown_failures_of_two_scripts_are_both_shown() {
+    let rig = Rig::new().await;
+    rig.account.state().report("Failed", 3, SCRIPTS_FAILED);
+    rig.write_log(0, 9, &[START, "Execute script: ./db.sh", "the first says no", FAILED]);
+    rig.write_log(1, 9, &[START, "Execute script: ./docker.sh", "so does the second", FAILED]);
+    assert_says(
+        &rig.json(CHECK).await["incidents"],
+        &["./db.sh failed", "the first says no", "./docker.sh failed", "so does the second"],
+    );
+}
+
+#[tokio::test]
+async fn a_stream_with_only_sagemakers_lines_is_as_good_as_missing() {
+    let rig = Rig::new().await;
+    rig.account.state().report("Failed", 3, SCRIPTS_FAILED);
+    rig.write_log(0, 9, &[START, FAILED]);
+    assert_says(&rig.json(CHECK).await["incidents"], &["probably never started", "aws s3 ls"]);
+}
+
+#[tokio::test]
+async fn a_creation_that_hangs_is_explained_before_it_fails() {
+    let mut rig = Rig::new().await;
+    rig.account.state().report("Creating", 1, "");
+    rig.account.state().instances =
+        vec![Instance { status: "Pending", launched: minutes_ago(200), ..Instance::running(1) }];
+    rig.write_log(1, 190, &[START, "+ mount -t lustre fs-1@tcp:/x /fsx"]);
+    let expected = "ticket lifecycle.timeout lifecycle-hung 1 instance failed to provision: the lifecycle script has run for over an hour";
+    assert_says(&rig.check_and_watch(1, &[expected]).await, &["+ mount -t lustre"]);
+}

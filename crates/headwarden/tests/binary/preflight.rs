@@ -89,6 +89,9 @@ async fn each_flaw_of_a_request_is_found_alone() {
         (&gpu("SlurmConfig"), json!({ "NodeType": "Compute" }), "slurm-roles-invalid"),
         (&gpu("TrainingPlanArn"), json!(PLAN_ARN), "plan-does-not-fit"),
         (&gpu("LifeCycleConfig/SourceS3Uri"), json!("s3://ours/x"), "bucket-not-covered?"),
+        (&gpu("LifeCycleConfig/SourceS3Uri"), json!("s3:///src"), "scripts-not-in-s3"),
+        (&gpu("LifecycleConfig"), json!({}), "key-unknown?"),
+        ("/ClusterName", json!("my_cluster"), "name-invalid"),
         ("/ClusterName", json!("ml-cluster"), "name-taken?"),
     ] {
         rig.assert_flaws(&changed(request(), pointer, value), "", &[expected]).await;
@@ -185,6 +188,8 @@ async fn the_lifecycle_folder_must_hold_what_the_request_names() {
     let with_roles =
         changed(request(), "/InstanceGroups/0/SlurmConfig", json!({ "NodeType": "Controller" }));
     rig.assert_flaws(&with_roles, &rig.folder(&[script]), &[]).await;
+    let headless = changed(with_roles.clone(), "/InstanceGroups/0/InstanceCount", json!(0));
+    rig.assert_flaws(&headless, "", &["slurm-roles-invalid"]).await;
     rig.assert_flaws(&with_roles, &rig.folder(&[script, parameters]), &["parameters-unwanted"])
         .await;
 }
@@ -202,6 +207,8 @@ async fn an_update_is_checked_in_the_clusters_own_zone_for_what_it_adds() {
     let flag = " --cluster ml-cluster";
     rig.assert_flaws(&of_size(4003), flag, &[]).await;
     rig.assert_flaws(&of_size(4004), flag, &["subnet-full"]).await;
+    let retyped = changed(of_size(126), "/0/InstanceType", json!("ml.p5.48xlarge"));
+    rig.assert_flaws(&retyped, flag, &["subnet-full"]).await;
     let moved = changed(
         workers.clone(),
         "/OverrideVpcConfig",

@@ -28,8 +28,13 @@ impl Rig {
 
     /// The two events in which SageMaker tells of one launch that found no capacity.
     pub fn fail_launch(&self, minutes: i64) {
-        self.event(minutes, None, &format!("Failed to provision EC2 Instance {IN_GROUP}"), None);
-        self.event(minutes, None, &format!("Instance creation {IN_GROUP} failed"), Some(NONE_FREE));
+        self.event(
+            minutes,
+            None,
+            &format!("Failed to provision EC2 Instance {IN_GROUP}"),
+            Some(NONE_FREE),
+        );
+        self.event(minutes, None, &format!("Instance creation {IN_GROUP} failed"), None);
     }
 
     fn detect(&self, minutes: i64, node: usize, condition: &str, reason: &str, xid: u32) {
@@ -55,15 +60,15 @@ async fn launches_that_fail_in_a_loop_are_one_incident_that_ends_with_the_shortf
     rig.until_called_again("ListClusterEvents", 3).await;
     assert_eq!(
         rig.account.state().count("DescribeClusterEvent"),
-        2,
-        "one each for check and the daemon"
+        4,
+        "each form once, for check and for the daemon"
     );
     let stored = rig.json("events --source cluster-events --limit 1000").await;
     assert_eq!(items(&stored["items"]).count(), 2 * 59 + 1);
 
     rig.account.state().target = 3;
     rig.until_no_incident().await;
-    rig.check(0, &[]).await;
+    assert_eq!(rig.check(0, &[]).await["earlier_failures"][0]["cause"], "aws.capacity");
 }
 
 #[tokio::test]
@@ -130,9 +135,9 @@ async fn a_failure_of_something_else_stands_while_it_is_recent_and_unsettled() {
 }
 
 const IN_FLIGHT: &str =
-    "info hyperpod.recovery hyperpod-recovery 1 instance being rebooted or replaced by HyperPod";
+    "info hyperpod.recovery instance-recovering 1 instance being rebooted or replaced by HyperPod";
 const OVERDUE: &str =
-    "ticket hyperpod.recovery recovery-overdue 1 instance overdue from a reboot or replacement";
+    "ticket hyperpod.recovery instance-overdue 1 instance overdue from a reboot or replacement";
 
 #[tokio::test]
 async fn a_replacement_in_the_events_is_information_until_it_is_overdue() {

@@ -147,6 +147,10 @@ async fn a_group_with_reserved_capacity_is_not_sent_elsewhere() {
     rig.account.state().is_continuous = true;
     rig.event(9, None, "Found CapacityReservation ID cr-0a for Cluster ml-cluster and IG worker-group-1, using reserved capacity", None);
     assert_stays("has a capacity reservation").await;
+    assert_eq!(
+        rig.json(&CAPACITY.replace("g5.12", "p5.48")).await["groups"][0]["standing"],
+        "reserved"
+    );
 }
 
 #[tokio::test]
@@ -182,4 +186,33 @@ async fn each_denied_call_costs_only_its_part_of_the_advice() {
         rig.misbehave(operation, Mischief::Deny);
         assert_says(&rig.only_incident().await, &[kept, &format!("{operation} is denied")]);
     }
+}
+
+#[tokio::test]
+async fn a_message_that_names_no_type_blames_no_group_that_is_whole() {
+    let rig = Rig::new().await;
+    rig.account.state().report("InService", 3, NO_CAPACITY);
+    let history = rig.check(0, &[]).await["earlier_failures"].clone();
+    assert_says(&history, &["does not say which type"]);
+    assert!(
+        !history.to_string().contains("none free") && !history.to_string().contains("m5."),
+        "{history:#}"
+    );
+}
+
+#[tokio::test]
+async fn a_message_about_the_capacitys_zone_is_one_about_a_reservation() {
+    let rig = Rig::new().await;
+    rig.account.state().report("RollingBack", 8, "No subnets in the capacity AZ");
+    assert_says(&rig.only_incident().await, &["has a capacity reservation", "do not move"]);
+}
+
+#[tokio::test]
+async fn a_cluster_is_recreated_only_in_a_zone_that_has_all_its_types() {
+    let rig = Rig::new().await;
+    rig.account.state().status = "Failed";
+    let outlook = rig.json(&CAPACITY.replace("g5.12", "m5.2")).await;
+    let zones: Vec<_> =
+        items(&outlook["groups"][0]["candidates"]).map(|it| words(it, ["zone"])).collect();
+    assert_eq!(zones, ["usw2-az3", "usw2-az2"], "usw2-az4 lacks the workers' type");
 }

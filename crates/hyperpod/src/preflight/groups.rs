@@ -18,7 +18,17 @@ pub fn flaws(change: &Change, parameters: Option<&Parameters>, has_folder: bool)
         }));
         flaws.extend(definition(change, group));
     }
+    let new_name = change.request.name.as_deref().filter(|_| change.is_creation());
+    let given =
+        new_name.into_iter().chain(change.request.groups.iter().map(|group| group.name.as_ref()));
+    flaws.extend(given.filter_map(bad_name));
+    flaws.extend(change.request.unknown_keys.iter().map(|key| {
+        let advice = "Check its spelling and its capitals. What it holds was not checked.";
+        refused("key-unknown", format!("SageMaker is not known to take the key {key:?}"), advice)
+            .fatal_if(false)
+    }));
     flaws.extend(roles(change));
+    flaws.extend(no_controller(change, parameters));
     match parameters {
         Some(_) if change.all_groups().any(|group| group.setup.node_type.is_some()) => flaws.push(Flaw::fatal(
             Cause::LifecycleScript,
@@ -44,6 +54,15 @@ pub fn needs_parameters(change: &Change) -> bool {
 
 fn refused(rule: &'static str, summary: String, advice: &str) -> Flaw {
     Flaw::fatal(Cause::HyperpodProvisioning, rule, summary, advice)
+}
+
+fn bad_name(name: &str) -> Option<Flaw> {
+    let is_valid = (1..=63).contains(&name.len())
+        && name.trim_matches('-') == name
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let advice = "It takes up to 63 letters and digits, with dashes between them.";
+    (!is_valid)
+        .then(|| refused("name-invalid", format!("SageMaker refuses the name {name:?}"), advice))
 }
 
 fn name_taken(change: &Change) -> Option<Flaw> {
@@ -91,8 +110,8 @@ fn definition(change: &Change, group: &Group) -> Vec<Flaw> {
         }
     }
     let uri = setup.scripts.as_ref().map(|scripts| scripts.source_s3_uri.as_str());
-    match uri.filter(|uri| !uri.starts_with("s3://sagemaker-")) {
-        Some(uri) if uri.starts_with("s3://") || uri.starts_with("https://") => flaws.push(
+    match uri.filter(|uri| !(has_bucket(uri) && uri.starts_with("s3://sagemaker-"))) {
+        Some(uri) if has_bucket(uri) => flaws.push(
             Flaw::fatal(
                 Cause::AwsPermissions,
                 "bucket-not-covered",
@@ -110,6 +129,18 @@ fn definition(change: &Change, group: &Group) -> Vec<Flaw> {
         None => {}
     }
     flaws
+}
+
+/// A variable that was unset, or never expanded, leaves none.
+fn has_bucket(uri: &str) -> bool {
+    let bucket = uri
+        .strip_prefix("s3://")
+        .or(uri.strip_prefix("https://"))
+        .and_then(|rest| rest.split('/').next());
+    bucket.is_some_and(|it| {
+        it.len() >= 3
+            && it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+    })
 }
 
 fn roles(change: &Change) -> Vec<Flaw> {
@@ -138,6 +169,21 @@ fn roles(change: &Change) -> Vec<Flaw> {
         )
     }));
     flaws
+}
+
+fn no_controller(change: &Change, parameters: Option<&Parameters>) -> Option<Flaw> {
+    let is_it = |group: &&Group| match parameters {
+        Some(parameters) => parameters.controller_group == group.name.as_ref(),
+        None => group.setup.node_type.as_deref() == Some("Controller"),
+    };
+    let empty = change.request.groups.iter().find(is_it).filter(|group| group.target == 0)?;
+    let summary = format!("{} is the controller, and has no instance", empty.name);
+    Some(Flaw::fatal(
+        Cause::SlurmConfigInvalid,
+        "slurm-roles-invalid",
+        summary,
+        "Give it an InstanceCount of 1.",
+    ))
 }
 
 fn names(change: &Change, parameters: &Parameters) -> Vec<Flaw> {

@@ -66,7 +66,8 @@ impl Change {
 
     /// How many instances would be launched for it.
     fn growth(&self, group: &Group) -> u32 {
-        group.target.saturating_sub(self.old(group).map_or(0, |old| old.current))
+        let kept = self.old(group).filter(|old| old.instance_type == group.instance_type);
+        group.target.saturating_sub(kept.map_or(0, |old| old.current))
     }
 
     fn growing(&self) -> impl Iterator<Item = &Group> {

@@ -1,5 +1,6 @@
 //! The files that users give to `aws sagemaker create-cluster` and `update-cluster`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -7,8 +8,13 @@ use headwarden_host::read_text;
 use headwarden_model::{
     Group, GroupName, GroupSetup, GroupState, InstanceType, Scripts, VpcConfig,
 };
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
+
+/// The keys of a request or a group that no check needs.
+const OTHER_KEYS: &str = "AutoPatchConfig AutoScaling CapacityRequirements ClusterRole ImageId ImageReleaseVersion \
+    InstanceStorageConfigs KubernetesConfig MinInstanceCount NodeProvisioningMode NodeRecovery OnStartDeepHealthChecks \
+    RestrictedInstanceGroups RestrictedInstanceGroupsConfig ScheduledUpdateConfig Tags ThreadsPerCore TieredStorageConfig";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {reason}", path.display())]
@@ -31,6 +37,8 @@ pub struct Request {
     pub deleted: Vec<GroupName>,
     /// The groups that name partitions.
     pub partitioned: Vec<GroupName>,
+    /// The keys that SageMaker is not known to take.
+    pub unknown_keys: BTreeSet<String>,
     pub vpc: Option<VpcConfig>,
     pub is_eks: bool,
 }
@@ -43,6 +51,8 @@ struct File {
     instance_groups_to_delete: Option<Vec<GroupName>>,
     vpc_config: Option<VpcConfig>,
     orchestrator: Option<Orchestrator>,
+    #[serde(flatten)]
+    rest: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +74,8 @@ struct Spec {
     override_vpc_config: Option<VpcConfig>,
     slurm_config: Option<SlurmConfig>,
     network_interface: Option<NetworkInterface>,
+    #[serde(flatten)]
+    rest: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -146,7 +158,12 @@ impl Request {
                 .any(|names| !names.is_empty())
         };
         let given = vpc_config.map(|path| parse(path, &self::text(path)?)).transpose()?;
+        let keys = file.rest.keys().chain(specs.iter().flat_map(|spec| spec.rest.keys()));
         Ok(Self {
+            unknown_keys: keys
+                .filter(|key| OTHER_KEYS.split(' ').all(|known| known != *key))
+                .cloned()
+                .collect(),
             name: file.cluster_name,
             partitioned: specs
                 .iter()

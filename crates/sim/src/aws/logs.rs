@@ -10,9 +10,13 @@ const MAX_BYTES: usize = 1 << 20;
 /// say after how much, so this is a guess.
 const MAX_BYTES_SEARCHED: usize = 10 << 20;
 
-pub(super) fn answer(state: &AccountState, call: &Call) -> Answer<Value> {
+pub(super) fn answer(state: &mut AccountState, call: &Call) -> Answer<Value> {
     if state.logs.is_empty() || call.text("logGroupName") != Some(LOG_GROUP) {
         return Err("ResourceNotFoundException");
+    }
+    // By the writer's timestamp, as CloudWatch has them.
+    if !state.logs.is_sorted_by_key(|event| event.time) {
+        state.logs.sort_by_key(|event| event.time);
     }
     match call.operation {
         "FilterLogEvents" => Ok(filter(state, call)),
@@ -21,18 +25,15 @@ pub(super) fn answer(state: &AccountState, call: &Call) -> Answer<Value> {
     }
 }
 
-/// Sorted by the writer's timestamp, as CloudWatch does.
-fn sorted(state: &AccountState, is_wanted: impl Fn(&&LogEvent) -> bool) -> Vec<&LogEvent> {
-    let mut events: Vec<_> = state.logs.iter().filter(is_wanted).collect();
-    events.sort_by_key(|event| event.time);
-    events
+fn select(state: &AccountState, is_wanted: impl Fn(&&LogEvent) -> bool) -> Vec<&LogEvent> {
+    state.logs.iter().filter(is_wanted).collect()
 }
 
 fn filter(state: &AccountState, call: &Call) -> Value {
     let prefix = call.text("logStreamNamePrefix").unwrap_or_default();
     let start = call.request["startTime"].as_i64().unwrap_or(0);
     let mut all =
-        sorted(state, |it| it.stream.starts_with(prefix) && it.time.as_millisecond() >= start);
+        select(state, |it| it.stream.starts_with(prefix) && it.time.as_millisecond() >= start);
     if call.request["startFromHead"] == false {
         all.reverse();
     }
@@ -62,7 +63,7 @@ fn filter(state: &AccountState, call: &Call) -> Value {
 
 /// From the end backwards. Its token is never absent, and repeats at the start of the stream.
 fn tail(state: &AccountState, call: &Call) -> Answer<Value> {
-    let mut all = sorted(state, |it| call.text("logStreamName") == Some(&it.stream));
+    let mut all = select(state, |it| call.text("logStreamName") == Some(&it.stream));
     if all.is_empty() {
         return Err("ResourceNotFoundException");
     }

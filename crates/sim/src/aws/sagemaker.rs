@@ -150,7 +150,7 @@ fn plan((status, zone): (&str, &str)) -> Value {
             "InstanceType": "ml.p5.48xlarge",
             "TotalInstanceCount": 16,
             "Status": status,
-            "AvailabilityZoneId": zone,
+            "AvailabilityZone": ec2::zone_name(zone),
         }],
     })
 }

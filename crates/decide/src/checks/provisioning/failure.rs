@@ -1,13 +1,13 @@
 //! Gathers the suspects under their root causes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
-    Blind, Captured, ClusterFailure, Finding, Group, GroupName, InstanceId, ScriptFailure,
-    StreamReading, Topic, World,
+    Captured, ClusterFailure, Finding, Group, GroupName, InstanceId, ScriptFailure, StreamReading,
+    Topic, World,
 };
 
-use super::suspects::{Suspect, is_the_script, suspects};
+use super::suspects::{Suspect, When, is_the_script, suspects};
 
 /// One reason that provisioning failed, from however many sources.
 pub struct Failure<'a> {
@@ -16,6 +16,14 @@ pub struct Failure<'a> {
     pub members: Vec<Member<'a>>,
     /// Set if this is why the cluster's last operation failed.
     pub of_cluster: Option<&'a ClusterFailure>,
+    pub groups: BTreeSet<GroupName>,
+    /// The rules of what SageMaker said of its members.
+    said_as: BTreeSet<&'a str>,
+    /// How many of their logs show it.
+    logs: usize,
+    /// Where a group's logs show several causes: how many of its instances failed, and how many
+    /// of those were not read, and so are in no failure.
+    pub shared: Option<(usize, usize)>,
 }
 
 /// A suspect with what its log shows.
@@ -38,12 +46,9 @@ pub enum Log<'a> {
 }
 
 /// The controller's come first, since the other nodes wait for it.
-pub fn failures<'a>(
-    world: &'a World,
-    of_cluster: Option<&'a ClusterFailure>,
-) -> Result<Vec<Failure<'a>>, Blind> {
+pub fn failures(world: &World, when: When) -> Vec<Failure<'_>> {
     let mut members: Vec<_> =
-        suspects(world, of_cluster)?.into_iter().filter_map(|it| Member::new(world, it)).collect();
+        suspects(world, when).into_iter().filter_map(|it| Member::new(world, it)).collect();
     // Those that say most go first, so that the vaguer ones find them.
     members.sort_by_key(|it| {
         let vagueness = (it.is_vague(), it.script().is_none(), !is_the_script(it.finding));
@@ -51,24 +56,31 @@ pub fn failures<'a>(
     });
 
     let mut failures = Vec::<Failure>::new();
+    let (mut failed, mut unassigned) = (BTreeMap::<_, usize>::new(), BTreeMap::<_, usize>::new());
     for member in members {
-        let likeness = |at: &usize| failures[*at].likeness(&member);
-        let best =
-            (0..failures.len()).rev().filter(|at| likeness(at).is_some()).max_by_key(likeness);
-        let at = best.unwrap_or_else(|| {
-            failures.push(Failure {
-                finding: member.finding,
-                members: Vec::new(),
-                of_cluster: None,
-            });
-            failures.len() - 1
-        });
-        failures[at].of_cluster = failures[at].of_cluster.or(member.of_cluster);
-        failures[at].members.push(member);
+        *failed.entry(member.group.clone()).or_default() += usize::from(member.instance.is_some());
+        let is_rival = |it: &&Failure| {
+            it.logs > 0 && member.group.as_ref().is_some_and(|group| it.groups.contains(group))
+        };
+        if member.could_share_any_cause() && failures.iter().filter(is_rival).count() > 1 {
+            *unassigned.entry(member.group).or_default() += 1;
+            continue;
+        }
+        // Reversed, so that the first of equals wins.
+        let fitting = failures.iter_mut().rev().filter_map(|it| Some((it.likeness(&member)?, it)));
+        match fitting.max_by_key(|(likeness, _)| *likeness) {
+            Some((_, failure)) => failure.add(member),
+            None => failures.push(Failure::of(member)),
+        }
     }
+    for failure in failures.iter_mut().filter(|it| it.logs > 0) {
+        let sum = |counts: &BTreeMap<_, usize>| {
+            failure.groups.iter().filter_map(|it| counts.get(&Some(it.clone()))).sum()
+        };
+        failure.shared = Some((sum(&failed), sum(&unassigned))).filter(|(_, unread)| *unread > 0);
+    }
+    failures.sort_by_key(|it| !it.groups.iter().any(|group| is_controller(world, Some(group))));
     failures
-        .sort_by_key(|it| !it.groups().into_iter().any(|group| is_controller(world, Some(group))));
-    Ok(failures)
 }
 
 pub fn is_controller(world: &World, group: Option<&GroupName>) -> bool {
@@ -81,7 +93,7 @@ impl<'a> Member<'a> {
     fn new(world: &'a World, suspect: Suspect<'a>) -> Option<Self> {
         let Suspect { instance, mut group, said, attempt, topic, of_cluster } = suspect;
         let is_skimmed = world.lifecycle.last().is_some_and(|it| it.is_skimmed);
-        let streams = world.streams.if_granted().ok().flatten();
+        let streams = world.streams.last_if_on();
         let reading = instance.as_ref().and_then(|id| streams?.get(id));
         let log = match (attempt, reading) {
             (Some(attempt), _) if !is_skimmed => Log::Failed(&attempt.failure),
@@ -119,6 +131,14 @@ impl<'a> Member<'a> {
         }
     }
 
+    fn could_share_any_cause(&self) -> bool {
+        self.log == Log::Unread
+            && self.instance.is_some()
+            && self.of_cluster.is_none()
+            && self.finding.symptom
+            && is_the_script(self.finding)
+    }
+
     /// Another's log or message may say what is behind it.
     fn is_vague(&self) -> bool {
         self.finding.symptom || (is_the_script(self.finding) && self.script().is_none())
@@ -126,12 +146,34 @@ impl<'a> Member<'a> {
 }
 
 impl<'a> Failure<'a> {
+    fn of(member: Member<'a>) -> Self {
+        let (members, groups, said_as) = Default::default();
+        let mut failure = Self {
+            finding: member.finding,
+            members,
+            of_cluster: None,
+            groups,
+            said_as,
+            logs: 0,
+            shared: None,
+        };
+        failure.add(member);
+        failure
+    }
+
+    fn add(&mut self, member: Member<'a>) {
+        self.of_cluster = self.of_cluster.or(member.of_cluster);
+        self.groups.extend(member.group.clone());
+        self.said_as.extend(member.said.map(|said| said.rule.as_str()));
+        self.logs += usize::from(member.script().is_some());
+        self.members.push(member);
+    }
+
     /// How well a member fits here, if it does.
     fn likeness(&self, member: &Member) -> Option<(bool, bool, usize)> {
         let is_same = self.finding.rule == member.finding.rule;
         let first = self.members.first()?;
-        let in_group =
-            member.group.is_none() || self.members.iter().any(|it| it.group == member.group);
+        let in_group = member.group.as_ref().is_none_or(|group| self.groups.contains(group));
         let fits = match (member.script(), first.script()) {
             _ if is_same => true,
             _ if !member.is_vague() => false,
@@ -144,24 +186,18 @@ impl<'a> Failure<'a> {
                 in_group && (own.script.is_none() || own.script == theirs.script)
             }
             // A timeout is put down to a cause only if that made others time out.
-            (None, Some(_)) if !member.finding.symptom && member.instance.is_some() => self
-                .members
-                .iter()
-                .any(|it| it.said.is_some_and(|said| said.rule == member.finding.rule)),
+            (None, Some(_)) if !member.finding.symptom && member.instance.is_some() => {
+                self.said_as.contains(member.finding.rule.as_str())
+            }
             (None, Some(_)) => in_group || member.log == Log::Unread,
             (_, None) => false,
         };
-        // One that was not read is likelier to share a known cause than an unknown one.
-        let read = self.members.iter().take_while(|it| it.script().is_some()).count();
-        fits.then_some((is_same && !member.is_vague(), in_group, read))
+        // A vague one goes where most logs point, even if others are as vague as it is.
+        fits.then_some((is_same && !member.is_vague(), in_group, self.logs))
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &InstanceId> {
         self.members.iter().filter_map(|member| member.instance.as_ref())
-    }
-
-    pub fn groups(&self) -> BTreeSet<&GroupName> {
-        self.members.iter().filter_map(|member| member.group.as_ref()).collect()
     }
 
     pub fn wanted(&self) -> &'a [Group] {
@@ -170,7 +206,7 @@ impl<'a> Failure<'a> {
 
     /// Whether it accounts for that group's being short.
     pub fn concerns(&self, group: &GroupName) -> bool {
-        self.of_cluster.is_some() || self.groups().contains(group)
+        self.of_cluster.is_some() || self.groups.contains(group)
     }
 
     /// The cluster's message, or else the first instance's.

@@ -11,58 +11,44 @@ mod tests;
 mod zones;
 
 use headwarden_model::{
-    Advice, Blind, Cause, ClusterFailure, ClusterStatus, Group, Problem, Severity, Topic, World,
+    Advice, Blind, Cause, ClusterStatus, Group, Problem, Severity, Source, Topic, World,
 };
 
 use self::failure::{Failure, failures};
 pub use self::scripts::{StreamWanted, streams_wanted};
+use self::suspects::When;
 pub use self::zones::{errand, types_wanted};
 use super::{Report, Verdict, scaling};
 use crate::words::{count, list};
 
 /// One problem for each root cause, and one for the groups that are short with no known cause.
+///
+/// What one source shows is reported although another is blind, but then nothing is resolved.
 pub fn failed(world: &World) -> Result<Verdict, Blind> {
-    world.streams.if_granted()?;
-    let failures = failures(world, standing(world))?;
+    use Source::*;
+    let sights =
+        [Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs].map(|it| world.sight(it));
+    if sights.iter().any(|sight| sight.is_awaited()) || world.streams.sight.is_awaited() {
+        return Err(Blind);
+    }
+    let failures = failures(world, When::Now);
     let is_explained = |group: &Group| failures.iter().any(|failure| failure.concerns(&group.name));
-    let short = match scaling::short(world, is_explained) {
-        Err(Blind) if !failures.is_empty() => None,
-        short => short?,
-    };
-    Ok(failures.iter().map(|failure| report(world, failure)).chain(short).collect())
+    let short = scaling::short(world, is_explained);
+    let is_unsure = short.is_err() || sights.iter().any(|sight| sight.is_lost());
+    let reports = failures.iter().map(|failure| report(world, failure)).chain(short.ok().flatten());
+    Ok(Verdict {
+        unsure: Vec::from_iter(is_unsure.then(|| world.whole_cluster())),
+        ..reports.collect()
+    })
 }
 
-/// What a FailureMessage that is left over was about. It is history, and no incident.
+/// What failed lately and is over, such as the operation whose FailureMessage is left over.
 pub fn earlier_failures(world: &World) -> Vec<Problem> {
-    let earlier = failures(world, leftover(world)).unwrap_or_default().into_iter();
-    let show = |failure| {
-        let mut problem = report(world, &failure).severity(Severity::Info).0;
-        problem.fix = None;
-        problem
-    };
-    earlier.filter(|failure| failure.of_cluster.is_some()).map(show).collect()
-}
-
-/// The failure of the cluster's last operation, if it is still a problem.
-fn standing(world: &World) -> Option<&ClusterFailure> {
-    let watch = world.cluster.if_granted().ok()??;
-    // Groups that are growing are not short because of a message of unknown age.
-    let is_growing = |group| scaling::is_launching(world, group);
-    watch
-        .failure
-        .as_ref()
-        .filter(|it| !it.is_presumed || !watch.cluster.short_groups().all(is_growing))
-}
-
-/// Someone who asks once may be asking about it. The daemon has only stored it as an event.
-fn leftover(world: &World) -> Option<&ClusterFailure> {
-    let is_wanted = world.site.is_one_pass && standing(world).is_none();
-    world.cluster.last()?.leftover.as_ref().filter(|_| is_wanted)
-}
-
-/// The failure that is to be explained, whether it stands or not.
-fn in_question(world: &World) -> Option<&ClusterFailure> {
-    standing(world).or_else(|| leftover(world))
+    let standing = failures(world, When::Now);
+    let mut earlier = failures(world, When::Lately);
+    earlier.retain(|it| standing.iter().all(|live| live.finding.rule != it.finding.rule));
+    let show = |failure| Problem { fix: None, ..report(world, failure).severity(Severity::Info).0 };
+    earlier.iter().map(show).collect()
 }
 
 fn report(world: &World, failure: &Failure) -> Report {
@@ -95,12 +81,15 @@ fn report(world: &World, failure: &Failure) -> Report {
 }
 
 fn what_failed(failure: &Failure) -> Option<String> {
-    let (instances, groups) = (failure.instances().count(), failure.groups());
+    let (instances, groups) = (failure.instances().count(), &failure.groups);
     let is_launch =
         failure.members.iter().any(|member| member.topic.is_none_or(Topic::brings_instances_up));
     Some(match failure.wanted() {
         [Group { name, current, target, .. }] => {
             format!("{name} could not grow from {current} to {target}")
+        }
+        _ if let Some((failed, _)) = failure.shared => {
+            format!("on at least {instances} of {failed} failed instances")
         }
         _ if instances > 0 && is_launch => {
             format!("{} failed to provision", count(instances, "instance"))

@@ -1,7 +1,7 @@
 //! Which lifecycle streams to read, and what to say of a script that failed.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
     Advice, Captured, ClusterStatus, Group, GroupName, InstanceId, ScriptFailure, Severity,
@@ -11,11 +11,17 @@ use jiff::Timestamp;
 
 use super::failure::{Failure, Log, Member, is_controller};
 use super::suspects::{Suspect, is_the_script, suspects};
-use super::{Report, in_question, leftover};
+use super::{Report, When};
 use crate::words::{count, shell_word};
 
 /// At ten calls a second these take two seconds.
 const SAMPLE: usize = 16;
+
+const MOST_SCRIPTS: usize = 3;
+
+const NEVER_STARTED: &str = "so the script probably never started: it is not in S3 under that name, \
+    the role may not read it or write logs, or the subnet has no route to S3. \
+    Otherwise it does not write to /var/log/provision/provisioning.log.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StreamWanted {
@@ -30,7 +36,7 @@ pub struct StreamWanted {
 /// SageMaker blames first, and then some of each group.
 pub fn streams_wanted(world: &World) -> Vec<StreamWanted> {
     let is_skimmed = world.lifecycle.last().is_some_and(|it| it.is_skimmed);
-    let mut unread = suspects(world, in_question(world)).unwrap_or_default();
+    let mut unread = suspects(world, When::in_question(world));
     unread.retain(|it| {
         it.instance.is_some() && it.may_be_the_script() && (is_skimmed || it.attempt.is_none())
     });
@@ -70,37 +76,29 @@ fn spread<T: Copy>(items: &[T]) -> impl Iterator<Item = T> {
 }
 
 pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Report {
-    let logged = failure.members.iter().find_map(|member| Some((member, member.script()?)));
-    if logged.is_none() && !is_the_script(failure.finding) {
+    // One instance stands for each script that failed this way.
+    let mut scripts = BTreeSet::new();
+    let logged = failure.members.iter().filter_map(|member| Some((member, member.script()?)));
+    let logged = logged.filter(|(_, it)| scripts.insert(it.script.as_ref().map(Captured::reveal)));
+    let logged: Vec<_> = logged.take(MOST_SCRIPTS).collect();
+    if logged.is_empty() && !is_the_script(failure.finding) {
         return report;
     }
-    // A stream that ends badly would have given the failure an instance.
-    let is_nameless = failure.instances().next().is_none();
-    let has_no_logs = leftover(world).is_none()
-        && world
-            .lifecycle
-            .fresh()
-            .is_ok_and(|logs| (is_nameless || logs.is_empty()) && !logs.is_partial);
-    let missing = failure.members.iter().find(|member| member.log == Log::Missing);
-    match (logged, missing.or(failure.members.first().filter(|_| has_no_logs))) {
-        (Some((member, script)), _) => {
-            report = report
-                .evidence([&script.finding.evidence])
-                .advise(where_it_failed(world, member, script));
-            report = report.advise(read_it(world, member));
+
+    for (member, script) in &logged {
+        report = report
+            .evidence([&script.finding.evidence])
+            .advise(where_it_failed(world, member, script));
+        report = report.advise(read_it(world, member));
+    }
+    match logged.first() {
+        Some((member, script)) if script.finding.evidence.reveal().is_empty() => {
+            report.0.advice[0] =
+                Advice::say(format!("The stream has only SageMaker's own lines, {NEVER_STARTED}"));
+            report = report.advise(verify(world, failure, member));
         }
-        (None, Some(member)) => {
-            report.0.summary += ", and left no log";
-            report.0.advice = no_stream(world, failure, member);
-        }
-        (None, None) => {
-            let faults = [&world.streams.sight, &world.lifecycle.sight]
-                .map(|sight| sight.fault().filter(|_| !sight.is_off()));
-            let unread = faults.into_iter().flatten().map(Advice::left_out);
-            report = report
-                .advise(unread)
-                .advise(failure.members.first().and_then(|member| read_it(world, member)));
-        }
+        Some(_) => {}
+        None => report = without_log(world, failure, report),
     }
     report = report.advise(coverage(failure));
     if !blocks_replacements(world, failure) {
@@ -158,16 +156,44 @@ fn read_it(world: &World, member: &Member) -> Option<Advice> {
     })
 }
 
-fn no_stream(world: &World, failure: &Failure, member: &Member) -> Vec<Advice> {
-    let whose = member
-        .instance
-        .as_ref()
-        .map_or("No instance that failed has a".to_owned(), |id| format!("{id} has no"));
-    let mut advice = vec![Advice::say(format!(
-        "{whose} LifecycleConfig stream, so the script probably never started: it is not in S3 under that name, \
-         the role may not read it or write logs, or the subnet has no route to S3. \
-         Otherwise it does not write to /var/log/provision/provisioning.log."
-    ))];
+/// Either the log does not exist, which is a clue, or it could not be read.
+fn without_log(world: &World, failure: &Failure, mut report: Report) -> Report {
+    // A stream that ends badly would have given the failure an instance, unless it is too old to be searched.
+    let is_leftover = failure.of_cluster.is_some_and(|it| {
+        world.cluster.last().is_some_and(|watch| watch.leftover.as_ref() == Some(it))
+    });
+    let is_nameless = failure.instances().next().is_none();
+    let none_exists = !is_leftover
+        && world
+            .lifecycle
+            .fresh()
+            .is_ok_and(|logs| (is_nameless || logs.is_empty()) && !logs.is_partial);
+    let missing = failure.members.iter().find(|member| member.log == Log::Missing);
+    if let Some(member) = missing.or(failure.members.first().filter(|_| none_exists)) {
+        let whose = member
+            .instance
+            .as_ref()
+            .map_or("No instance that failed has a".to_owned(), |id| format!("{id} has no"));
+        report.0.summary += ", and left no log";
+        report.0.advice.clear();
+        return report
+            .say(format!("{whose} LifecycleConfig stream, {NEVER_STARTED}"))
+            .advise(verify(world, failure, member));
+    }
+
+    if failure.finding.symptom {
+        report.0.advice[0] = Advice::say("The reason is in the instance's LifecycleConfig stream.");
+    }
+    let sights =
+        [&world.streams.sight, &world.lifecycle.sight].into_iter().filter(|sight| !sight.is_off());
+    report
+        .advise(sights.filter_map(|sight| sight.fault()).map(Advice::left_out))
+        .advise(failure.members.first().and_then(|member| read_it(world, member)))
+}
+
+/// Where the scripts should be, and how to see that they are there and can be read.
+fn verify(world: &World, failure: &Failure, member: &Member) -> Vec<Advice> {
+    let mut advice = Vec::new();
     let groups = || world.cluster.last().into_iter().flat_map(|watch| &watch.cluster.groups);
     let wanted = || failure.wanted().iter().min_by_key(|group| !group.is_controller());
     let group = group_of(world, member.group.as_ref())
@@ -210,6 +236,12 @@ fn coverage(failure: &Failure) -> Option<Advice> {
     };
     let (all, unread, missing) =
         (with(|_| true), with(|log| *log == Log::Unread), with(|log| *log == Log::Missing));
+    if let Some((failed, unread)) = failure.shared {
+        return Some(Advice::say(format!(
+            "Read {} of the {failed} failed instances' streams, and found several causes. The other {unread} may have any of them.",
+            failed - unread
+        )));
+    }
     let mut text = format!("Read {} of these {all} instances' streams.", all - unread - missing);
     if missing > 0 {
         text += &format!(" Looked for {missing} more in vain.");

@@ -1,17 +1,59 @@
 //! Everything that some source says has failed, and that has not been put right since.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use headwarden_model::{
-    Activity, Blind, Cause, ClusterFailure, ClusterStatus, FailedAttempt, FailedStep, Finding,
+    Activity, Captured, Cause, ClusterFailure, ClusterStatus, FailedAttempt, FailedStep, Finding,
     Fleet, GroupName, InstanceId, InstanceStatus, Lifecycle, Streams, Topic, World,
 };
 use jiff::{SignedDuration, Timestamp};
 
-use crate::checks::scaling::STALLED;
+use crate::checks::scaling::{STALLED, is_launching};
 
 /// Attempts that fail within this of each other belong to one operation.
 const ONE_OPERATION: SignedDuration = SignedDuration::from_hours(1);
+
+/// An operation is rolled back within this of a script that fails or hangs in it.
+const LONGEST_OPERATION: SignedDuration = SignedDuration::from_hours(6);
+
+/// A whole launch takes 15 to 30 minutes, and a script that builds software somewhat longer.
+const HUNG: SignedDuration = SignedDuration::from_mins(75);
+
+/// How far back the events of a failure that is over are worth telling.
+const LATELY: SignedDuration = SignedDuration::from_hours(24);
+
+static HANGS: LazyLock<Finding> = LazyLock::new(|| Finding {
+    cause: Cause::LifecycleTimeout,
+    rule: "lifecycle-hung".to_owned(),
+    symptom: false,
+    summary: "the lifecycle script has run for over an hour".to_owned(),
+    advice: "The last line of its log is the step that hangs; give it a timeout.".to_owned(),
+    specific_advice: None,
+    evidence: Captured::new(""),
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Now,
+    /// That, and what is over but may be why someone asks.
+    Lately,
+}
+
+impl When {
+    /// What is worth looking into. The daemon has stored what is over as events.
+    pub fn in_question(world: &World) -> Self {
+        if world.site.is_one_pass { Self::Lately } else { Self::Now }
+    }
+
+    fn cluster_failure(self, world: &World) -> Option<&ClusterFailure> {
+        let watch = world.cluster.last_if_on()?;
+        // Groups that are growing are not short because of a message of unknown age.
+        let is_growing = || watch.cluster.short_groups().all(|group| is_launching(world, group));
+        let standing = watch.failure.as_ref().filter(|it| !it.is_presumed || !is_growing());
+        standing.or(watch.leftover.as_ref().filter(|_| self == Self::Lately))
+    }
+}
 
 /// An instance that failed, or a failure that names none.
 #[derive(Clone, Default)]
@@ -27,7 +69,16 @@ pub struct Suspect<'a> {
     pub of_cluster: Option<&'a ClusterFailure>,
 }
 
-impl Suspect<'_> {
+impl<'a> Suspect<'a> {
+    fn said_of(instance: &InstanceId, group: &GroupName, said: &'a Finding) -> Self {
+        Self {
+            instance: Some(instance.clone()),
+            group: Some(group.clone()),
+            said: Some(said),
+            ..Self::default()
+        }
+    }
+
     pub fn may_be_the_script(&self) -> bool {
         self.attempt.is_some() || self.said.is_some_and(may_be_the_script)
     }
@@ -45,26 +96,28 @@ fn may_be_the_script(finding: &Finding) -> bool {
 
 struct Sources<'a> {
     world: &'a World,
+    when: When,
     of_cluster: Option<&'a ClusterFailure>,
     /// The instance that the cluster's message blames. It names one, however many failed.
     named: Option<InstanceId>,
     fleet: Option<&'a Fleet>,
+    /// The groups that lack instances, or did before a rollback hid it.
+    lacking: BTreeSet<&'a GroupName>,
 }
 
-pub fn suspects<'a>(
-    world: &'a World,
-    of_cluster: Option<&'a ClusterFailure>,
-) -> Result<Vec<Suspect<'a>>, Blind> {
-    world.cluster.if_granted()?;
-    let (fleet, lifecycle) = (world.fleet.if_granted()?, world.lifecycle.if_granted()?);
-    let activity = world.activity.if_granted()?;
+pub fn suspects(world: &World, when: When) -> Vec<Suspect<'_>> {
+    let of_cluster = when.cluster_failure(world);
+    let (fleet, lifecycle) = (world.fleet.last_if_on(), world.lifecycle.last_if_on());
+    let activity = world.activity.last_if_on();
     let message = of_cluster.map(|it| &it.finding).filter(|finding| may_be_the_script(finding));
     let named = message.and_then(|finding| InstanceId::named_in(finding.evidence.reveal()));
-    let sources = Sources { world, of_cluster, named, fleet };
+    let sources =
+        Sources { world, when, of_cluster, named, fleet, lacking: lacking(world, of_cluster) };
 
     let mut all = Vec::from_iter(of_cluster.map(|failure| sources.of_message(failure)));
     all.extend(fleet.into_iter().flat_map(of_fleet));
     all.extend(lifecycle.into_iter().flat_map(|lifecycle| sources.of_logs(lifecycle)));
+    all.extend(lifecycle.into_iter().flat_map(|lifecycle| sources.of_hung(lifecycle)));
     all.extend(activity.into_iter().flat_map(|activity| sources.of_events(activity)));
 
     // Scripts that are merely slow, or were cut off by another's failure, are the last to be suspected.
@@ -73,7 +126,19 @@ pub fn suspects<'a>(
     if let Some((said, lifecycle)) = blames_scripts.zip(lifecycle).filter(|_| !has_lead) {
         all.extend(sources.of_unfinished(lifecycle, said));
     }
-    Ok(merged(all))
+    merged(all)
+}
+
+fn lacking<'a>(
+    world: &'a World,
+    of_cluster: Option<&'a ClusterFailure>,
+) -> BTreeSet<&'a GroupName> {
+    let short = world.cluster.last().into_iter().flat_map(|watch| watch.cluster.short_groups());
+    let wanted = of_cluster.into_iter().flat_map(|failure| &failure.wanted);
+    let instances = world.fleet.last().into_iter().flat_map(|fleet| fleet.instances.values());
+    let not_up = instances
+        .filter(|it| matches!(it.status, InstanceStatus::Failure | InstanceStatus::Pending));
+    short.chain(wanted).map(|group| &group.name).chain(not_up.map(|it| &it.group)).collect()
 }
 
 /// One for each instance, however many sources name it.
@@ -140,7 +205,7 @@ impl<'a> Sources<'a> {
         let blamed = self.named.as_ref().and_then(|named| lifecycle.failed.get(named));
         let is_of_operation = match blamed {
             Some(blamed) => attempt.at.duration_since(blamed.at).abs() < ONE_OPERATION,
-            None => !has_recovered,
+            None => !has_recovered && self.may_be_of_operation(attempt.at),
         };
         let was_never_up =
             self.world.cluster.last().is_some_and(|it| it.cluster.status == ClusterStatus::Failed);
@@ -150,11 +215,9 @@ impl<'a> Sources<'a> {
             || failed_the_cluster
             || match self.fleet.map(|fleet| fleet.instances.get(id)) {
                 Some(Some(instance)) => instance.status != InstanceStatus::Running,
-                // A node can drop out of the list between two tries.
+                // The instance has gone, and the script that failed on it is still the group's.
                 Some(None) => {
-                    !has_recovered
-                        && self.lacks_instances(&attempt.group)
-                        && self.is_recent(attempt.at)
+                    !has_recovered && self.world.now.duration_since(attempt.at) < LONGEST_OPERATION
                 }
                 None => !has_recovered,
             }
@@ -167,14 +230,20 @@ impl<'a> Sources<'a> {
     ) -> impl Iterator<Item = Suspect<'a>> {
         let latest = lifecycle.unfinished.values().map(|(_, at)| *at).max().unwrap_or_default();
         let unfinished = lifecycle.unfinished.iter().filter(move |(id, (_, at))| {
-            !self.is_running(id) && latest.duration_since(*at) < ONE_OPERATION
+            !self.is_running(id)
+                && latest.duration_since(*at) < ONE_OPERATION
+                && self.may_be_of_operation(*at)
         });
-        unfinished.map(move |(id, (group, _))| Suspect {
-            instance: Some(id.clone()),
-            group: Some(group.clone()),
-            said: Some(said),
-            ..Suspect::default()
-        })
+        unfinished.map(move |(id, (group, _))| Suspect::said_of(id, group, said))
+    }
+
+    fn of_hung(&self, lifecycle: &'a Lifecycle) -> impl Iterator<Item = Suspect<'a>> {
+        let hung = lifecycle.unfinished.iter().filter(|(id, (_, at))| {
+            let instance = self.fleet.and_then(|fleet| fleet.instances.get(*id));
+            instance.is_some_and(|it| it.status == InstanceStatus::Pending)
+                && self.world.now.duration_since(*at) > HUNG
+        });
+        hung.map(|(id, (group, _))| Suspect::said_of(id, group, &HANGS))
     }
 
     fn of_events(&self, activity: &'a Activity) -> impl Iterator<Item = Suspect<'a>> {
@@ -191,10 +260,14 @@ impl<'a> Sources<'a> {
 
     fn step_stands(&self, step: &FailedStep, activity: &Activity) -> bool {
         let (instance, group) = (step.what.instance.as_ref(), step.what.group.as_ref());
-        let lacks_instances = match group {
-            Some(group) => self.lacks_instances(group),
-            None => self.of_cluster.is_some_and(|it| !it.wanted.is_empty()),
-        };
+        let is_told =
+            self.when == When::Lately && self.world.now.duration_since(step.what.at) < LATELY;
+        let is_live = step.is_live || is_told;
+        let lacks_instances = is_told
+            || match group {
+                Some(group) => self.lacking.contains(group),
+                None => self.of_cluster.is_some_and(|it| !it.wanted.is_empty()),
+            };
         let is_gone =
             instance.zip(self.fleet).is_some_and(|(id, fleet)| !fleet.instances.contains_key(id));
         match step.what.topic {
@@ -205,14 +278,14 @@ impl<'a> Sources<'a> {
                 // An instance that HyperPod could not even begin to replace runs on.
                 let is_up = instance.is_some_and(|id| self.is_running(id));
                 match is_up {
-                    true => step.what.topic == Topic::Replacement && step.is_live,
+                    true => step.what.topic == Topic::Replacement && is_live,
                     false => lacks_instances && !is_overtaken,
                 }
             }
-            Topic::Operation => lacks_instances || (step.is_live && !step.finding.symptom),
+            Topic::Operation => lacks_instances || (is_live && !step.finding.symptom),
             // The head node knows better.
-            Topic::Accounting => self.world.slurmdbd.fresh().is_err(),
-            _ => step.is_live && !is_gone,
+            Topic::Slurmdbd => self.world.slurmdbd.fresh().is_err(),
+            _ => is_live && !is_gone,
         }
     }
 
@@ -225,13 +298,13 @@ impl<'a> Sources<'a> {
         self.world.now.duration_since(time) < STALLED * 2
     }
 
-    /// Now, or before a rollback hid it.
-    fn lacks_instances(&self, name: &GroupName) -> bool {
-        let group = self.world.cluster.last().and_then(|watch| watch.cluster.group(name));
-        let mut members = self.fleet.into_iter().flat_map(|fleet| fleet.members(name));
-        group.is_some_and(|group| group.is_short())
-            || members
-                .any(|it| matches!(it.status, InstanceStatus::Failure | InstanceStatus::Pending))
-            || self.of_cluster.is_some_and(|it| it.wanted.iter().any(|group| group.name == *name))
+    /// Whether what happened then can be behind the failure that is being explained.
+    fn may_be_of_operation(&self, time: Timestamp) -> bool {
+        match self.of_cluster.map(|failure| failure.seen_at) {
+            Some(None) => true,
+            seen_at => {
+                seen_at.flatten().unwrap_or(self.world.now).duration_since(time) < LONGEST_OPERATION
+            }
+        }
     }
 }

@@ -140,10 +140,10 @@ fn a_timeout_or_a_failed_efa_check_is_not_put_down_to_another_instances_script()
 
 #[test]
 fn a_message_that_names_its_cause_keeps_its_advice_although_there_is_no_log() {
-    let world = scaling(Some(finding(Cause::LifecycleScript, "not-in-inventory", false)))
+    let world = scaling(Some(finding(Cause::LifecycleScript, "parameters-missing", false)))
         .with(|world| world.lifecycle = Observation::of(Lifecycle::default()));
-    let problems = check(world, &["ticket lifecycle.script not-in-inventory"]);
-    assert_eq!(problems[0].advice, [Advice::say("not-in-inventory")]);
+    let problems = check(world, &["ticket lifecycle.script parameters-missing"]);
+    assert_eq!(problems[0].advice, [Advice::say("parameters-missing")]);
 }
 
 #[test]
@@ -168,4 +168,58 @@ fn a_small_group_is_sampled_beside_a_large_one() {
         (wanted.len(), wanted.iter().filter(|it| it.groups == ["login".into()]).count()),
         (16, 2)
     );
+}
+
+#[test]
+fn an_attempt_from_weeks_before_is_not_blamed_for_a_failure_that_left_no_log() {
+    let world = scaling(Some(scripts_failed()))
+        .failed("gpu", 0..1, script("a.sh", apt_locked()))
+        .with(|world| {
+            let long_ago = world.now - SignedDuration::from_hours(300);
+            world.fleet = Observation::of(Fleet::default());
+            change(&mut world.lifecycle, |lifecycle| {
+                lifecycle.failed.values_mut().for_each(|attempt| attempt.at = long_ago);
+                lifecycle.unfinished.insert("i-9".into(), ("gpu".into(), long_ago));
+            });
+        });
+    let problems = check(world, &["ticket lifecycle.script lifecycle-failed"]);
+    assert!(problems[0].summary.ends_with("left no log"));
+}
+
+#[test]
+fn a_source_that_is_lost_resolves_nothing_and_hides_nothing() {
+    for source in
+        [Source::Sagemaker, Source::ClusterEvents, Source::LifecycleLogs, Source::LifecycleStreams]
+    {
+        let mut world = scaling(None).listed("i-9", finding(Cause::AwsNetwork, "efa", false));
+        let state = SightState::Failed {
+            fault: Fault::unreachable("throttled"),
+            lasted: Default::default(),
+        };
+        *world.sight_mut(source) = Sight { state, read_at: None, has_worked: true };
+        let verdict = super::failed(&world).unwrap();
+        assert_eq!(verdict.problems[0].rule, "efa");
+        assert_eq!(verdict.unsure.is_empty(), source == Source::LifecycleStreams, "{source}");
+    }
+}
+
+#[test]
+fn only_the_recoveries_that_slurm_does_not_show_are_told_by_instance() {
+    let replacing = |id: &str| {
+        scaling(None).listed(id, scripts_failed()).node("n1", "fail", "Action:Replace").with(
+            |world| {
+                change(&mut world.cluster, |watch| {
+                    watch.cluster = cluster(ClusterStatus::InService, 2, 3)
+                });
+                change(&mut world.fleet, |fleet| {
+                    fleet.failures.clear();
+                    fleet.instances.values_mut().for_each(|it| it.status = InstanceStatus::Pending);
+                });
+            },
+        )
+    };
+    let in_slurm = "info slurm.node-down hyperpod-recovery";
+    check(replacing("i-1"), &[in_slurm]);
+    check(replacing("i-new"), &[in_slurm]);
+    check(replacing("i-2"), &[in_slurm, "info hyperpod.recovery instance-recovering"]);
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::{
-    Advice, Cause, Errand, Group, InstanceType, Request, Runbook, Standing, Survey, World,
+    Advice, Cause, ClusterStatus, Errand, Group, InstanceType, Request, Runbook, Standing, Survey,
+    World,
 };
 
 use super::failure::{Failure, failures};
-use super::{Report, in_question};
+use super::{Report, When};
 use crate::capacity::{self, Need, counsel};
 
 fn of_capacity(world: &World) -> Vec<Failure<'_>> {
-    let mut failures = failures(world, in_question(world)).unwrap_or_default();
+    let mut failures = failures(world, When::in_question(world));
     failures.retain(|failure| failure.finding.cause == Cause::AwsCapacity);
     failures
 }
@@ -25,7 +26,9 @@ pub fn types_wanted(world: &World) -> BTreeSet<InstanceType> {
 pub fn errand(world: &World) -> Errand {
     let needs: Vec<_> =
         of_capacity(world).iter().flat_map(|failure| needs(world, failure)).collect();
-    Errand { types: types_wanted(world), ..capacity::errand(&needs, world.fleet.last()) }
+    let mut errand = capacity::errand(&needs, world.fleet.last());
+    errand.types.extend(types_wanted(world));
+    errand
 }
 
 fn named_types(failure: &Failure) -> BTreeSet<InstanceType> {
@@ -57,10 +60,13 @@ fn needs<'a>(world: &'a World, failure: &Failure<'a>) -> Vec<Need<'a>> {
         return Vec::new();
     };
     let (cluster, named) = (&watch.cluster, named_types(failure));
+    let is_said_to_be_reserved = ["capacity AZ", "CapacityReservation"]
+        .iter()
+        .any(|it| failure.finding.evidence.reveal().contains(it));
     let as_wanted = |group: &'a Group| {
         failure.wanted().iter().find(|old| old.name == group.name).unwrap_or(group)
     };
-    let needs_of = |groups: Vec<&'a Group>| -> Vec<Need<'a>> {
+    let needs_of = |groups: Vec<&'a Group>, has_failed| -> Vec<Need<'a>> {
         let each = groups
             .into_iter()
             .map(as_wanted)
@@ -71,18 +77,25 @@ fn needs<'a>(world: &'a World, failure: &Failure<'a>) -> Vec<Need<'a>> {
             group,
             instance_type,
             activity: world.activity.last(),
-            has_failed: true,
+            has_failed,
+            is_said_to_be_reserved,
         };
         each.filter(|(_, it)| named.is_empty() || named.contains(it)).map(need).collect()
     };
+    let (failed, short) =
+        (failure.groups.iter().filter_map(|name| cluster.group(name)), failure.wanted().iter());
+    // A group with no target is what is left of a new one that was rolled back.
+    let emptied = cluster.groups.iter().filter(|group| group.target == 0);
+    let was_never_up = cluster.status == ClusterStatus::Failed;
+    let any = cluster.groups.iter().filter(|group| was_never_up || !group.is_controller());
     let leads = [
-        failure.groups().into_iter().filter_map(|name| cluster.group(name)).collect(),
-        failure.wanted().iter().collect(),
-        // What is left of a new group that was rolled back.
-        cluster.groups.iter().filter(|group| group.target == 0).collect(),
-        cluster.groups.iter().collect(),
+        (failed.collect(), true),
+        (short.collect(), true),
+        (emptied.collect(), true),
+        (any.collect(), was_never_up || !named.is_empty()),
     ];
-    leads.into_iter().map(needs_of).find(|needs| !needs.is_empty()).unwrap_or_default()
+    let mut found = leads.into_iter().map(|(groups, has_failed)| needs_of(groups, has_failed));
+    found.find(|needs| !needs.is_empty()).unwrap_or_default()
 }
 
 pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Report {
@@ -98,7 +111,14 @@ pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Re
         }
     }
 
-    let is_plain = needs.len() == 1;
+    let is_plain = matches!(needs[..], [need] if need.has_failed || is_certain(&need));
+    if !is_plain && named_types(failure).is_empty() {
+        let command = format!("headwarden capacity TYPE --cluster {}", world.whole_cluster().id);
+        report = report.try_this(
+            "SageMaker does not say which type it could not get. Ask about the one that you meant.",
+            command,
+        );
+    }
     for need in &needs {
         let counsel = counsel(&Need { has_failed: is_plain, ..*need }, survey);
         if is_plain && counsel.standing != Standing::Unknown {
