@@ -224,7 +224,19 @@ fn a_plain_slurm_controller_runs_with_aws_off() {
         .filter(|source| source["state"] == "off")
         .map(|source| words(source, ["name"]))
         .collect();
-    assert_eq!(off, ["inventory", "sagemaker", "sagemaker-nodes", "lifecycle-logs", "offerings"]);
+    assert_eq!(
+        off,
+        [
+            "inventory",
+            "sagemaker",
+            "sagemaker-nodes",
+            "cluster-events",
+            "lifecycle-logs",
+            "lifecycle-streams",
+            "health-logs",
+            "offerings"
+        ]
+    );
     assert_eq!(status["cluster"], "ml-cluster");
     lab.sh(&format!("rm {CONF}"));
     lab.until_runs(&["restore-slurm-conf succeeded"]);
