@@ -11,7 +11,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::serve::IncomingStream;
-use headwarden_model::JobRecord;
+use headwarden_daemon::{Caller, Daemon};
+use headwarden_model::{JobRecord, Scope};
 use headwarden_wire::{Audience, USER_HEADER};
 use tokio::net::{TcpListener, UnixListener};
 
@@ -20,6 +21,7 @@ use crate::{Problem, Token};
 pub struct Gate {
     pub token: Token,
     pub hosts: Vec<String>,
+    pub daemon: Arc<Daemon>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +46,21 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
 #[derive(Clone, Debug)]
 pub struct Operator(pub String);
 
+/// A caller who may ask for runs: an operator, or the holder of a trigger token.
+pub struct Trigger(pub Caller);
+
+/// A caller who is not anonymous.
+#[derive(Clone, Debug)]
+struct Known {
+    name: String,
+    scope: Scope,
+}
+
 /// How much a caller may be shown.
 pub struct Reader(pub Audience);
+
+/// A caller who may be shown everything.
+pub struct TrustedReader;
 
 /// A caller who may also be shown all of their own jobs.
 pub struct Viewer {
@@ -71,12 +86,12 @@ pub async fn admit(
             "the Host header is not a name of this daemon; add it to http.hosts",
         ));
     }
-    let operator = gate.operator(peer, request.headers())?;
-    request.extensions_mut().insert(operator.clone());
+    let known = gate.identify(peer, request.headers())?;
+    request.extensions_mut().insert(known.clone());
     if request.method().is_safe() {
         return Ok(next.run(request).await);
     }
-    operator.ok_or_else(Problem::not_an_operator)?;
+    known.ok_or_else(Problem::not_an_operator)?;
     // A caller who hangs up must not cut a change off between storing it and starting it.
     tokio::spawn(next.run(request))
         .await
@@ -96,19 +111,25 @@ impl Gate {
         })
     }
 
-    fn operator(&self, peer: Peer, headers: &HeaderMap) -> Result<Option<Operator>, Problem> {
+    fn identify(&self, peer: Peer, headers: &HeaderMap) -> Result<Option<Known>, Problem> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if let Some(authorization) = text(header::AUTHORIZATION.as_str()) {
             let token = authorization
                 .split_once(' ')
                 .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
-            return match token.is_some_and(|(_, token)| self.token.matches(token.trim())) {
-                true => Ok(Some(Operator("token".to_owned()))),
-                false => Err(Problem::new(
-                    StatusCode::UNAUTHORIZED,
-                    "the bearer token is not this daemon's",
-                )),
+            let secret = token.map_or("", |(_, secret)| secret.trim());
+            let own = self
+                .token
+                .matches(secret)
+                .then(|| Known { name: "token".to_owned(), scope: Scope::Operate });
+            let named = || {
+                self.daemon
+                    .token_with(secret)
+                    .map(|it| Known { name: format!("token {}", it.name), scope: it.scope })
             };
+            let unknown =
+                || Problem::new(StatusCode::UNAUTHORIZED, "the bearer token is not this daemon's");
+            return own.or_else(named).ok_or_else(unknown).map(Some);
         }
         let Peer::Socket { uid: Some(uid) } = peer else { return Ok(None) };
         let is_name = |name: &&str| {
@@ -119,19 +140,43 @@ impl Gate {
         };
         let by_uid = || if uid == 0 { "root".to_owned() } else { format!("uid {uid}") };
         let name = text(USER_HEADER).filter(is_name).map_or_else(by_uid, str::to_owned);
-        Ok((uid == 0 || uid == rustix::process::geteuid().as_raw()).then_some(Operator(name)))
+        Ok((uid == 0 || uid == rustix::process::geteuid().as_raw())
+            .then_some(Known { name, scope: Scope::Operate }))
     }
 }
 
-fn operator(parts: &Parts) -> Option<Operator> {
-    parts.extensions.get::<Option<Operator>>().cloned().flatten()
+/// The caller, if their scope is one of these.
+fn require<'a>(parts: &'a Parts, scopes: &[Scope]) -> Result<&'a Known, Problem> {
+    match parts.extensions.get::<Option<Known>>() {
+        Some(Some(known)) if scopes.contains(&known.scope) => Ok(known),
+        Some(Some(Known { scope, .. })) => {
+            Err(Problem::new(StatusCode::FORBIDDEN, format!("a {scope} token may not do this")))
+        }
+        _ => Err(Problem::not_an_operator()),
+    }
 }
+
+/// A trigger token lives in other systems' settings, so it is shown no more than anyone is.
+const READERS: [Scope; 2] = [Scope::Read, Scope::Operate];
 
 impl<S: Sync> FromRequestParts<S> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        operator(parts).ok_or_else(Problem::not_an_operator)
+        Ok(Self(require(parts, &[Scope::Operate])?.name.clone()))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Trigger {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let Known { name, scope } = require(parts, &[Scope::Trigger, Scope::Operate])?;
+        Ok(Self(if *scope == Scope::Operate {
+            Caller::person(name)
+        } else {
+            Caller::machine(name)
+        }))
     }
 }
 
@@ -139,7 +184,15 @@ impl<S: Sync> FromRequestParts<S> for Reader {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        Ok(Self(operator(parts).map_or(Audience::Anonymous, |_| Audience::Trusted)))
+        Ok(Self(require(parts, &READERS).map_or(Audience::Anonymous, |_| Audience::Trusted)))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for TrustedReader {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        require(parts, &READERS).map(|_| Self)
     }
 }
 

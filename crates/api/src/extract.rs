@@ -6,7 +6,7 @@ use std::str::FromStr;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
-use headwarden_model::{Runbook, VariantArray};
+
 use headwarden_store::Window;
 use headwarden_wire::Page;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
@@ -66,20 +66,6 @@ impl<S: Send + Sync, T: FromStr<Err: Display>> FromRequestParts<S> for Id<T> {
             .await
             .map_err(|error| Problem::not_found(error.body_text()))?;
         text.parse().map(Self).map_err(|error: T::Err| Problem::not_found(error.to_string()))
-    }
-}
-
-pub struct RunbookName(pub Runbook);
-
-impl FromStr for RunbookName {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let known =
-            || Runbook::VARIANTS.iter().map(Runbook::to_string).collect::<Vec<_>>().join(", ");
-        name.parse()
-            .map(Self)
-            .map_err(|_| format!("there is no runbook {name:?}; there are {}", known()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The HTTP API, on TCP and on a Unix socket. docs/api.md describes it.
 
 mod access;
+mod controls;
 mod error;
 mod extract;
 mod read;
@@ -26,6 +27,9 @@ use error::Problem;
 pub use token::Token;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
+
+/// One group may hold an alert for every node.
+const MAX_ALERTS_BYTES: usize = 4 << 20;
 
 /// Both listeners, bound and not yet answering.
 pub struct Listeners {
@@ -64,7 +68,10 @@ impl Listeners {
         hosts: Vec<String>,
     ) -> io::Result<()> {
         let Self { tcp, unix, socket: _socket } = self;
-        let gate = middleware::from_fn_with_state(Arc::new(Gate { token, hosts }), access::admit);
+        let gate = middleware::from_fn_with_state(
+            Arc::new(Gate { token, hosts, daemon: daemon.clone() }),
+            access::admit,
+        );
         let app =
             routes().layer(gate).with_state(daemon).into_make_service_with_connect_info::<Peer>();
         tokio::try_join!(
@@ -94,6 +101,9 @@ fn routes() -> Router<Arc<Daemon>> {
         .route("/v1/incidents", get(read::incidents))
         .route("/v1/incidents/{id}", get(read::incident))
         .route("/v1/incidents/{id}/dismiss", post(write::dismiss))
+        .route("/v1/incidents/{id}/ack", post(write::acknowledge))
+        .route("/v1/incidents/{id}/silence", post(write::silence))
+        .route("/v1/incidents/{id}/notes", post(write::note))
         .route("/v1/events", get(read::events))
         .route("/v1/events/{id}", get(read::event))
         .route("/v1/jobs", get(read::jobs))
@@ -111,6 +121,17 @@ fn routes() -> Router<Arc<Daemon>> {
         .route("/v1/conf/versions/{id}", get(read::version))
         .route("/v1/conf/diff", get(read::conf_diff))
         .route("/v1/conf/accept", post(write::accept_conf))
+        .route(
+            "/v1/hooks/alertmanager",
+            post(write::alertmanager).layer(DefaultBodyLimit::max(MAX_ALERTS_BYTES)),
+        )
+        .route("/v1/maintenance", get(controls::maintenance).post(controls::start_maintenance))
+        .route("/v1/maintenance/end", post(controls::end_maintenance))
+        .route("/v1/breaker", get(controls::breaker))
+        .route("/v1/breaker/reset", post(controls::reset_breaker))
+        .route("/v1/tokens", get(controls::tokens).post(controls::create_token))
+        .route("/v1/tokens/{name}/revoke", post(controls::revoke_token))
+        .route("/v1/notify/test", post(controls::test_channels))
         .fallback(async || Problem::not_found("there is no such route; start at /v1/status"))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")

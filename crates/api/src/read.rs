@@ -6,16 +6,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use headwarden_daemon::Daemon;
-use headwarden_model::{
-    EventId, IncidentId, JobRecord, JobRef, RunId, Runbook, VariantArray, VersionId,
-};
+use headwarden_model::{EventId, IncidentId, JobRecord, JobRef, RunId, VersionId};
 use headwarden_store::EventFilter;
 use headwarden_wire::{self as wire, Page};
 use serde::Deserialize;
 
-use crate::access::{Operator, Reader, Viewer};
+use crate::access::{Reader, TrustedReader, Viewer};
 use crate::error::{Problem, Reply};
-use crate::extract::{Id, Options, Paging, RunbookName, field};
+use crate::extract::{Id, Options, Paging, field};
 
 type Shared = State<Arc<Daemon>>;
 
@@ -150,18 +148,19 @@ pub async fn node(
     })
 }
 
-pub async fn runbooks(State(daemon): Shared) -> Json<Page<wire::Runbook>> {
-    Json(Page {
-        items: Runbook::VARIANTS.iter().map(|runbook| daemon.show_runbook(*runbook)).collect(),
-        next: None,
-    })
+pub async fn runbooks(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+) -> Json<Page<wire::Runbook>> {
+    Json(Page::whole(daemon.runbooks(audience)))
 }
 
 pub async fn runbook(
     State(daemon): Shared,
-    Id(RunbookName(runbook)): Id<RunbookName>,
-) -> Json<wire::Runbook> {
-    Json(daemon.show_runbook(runbook))
+    Reader(audience): Reader,
+    Id(name): Id<String>,
+) -> Reply<wire::Runbook> {
+    Ok(Json(daemon.runbook(&name.into(), audience)?))
 }
 
 pub async fn runs(
@@ -178,12 +177,7 @@ pub async fn run(
     Reader(audience): Reader,
     Id(id): Id<RunId>,
 ) -> Reply<wire::Run> {
-    let run = daemon
-        .store()
-        .run(id)
-        .await?
-        .ok_or_else(|| Problem::not_found(format!("there is no run {id}")))?;
-    Ok(Json(wire::Run::new(&run, audience)))
+    Ok(Json(wire::Run::new(&daemon.run(id).await?, audience)))
 }
 
 pub async fn versions(
@@ -210,10 +204,10 @@ pub struct DiffOptions {
     to: Option<String>,
 }
 
-/// A diff is nothing but captured text, so it is the one read that needs an operator.
+/// A diff is nothing but captured text, so it is not for anonymous callers at all.
 pub async fn conf_diff(
     State(daemon): Shared,
-    _: Operator,
+    _: TrustedReader,
     Options(options): Options<DiffOptions>,
 ) -> Reply<wire::ConfDiff> {
     Ok(Json(

@@ -19,12 +19,13 @@ pub enum Access {
     Isolated { endpoint: String },
 }
 
-/// The three services in one region.
+/// The services in one region.
 pub struct Clients {
     pub region: String,
     pub sagemaker: aws_sdk_sagemaker::Client,
     pub logs: aws_sdk_cloudwatchlogs::Client,
     pub ec2: aws_sdk_ec2::Client,
+    pub sns: aws_sdk_sns::Client,
     pace: Pace,
 }
 
@@ -46,6 +47,7 @@ impl Clients {
             sagemaker: aws_sdk_sagemaker::Client::new(&config),
             logs: aws_sdk_cloudwatchlogs::Client::new(&config),
             ec2: aws_sdk_ec2::Client::new(&config),
+            sns: aws_sdk_sns::Client::new(&config),
             pace: Pace::default(),
         })
     }

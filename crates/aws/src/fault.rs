@@ -17,8 +17,17 @@ where
     let expired =
         || Fault::denied("the AWS credentials have expired; renew them, as with \"aws sso login\"");
     let fault = match (error.code().unwrap_or_default(), error) {
-        ("AccessDeniedException" | "AccessDenied" | "UnauthorizedOperation", _) => {
-            Fault::denied(format!("{call} is denied; run \"headwarden iam-policy\""))
+        (
+            "AccessDeniedException"
+            | "AccessDenied"
+            | "UnauthorizedOperation"
+            | "AuthorizationError",
+            _,
+        ) => {
+            let is_repair =
+                matches!(call, Call::BatchRebootClusterNodes | Call::BatchReplaceClusterNodes);
+            let flag = if is_repair { " --allow-repair" } else { "" };
+            Fault::denied(format!("{call} is denied; run \"headwarden iam-policy{flag}\""))
         }
         ("ExpiredToken" | "ExpiredTokenException" | "RequestExpired", _) => expired(),
         (

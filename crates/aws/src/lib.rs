@@ -1,4 +1,4 @@
-//! SageMaker, CloudWatch Logs and EC2 through the AWS SDK.
+//! SageMaker, CloudWatch Logs, EC2 and SNS through the AWS SDK.
 //!
 //! This is the only crate that names the SDK. It turns its types into ours and decides nothing.
 //! Its tests are the binary's, where `sim` and moto stand at the other end of the HTTP.
@@ -10,6 +10,7 @@ mod logs;
 mod offerings;
 mod pace;
 mod paging;
+mod recover;
 mod sagemaker;
 mod vpc;
 
@@ -18,9 +19,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use headwarden_model::{
-    Adapters, Capacity, Captured, Cloud, Cluster, ClusterEvent, ClusterRef, Fault, FaultKind,
-    Instance, InstanceId, InstanceType, ListedCluster, LogEvent, LogSearch, Page, RouteTable,
-    S3Endpoint, SecurityGroup, SecurityGroupId, Subnet, SubnetId, TrainingPlan, VpcId, ZoneId,
+    Adapters, Call, Capacity, Captured, Cloud, Cluster, ClusterEvent, ClusterRef, Fault, FaultKind,
+    Instance, InstanceId, InstanceType, ListedCluster, LogEvent, LogSearch, Page, Remedy,
+    RouteTable, S3Endpoint, SecurityGroup, SecurityGroupId, SnsTopic, Subnet, SubnetId,
+    TrainingPlan, VpcId, ZoneId,
 };
 use jiff::Timestamp;
 use tokio::sync::Mutex;
@@ -152,6 +154,21 @@ impl Cloud for Aws {
         ids: &[SecurityGroupId],
     ) -> Result<Vec<SecurityGroup>> {
         self.at(region).await?.security_groups(ids).await
+    }
+
+    async fn recover(
+        &self,
+        cluster: &ClusterRef,
+        remedy: Remedy,
+        instances: &[InstanceId],
+    ) -> Result<BTreeMap<InstanceId, String>> {
+        self.at(&cluster.region).await?.recover(&cluster.name, remedy, instances).await
+    }
+
+    async fn publish(&self, topic: &SnsTopic, subject: &str, message: &str) -> Result<()> {
+        let clients = self.at(&topic.region).await?;
+        let request = clients.sns.publish().topic_arn(&topic.arn).subject(subject).message(message);
+        clients.send(Call::Publish, request.send()).await.map(drop)
     }
 }
 

@@ -5,6 +5,8 @@ use clap::{Args, Parser, Subcommand};
 use headwarden_model::{InstanceType, JobRef};
 use headwarden_wire::Reasoned;
 
+use crate::controls::{BreakerCommand, MaintenanceCommand, NotifyCommand, TokenCommand};
+
 const EXAMPLES: &str = "\
 Examples:
   headwarden demo                              Try it on a simulated cluster
@@ -192,15 +194,42 @@ pub enum ClientCommand {
     Approve {
         #[command(flatten)]
         decision: Decision,
+        /// Go on although this guard blocks the plan
+        #[arg(long, value_name = "GUARD")]
+        force: Vec<String>,
         /// Return once it has started
         #[arg(long)]
         no_wait: bool,
     },
-    /// Turn down a run that waits for approval
+    /// Turn down a run that waits for approval, or call off a reboot or replacement
     Cancel(Decision),
     /// End an incident that needs no action
     Dismiss(Decision),
-    /// Look at the stored versions of Slurm's config
+    /// Take on an incident, so that nothing more is sent unless it becomes more severe
+    Ack(Decision),
+    /// Send nothing of an incident for a while
+    Silence {
+        #[command(flatten)]
+        decision: Decision,
+        /// Such as 30m or 2h
+        #[arg(long = "for", value_name = "DURATION")]
+        length: String,
+    },
+    /// Leave a note on an incident, for whoever looks next
+    Note { id: String, text: String },
+    /// Stop automatic runs and pages for a while
+    #[command(subcommand)]
+    Maintenance(MaintenanceCommand),
+    /// Show or reset the breaker, which trips after repeated failures
+    #[command(subcommand)]
+    Breaker(BreakerCommand),
+    /// Create, list and revoke the tokens of the HTTP API
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Test the notification channels
+    #[command(subcommand)]
+    Notify(NotifyCommand),
+    /// Check Slurm's config, and look at its stored versions
     #[command(subcommand)]
     Conf(ConfCommand),
 }
@@ -212,6 +241,13 @@ impl ClientCommand {
             Self::Approve { .. }
                 | Self::Cancel(_)
                 | Self::Dismiss(_)
+                | Self::Ack(_)
+                | Self::Silence { .. }
+                | Self::Note { .. }
+                | Self::Maintenance(_)
+                | Self::Breaker(BreakerCommand::Reset(_))
+                | Self::Token(TokenCommand::Create { .. } | TokenCommand::Revoke { .. })
+                | Self::Notify(_)
                 | Self::Runbook(RunbookCommand::Run(_))
                 | Self::Conf(ConfCommand::Accept(_))
         )
@@ -299,6 +335,11 @@ impl Why {
 
 #[derive(Debug, Subcommand)]
 pub enum ConfCommand {
+    /// Say what loading a slurm.conf would break, with no daemon; exits 0 if nothing, 1 if something, 2 if unknown
+    Check {
+        /// A candidate, whose includes are those of the real directory [default: the file on disk]
+        file: Option<PathBuf>,
+    },
     /// List the versions
     History(List),
     /// Compare two versions [default: the baseline, or else the one before, with the latest]

@@ -1,9 +1,9 @@
-//! Prints the answers of the commands that ask AWS themselves, and gives their exit status.
+//! Prints the answers of the commands that need no daemon, and gives their exit status.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use headwarden_model::Health;
+use headwarden_model::{GuardVerdict, Health};
 use headwarden_wire as wire;
 
 use crate::{CANNOT, Output, show};
@@ -35,6 +35,17 @@ impl Output {
             (false, _) => Health::Failing,
             (true, false) => Health::Unknown,
             (true, true) => Health::Ok,
+        }))
+    }
+
+    pub fn conf_check(self, check: &wire::ConfCheck) -> Result<ExitCode> {
+        self.print(check, show::conf_check)?;
+        let has =
+            |verdict| check.guards.iter().any(|guard| guard.blocks && guard.verdict == verdict);
+        Ok(exit_code(match (has(GuardVerdict::Fail), has(GuardVerdict::Unknown)) {
+            (true, _) => Health::Failing,
+            (false, true) => Health::Unknown,
+            (false, false) => Health::Ok,
         }))
     }
 

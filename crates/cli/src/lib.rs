@@ -2,6 +2,7 @@
 
 mod args;
 mod client;
+mod controls;
 mod diagnose;
 mod direct;
 mod job;
@@ -16,8 +17,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use headwarden_wire as wire;
 
-pub use args::{AwsOptions, Cli, ClientCommand, Command, Global, PreflightArgs};
-use args::{ConfCommand, RunbookCommand};
+use args::RunbookCommand;
+pub use args::{AwsOptions, Cli, ClientCommand, Command, ConfCommand, Global, PreflightArgs};
 use client::Client;
 pub use diagnose::run as diagnose;
 pub use job::run as job;
@@ -51,8 +52,8 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Runbook(RunbookCommand::Run(start)) => {
             return runs::start(&client, out, start).await;
         }
-        ClientCommand::Approve { decision, no_wait } => {
-            return runs::approve(&client, out, decision, no_wait).await;
+        ClientCommand::Approve { decision, force, no_wait } => {
+            return runs::approve(&client, out, decision, force, no_wait).await;
         }
         ClientCommand::Cancel(decision) => {
             let run: wire::Run =
@@ -68,6 +69,32 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
                     incident.id
                 )
             })?;
+        }
+        ClientCommand::Ack(decision) => {
+            out.print(
+                &client.post(&["incidents", &decision.id, "ack"], &decision.why.body()).await?,
+                show::amended,
+            )?;
+        }
+        ClientCommand::Silence { decision, length } => {
+            let body = wire::Silence { length, reason: decision.why.reason };
+            out.print(
+                &client.post(&["incidents", &decision.id, "silence"], &body).await?,
+                show::amended,
+            )?;
+        }
+        ClientCommand::Note { id, text } => {
+            out.print(
+                &client.post(&["incidents", &id, "notes"], &wire::NewNote { text }).await?,
+                show::amended,
+            )?;
+        }
+        ClientCommand::Maintenance(command) => controls::maintenance(&client, out, command).await?,
+        ClientCommand::Breaker(command) => controls::breaker(&client, out, command).await?,
+        ClientCommand::Token(command) => controls::token(&client, out, command).await?,
+        ClientCommand::Notify(command) => return controls::notify(&client, out, command).await,
+        ClientCommand::Conf(ConfCommand::Check { .. }) => {
+            anyhow::bail!("conf check talks to no daemon")
         }
         ClientCommand::Conf(ConfCommand::History(list)) => {
             read::versions(&client, out, list).await?

@@ -71,9 +71,10 @@ pub async fn approve(
     client: &Client,
     out: Output,
     decision: Decision,
+    force: Vec<String>,
     no_wait: bool,
 ) -> Result<ExitCode> {
-    let approval = Approval { reason: decision.why.reason, plan_digest: None };
+    let approval = Approval { reason: decision.why.reason, force, plan_digest: None };
     follow(
         client,
         out,
@@ -114,7 +115,7 @@ async fn narrate(
         if !std::mem::take(&mut plan_is_shown) {
             say(show::plan(&run) + "\n")?;
         }
-        let mut steps_shown = 0;
+        let (mut steps_shown, mut wait_shown) = (0, None);
         loop {
             let done = run
                 .steps
@@ -124,10 +125,20 @@ async fn narrate(
                 say(show::step(index, step))?;
                 steps_shown += 1;
             }
-            if run.state.is_final() || no_wait {
+            if let Some(step) = run
+                .steps
+                .get(steps_shown)
+                .filter(|step| step.output.is_some() && step.output != wait_shown)
+            {
+                say(show::step(steps_shown, step))?;
+                wait_shown = step.output.clone();
+            }
+            // Only a trigger token's run can wait, and it is not for its holder to approve.
+            if run.state != RunState::Running || no_wait {
                 break;
             }
-            tokio::time::sleep(WAIT_PAUSE).await;
+            tokio::time::sleep(if wait_shown.is_some() { WAIT_PAUSE * 5 } else { WAIT_PAUSE })
+                .await;
             run = client
                 .get(&["runs", &id], &[])
                 .await

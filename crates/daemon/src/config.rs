@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use headwarden_decide::runbooks::definition;
-use headwarden_model::{JobLimits, Mode, Runbook, Service};
+use headwarden_model::{Budgets, JobLimits, Mode, Params, Policy, Runbook, RunbookName, Service};
+use headwarden_notify::{Channel, Secret};
 use jiff::SignedDuration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -23,6 +23,10 @@ pub struct Config {
     /// A service's unit, where it has none of the usual names.
     pub units: BTreeMap<Service, String>,
     pub runbooks: BTreeMap<Runbook, RunbookSettings>,
+    pub budgets: Budgets,
+    pub alerts: Vec<AlertRule>,
+    pub notify: BTreeMap<String, Channel>,
+    pub heartbeat: Option<Heartbeat>,
     /// Set by the flag of that name.
     #[serde(skip)]
     pub observe_only: bool,
@@ -43,6 +47,7 @@ pub struct Paths {
     pub runtime_dir: PathBuf,
     pub resource_config: PathBuf,
     pub rules_dir: PathBuf,
+    pub runbooks_dir: PathBuf,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -82,12 +87,36 @@ pub struct Jobs {
     pub long: SignedDuration,
     #[serde(deserialize_with = "delay")]
     pub warn_before: SignedDuration,
+    #[serde(deserialize_with = "period")]
+    pub stuck_after: SignedDuration,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RunbookSettings {
     pub mode: Option<Mode>,
+    pub budget: Option<usize>,
+}
+
+/// Which alerts ask for which run.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AlertRule {
+    #[serde(rename = "match", deserialize_with = "labels")]
+    pub labels: BTreeMap<String, String>,
+    pub runbook: RunbookName,
+    /// `{{name}}` stands for the alert's label of that name.
+    #[serde(default)]
+    pub params: Params,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Heartbeat {
+    #[serde(deserialize_with = "url")]
+    pub url: Secret,
+    #[serde(default = "a_minute", deserialize_with = "interval")]
+    pub every: Duration,
 }
 
 impl Default for Http {
@@ -103,6 +132,7 @@ impl Default for Paths {
             runtime_dir: headwarden_wire::SYSTEM_RUNTIME_DIR.into(),
             resource_config: "/opt/ml/config/resource_config.json".into(),
             rules_dir: "/etc/headwarden/rules.d".into(),
+            runbooks_dir: "/etc/headwarden/runbooks.d".into(),
         }
     }
 }
@@ -128,7 +158,14 @@ impl Default for Incidents {
 impl Default for Jobs {
     fn default() -> Self {
         let JobLimits { stalled_after, long, warn_before } = JobLimits::default();
-        Self { read_output: true, poll: Duration::from_secs(30), stalled_after, long, warn_before }
+        Self {
+            read_output: true,
+            poll: Duration::from_secs(30),
+            stalled_after,
+            long,
+            warn_before,
+            stuck_after: SignedDuration::from_mins(10),
+        }
     }
 }
 
@@ -148,16 +185,35 @@ impl Config {
         toml::from_str(text)
     }
 
-    pub fn mode(&self, runbook: Runbook) -> Mode {
-        let definition = definition(runbook);
-        if self.observe_only && !definition.only_reads {
-            return Mode::Off;
+    pub fn policy(&self) -> Policy {
+        let settings = || {
+            self.runbooks.iter().map(|(runbook, settings)| (RunbookName::from(*runbook), settings))
+        };
+        Policy {
+            modes: settings().filter_map(|(name, it)| Some((name, it.mode?))).collect(),
+            starts: settings().filter_map(|(name, it)| Some((name, it.budget?))).collect(),
+            budgets: self.budgets,
+            observe_only: self.observe_only,
+            stuck_after: self.jobs.stuck_after,
         }
-        self.runbooks
-            .get(&runbook)
-            .and_then(|settings| settings.mode)
-            .unwrap_or(definition.default_mode)
     }
+}
+
+fn a_minute() -> Duration {
+    Duration::from_secs(60)
+}
+
+fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Secret, D::Error> {
+    Secret::deserialize(deserializer)?.as_url().map_err(D::Error::custom)
+}
+
+fn labels<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let labels = Some(BTreeMap::deserialize(deserializer)?).filter(|labels| !labels.is_empty());
+    labels.ok_or_else(|| {
+        D::Error::custom("expected at least one label, as in { alertname = \"GpuLost\" }")
+    })
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
@@ -195,14 +251,23 @@ fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
 
 #[cfg(test)]
 mod tests {
+    use headwarden_model::{VariantArray, World};
+
     use super::*;
+
+    impl Config {
+        fn mode(&self, runbook: Runbook) -> Mode {
+            let world = World { policy: self.policy().into(), ..World::default() };
+            headwarden_decide::runbooks::entry(&world, &runbook.into()).expect("an entry").mode
+        }
+    }
 
     #[test]
     fn out_of_the_box_only_a_deleted_file_is_changed_unasked() {
         let config = Config::parse("").unwrap();
-        assert_eq!(config.mode(Runbook::RestoreSlurmConf), Mode::Auto);
-        assert_eq!(config.mode(Runbook::RestoreAccounting), Mode::Ask);
-        assert_eq!(config.mode(Runbook::RestartController), Mode::Ask);
+        let unasked: Vec<_> =
+            Runbook::VARIANTS.iter().filter(|it| config.mode(**it) != Mode::Ask).collect();
+        assert_eq!(unasked, [&Runbook::RestoreSlurmConf, &Runbook::SuggestZones]);
     }
 
     #[test]
@@ -220,6 +285,13 @@ mod tests {
         for (text, expected) in [
             ("[http]\nlisen = 1", "expected `listen` or `hosts`"),
             ("[http]\nlisten = 7311", "127.0.0.1:7311"),
+            ("[budgets]\nheld_percent = 101", "from 0 to 100"),
+            ("[[alerts]]\nmatch = {}", "at least one label"),
+            ("[heartbeat]\nurl = 'example.com'", "https://"),
+            ("[notify.a]\nkind = 'mail'", "`slack`, `pagerduty`"),
+            ("[notify.a]\nurl = { path = '/a' }", "{ file = "),
+            ("[notify.a]\ntopic = 'oncall'", "arn:aws:sns"),
+            ("\n[notify.a]\nkind = 'webhook'\nurl = 'http://a'", "needs url and secret"),
             ("[slurm]\npoll = 10", "such as \"30s\""),
             ("[slurm]\npoll = '0s'", "from 100ms"),
             ("\n[runbooks.restore]", "restore-slurm-conf"),
@@ -247,7 +319,7 @@ mod tests {
             format!("{:?}", Config { runbooks: BTreeMap::new(), ..config.clone() }),
             format!("{defaults:?}")
         );
-        for runbook in <Runbook as headwarden_model::VariantArray>::VARIANTS {
+        for runbook in Runbook::VARIANTS {
             assert_eq!(config.runbooks[runbook].mode, Some(defaults.mode(*runbook)));
         }
     }

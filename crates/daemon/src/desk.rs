@@ -2,36 +2,67 @@
 
 use std::sync::Arc;
 
-use headwarden_decide::runbooks::{self, BadParams};
+use headwarden_decide::runbooks::{self, BadParams, Reach};
+use headwarden_decide::words::list;
 use headwarden_model::{
-    Captured, Event, Plan, Request, Run, RunId, RunState, Runbook, SubjectKind,
+    Asker, Mode, Plan, Request, Run, RunId, RunState, Runbook, RunbookName, Source,
 };
+use headwarden_store::Window;
 use headwarden_wire::{Approval, RunRequest};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::MutexGuard;
 
 use crate::{Daemon, Error, Result};
 
+/// The last of a burst of like requests may arrive after the first has been served.
+const STRAGGLERS: SignedDuration = SignedDuration::from_secs(10);
+
 /// Proof that the caller holds [`Daemon::desk`].
 pub(crate) type Desk<'a> = MutexGuard<'a, ()>;
 
+/// Who asks for a run, by the name that the record will show.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub name: String,
+    pub asker: Asker,
+}
+
+impl Caller {
+    pub fn person(name: &str) -> Self {
+        Self { name: name.to_owned(), asker: Asker::Person }
+    }
+
+    pub fn machine(name: &str) -> Self {
+        Self { name: name.to_owned(), asker: Asker::Machine }
+    }
+
+    /// A trigger's keys are its own. The separator is one that no header can hold.
+    pub(crate) fn key(&self, key: &str) -> String {
+        match self.asker {
+            Asker::Person => key.to_owned(),
+            Asker::Machine => format!("{}\n{key}", self.name),
+        }
+    }
+}
+
 impl Daemon {
-    /// An operator's request, which is its own approval.
+    /// A person's request is its own approval. A machine's goes by the runbook's mode.
     pub async fn request(
         self: &Arc<Self>,
-        runbook: Runbook,
+        runbook: impl Into<RunbookName>,
         asked: RunRequest,
-        who: &str,
+        caller: &Caller,
         key: Option<&str>,
     ) -> Result<Run> {
-        let request = Request { runbook, params: asked.params };
-        // Turns down bad parameters before the slow look at the head.
-        self.plan(&request)?;
-        let desk = self.look_again(runbook).await;
-        if let Some(key) = key.filter(|_| !asked.dry_run)
+        let (arrived, request) =
+            (Timestamp::now(), Request { runbook: runbook.into(), params: asked.params.clone() });
+        let desk = self.look_again(&request.runbook).await;
+        let plan = self.plan(&request, caller.asker).await;
+        let key = key.filter(|_| !asked.dry_run).map(|key| caller.key(key));
+        if let Some(key) = &key
             && let Some(earlier) = self.store.run_with_key(key).await?
         {
-            return match earlier.plan.request == request {
+            return match earlier.plan.request == plan.map_or(request, |plan| plan.request) {
                 true => Ok(earlier),
                 false => Err(Error::Conflict(format!(
                     "this Idempotency-Key was used for another request, {}",
@@ -40,29 +71,68 @@ impl Daemon {
             };
         }
 
-        let plan = self.plan(&request)?;
-        if asked.plan_digest.is_some_and(|shown| shown != plan.digest()) {
+        let plan = plan?;
+        let mut run = Run {
+            forced: asked.force,
+            triggered: caller.asker == Asker::Machine,
+            ..self.new_run(plan, &caller.name)
+        };
+        settle(&mut run);
+        let is_as_shown =
+            |run: &Run| asked.plan_digest.as_ref().is_none_or(|shown| *shown == run.plan.digest());
+        if !asked.dry_run
+            && let Some(twin) = self.twin(&desk, &run, arrived).await?.filter(is_as_shown)
+        {
+            return self.add_key(key.as_deref(), twin.id).await.map(|()| twin);
+        }
+        if !is_as_shown(&run) {
             return Err(Error::Conflict(
                 "the plan has changed since it was shown; look at it again".into(),
             ));
         }
-        if let Some(unknown) =
-            asked.force.iter().find(|name| !plan.guards.iter().any(|guard| guard.name == **name))
-            && !plan.steps.is_empty()
-        {
-            let names: Vec<_> = plan.guards.iter().map(|guard| guard.name.as_str()).collect();
-            return Err(Error::Invalid(format!(
-                "force: this plan has no guard {unknown:?}; it has {}",
-                names.join(", ")
-            )));
-        }
-        let mut run = Run { forced: asked.force, ..self.new_run(plan, who) };
-        if asked.dry_run {
-            settle(&mut run);
-        } else {
-            self.admit(&desk, &mut run, key, None).await?;
+        require_guards(&run.plan, &run.forced)?;
+
+        let is_auto = runbooks::entry(&self.world(), &run.plan.request.runbook)
+            .is_some_and(|it| it.mode == Mode::Auto);
+        match caller.asker {
+            _ if asked.dry_run => {}
+            Asker::Machine if !(is_auto && run.plan.is_routine()) => {
+                self.journal(&mut run, key.as_deref(), None).await?
+            }
+            _ => self.admit(&desk, &mut run, key.as_deref(), None).await?,
         }
         Ok(run)
+    }
+
+    /// The run that already serves the same request as `new`.
+    async fn twin(&self, _: &Desk<'_>, new: &Run, arrived: Timestamp) -> Result<Option<Run>> {
+        let changes_nothing = new.state.is_final();
+        let serves = |run: &Run| match run.finished_at {
+            None => run.state == RunState::Running || (new.triggered && !changes_nothing),
+            // Its answer came after this request, which must not get a second reboot for having queued.
+            Some(at) if at >= arrived && run.has_begun() => run.state != RunState::Cancelled,
+            Some(at) if arrived.duration_since(at) >= STRAGGLERS || run.forced != new.forced => {
+                false
+            }
+            Some(_) if new.state == RunState::Succeeded => {
+                run.state == RunState::Succeeded && !run.plan.changes_head()
+            }
+            Some(_) => {
+                changes_nothing
+                    && (&run.result, &run.requested_by) == (&new.result, &new.requested_by)
+            }
+        };
+        let (unfinished, recent) =
+            (self.store.unfinished_runs().await?, self.store.runs(Window::newest(50)).await?);
+        let same = |run: &Run| run.plan.request == new.plan.request;
+        Ok(unfinished.into_iter().filter(same).chain(recent.into_iter().find(same)).find(serves))
+    }
+
+    async fn add_key(&self, key: Option<&str>, run: RunId) -> Result<()> {
+        let Some(key) = key else { return Ok(()) };
+        let mut transaction = self.store.begin().await?;
+        transaction.add_key(key, run).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// Starts a waiting run, if its plan is still what would be done and its guards still pass.
@@ -72,66 +142,88 @@ impl Daemon {
         approval: Approval,
         who: &str,
     ) -> Result<Run> {
-        let desk = self.look_again(self.waiting(id).await?.plan.request.runbook).await;
-        let mut run = self.waiting(id).await?;
+        let desk = self.look_again(&waiting(self.run(id).await?)?.plan.request.runbook).await;
+        let mut run = waiting(self.run(id).await?)?;
         if approval.plan_digest.is_some_and(|shown| shown != run.plan.digest()) {
             return Err(Error::Conflict(format!(
                 "{id} has another plan than the one that was shown"
             )));
         }
-        let plan = self.plan(&run.plan.request)?;
-        if plan.blocker(&[]).is_none() && plan.digest() != run.plan.digest() {
+        let plan = self.plan(&run.plan.request, Asker::Person).await?;
+        require_guards(&plan, &approval.force)?;
+        if plan.blocker(&approval.force).is_none() && plan.digest() != run.plan.digest() {
             self.end_run(&mut run, RunState::Expired, "the plan has changed", None).await?;
             return Err(Error::Conflict(format!(
                 "the plan has changed since {id} was prepared; see \"headwarden status\""
             )));
         }
-        run.plan = plan;
-        run.approved_by = Some(who.to_owned());
+        (run.plan, run.forced, run.approved_by) = (plan, approval.force, Some(who.to_owned()));
         self.admit(&desk, &mut run, None, approval.reason.as_deref()).await?;
         Ok(run)
     }
 
+    /// Turns down a waiting run, or calls off one that waits for its nodes.
     pub async fn cancel(&self, id: RunId, who: &str, reason: Option<&str>) -> Result<Run> {
-        let _desk = self.desk.lock().await;
-        let mut run = self.waiting(id).await?;
+        let desk = self.desk.lock().await;
+        let run = self.run(id).await?;
+        if run.state == RunState::Running
+            && run.plan.steps.iter().any(|step| step.action.is_long_wait())
+        {
+            drop(desk);
+            self.call_off(id, who, reason).await;
+            return self.run(id).await;
+        }
+        let mut run = waiting(run)?;
         self.end_run(&mut run, RunState::Cancelled, &format!("cancelled by {who}"), reason).await?;
         Ok(run)
     }
 
-    async fn waiting(&self, id: RunId) -> Result<Run> {
-        let run = self
-            .store
-            .run(id)
-            .await?
-            .ok_or_else(|| Error::NotFound(format!("there is no run {id}")))?;
-        match run.state {
-            RunState::WaitingApproval => Ok(run),
-            state => Err(Error::Conflict(format!(
-                "{id} is not waiting for approval: its state is {state}"
-            ))),
-        }
+    pub async fn run(&self, id: RunId) -> Result<Run> {
+        self.store.run(id).await?.ok_or_else(|| Error::NotFound(format!("there is no run {id}")))
     }
 
-    /// Takes the desk with a world that is fresh enough to act on.
-    pub(crate) async fn look_again(&self, runbook: Runbook) -> Desk<'_> {
-        if !runbooks::definition(runbook).only_reads {
-            self.refresh_head().await;
-        }
+    /// Takes the desk with a world that is fresh enough for this runbook to act on.
+    pub(crate) async fn look_again(&self, runbook: &RunbookName) -> Desk<'_> {
+        self.refresh_for(runbook).await;
         self.desk.lock().await
     }
 
-    pub(crate) fn plan(&self, request: &Request) -> Result<Plan> {
-        runbooks::plan(&self.world(), request, self.mode(request.runbook))
-            .map_err(|BadParams(why)| Error::Invalid(why))
+    pub(crate) async fn refresh_for(&self, runbook: &RunbookName) {
+        match runbook.built_in().map(|it| (it, runbooks::definition(it).works_on)) {
+            Some((Runbook::ProtectHead, _)) => self.refresh(Source::UnitFiles).await,
+            Some((_, Reach::Nothing)) => {}
+            Some((_, Reach::Head)) => self.refresh_head().await,
+            Some((_, Reach::Nodes)) => self.refresh_nodes().await,
+            None => drop(tokio::join!(self.refresh(Source::Runbooks), self.refresh_nodes())),
+        }
+    }
+
+    pub(crate) async fn plan(&self, request: &Request, asker: Asker) -> Result<Plan> {
+        let named = request.params.get("version").and_then(|id| id.trim().parse().ok());
+        let named = match named {
+            Some(id) => self.store.version(id).await?,
+            None => None,
+        };
+        let mut world = self.world();
+        world.history.named = named;
+        if runbooks::entry(&world, &request.runbook).is_none() {
+            return Err(self.no_runbook(&request.runbook));
+        }
+        runbooks::plan(&world, request, asker).map_err(|BadParams(why)| Error::Invalid(why))
+    }
+
+    pub(crate) fn no_runbook(&self, name: &RunbookName) -> Error {
+        let known = list(runbooks::catalog(&self.world()).into_iter().map(|entry| entry.name));
+        Error::NotFound(format!("there is no runbook {:?}; there are {known}", name.as_ref()))
     }
 
     /// A run by `who`, tied to the open incident that it would fix.
     pub(crate) fn new_run(&self, plan: Plan, who: &str) -> Run {
-        let open = self.board.borrow().open.clone();
-        let incident =
-            open.iter().find(|incident| incident.problem.fix.as_ref() == Some(&plan.request));
-        Run::new(plan, who, incident.map(|incident| incident.id), Timestamp::now())
+        let (open, world) = (self.board.borrow().open.clone(), self.world());
+        let incident = open.iter().find(|incident| {
+            headwarden_decide::policy::fixes(&world, incident).contains(&plan.request)
+        });
+        Run::new(plan, who, incident.map(|incident| incident.id), world.now)
     }
 
     /// Stores a run as refused, done or running, and only then lets it run.
@@ -155,44 +247,27 @@ impl Daemon {
         }
         Ok(())
     }
+}
 
-    pub(crate) async fn end_run(
-        &self,
-        run: &mut Run,
-        state: RunState,
-        result: &str,
-        reason: Option<&str>,
-    ) -> Result<()> {
-        run.finish(state, result, Timestamp::now());
-        self.journal(run, None, reason).await
+fn waiting(run: Run) -> Result<Run> {
+    match run.state {
+        RunState::WaitingApproval => Ok(run),
+        state => Err(Error::Conflict(format!(
+            "{} is not waiting for approval: its state is {state}",
+            run.id
+        ))),
     }
+}
 
-    /// Stores a run that has changed its state, with the event that says so.
-    pub(crate) async fn journal(
-        &self,
-        run: &mut Run,
-        key: Option<&str>,
-        reason: Option<&str>,
-    ) -> Result<()> {
-        let mut transaction = self.store.begin().await?;
-        match run.id {
-            RunId::UNSTORED => transaction.add_run(run, key).await?,
-            _ => transaction.save_run(run).await?,
+fn require_guards(plan: &Plan, forced: &[String]) -> Result<()> {
+    match forced.iter().find(|name| plan.guards.iter().all(|guard| guard.name != **name)) {
+        Some(unknown) if !plan.steps.is_empty() => {
+            let names = list(plan.guards.iter().map(|guard| &guard.name));
+            Err(Error::Invalid(format!(
+                "force: this plan has no guard {unknown:?}; it has {names}"
+            )))
         }
-        let what = match run.state {
-            RunState::WaitingApproval => "waits for approval".to_owned(),
-            RunState::Running => {
-                format!("started for {}", run.operator().unwrap_or(&run.requested_by))
-            }
-            state => format!("{state}: {}", run.result.as_deref().unwrap_or_default()),
-        };
-        let summary = format!("{} {} {what}", run.id, run.plan.request.runbook);
-        let event =
-            Event::new(Timestamp::now(), "headwarden", SubjectKind::Run.called(run.id), &summary);
-        transaction.add_event(&event.quoting(reason.map(Captured::new))).await?;
-        transaction.commit().await?;
-        tracing::info!("{summary}");
-        Ok(())
+        _ => Ok(()),
     }
 }
 

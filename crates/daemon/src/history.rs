@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use headwarden_model::{Captured, Event, Origin, Source, SubjectKind, Version, VersionId};
-use headwarden_slurm_conf::{File, MAIN, Snapshot, diff, losses};
+use headwarden_slurm_conf::{File, MAIN, Snapshot, diff, losses, topology_fault};
 use headwarden_store::Mark;
 use jiff::Timestamp;
 
@@ -71,6 +71,7 @@ impl Daemon {
         let (history, now) = (self.world().history, Timestamp::now());
         let is_new = history.loaded.is_none_or(|loaded| loaded.id != version.id);
         let is_baseline = is_new
+            && topology_fault(&version.config, &version.snapshot).is_none()
             && history
                 .baseline
                 .is_none_or(|baseline| losses(&baseline.config, &version.config).is_empty());

@@ -2,26 +2,34 @@
 //! turns incidents and requests into runs for the executor.
 
 mod actions;
+mod alerts;
+mod announce;
+mod care;
 mod config;
+mod controls;
+mod courier;
 mod desk;
 mod executor;
 mod history;
 mod jobs;
+mod journal;
 mod one_pass;
 mod policy;
 mod poll;
 mod review;
 mod sources;
+mod tokens;
 mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::notices::Told;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
-    Cloud, Event, Fault, Host, Incident, IncidentId, Mode, Outputs, Runbook, Site, Slurm, Source,
-    VariantArray, World,
+    Cloud, Event, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RunId, RunbookName, Site,
+    Slurm, Source, VariantArray, World,
 };
 use headwarden_store::Store;
 use jiff::Timestamp;
@@ -31,6 +39,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use config::Config;
+pub use desk::Caller;
 
 /// How long a stop waits for a run. One that takes longer is resumed by the next start.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -73,7 +82,17 @@ pub struct Daemon {
     books: Mutex<review::Books>,
     /// Held from reading the runs to storing a decision about them. Taken before `books`.
     desk: Mutex<()>,
+    /// Held from reading the controls or the tokens to storing new ones. Taken after `books`.
+    controls: Mutex<()>,
+    /// Taken last.
+    told: Mutex<Told>,
+    post: courier::Post,
+    tokens: watch::Sender<Vec<NamedToken>>,
+    /// The running runs that someone has cancelled.
+    called_off: watch::Sender<BTreeMap<RunId, executor::Cancellation>>,
     runs: TaskTracker,
+    /// Runs that only wait break off at this, and the rest at `stop`.
+    stopping: CancellationToken,
     stop: CancellationToken,
 }
 
@@ -81,8 +100,10 @@ pub struct Daemon {
 #[derive(Clone, Debug)]
 struct Board {
     open: Arc<[Incident]>,
-    held_back: BTreeMap<IncidentId, String>,
+    held_back: BTreeMap<IncidentId, (RunbookName, String)>,
     store_fault: Option<Fault>,
+    /// Why the end of a run is not stored yet.
+    journal_fault: Option<Fault>,
     reviewed: Instant,
 }
 
@@ -100,20 +121,34 @@ impl Daemon {
         daemon.spawn(daemon.clone().keep_reviewing());
         daemon.spawn(daemon.clone().keep_applying_policy());
         daemon.spawn(daemon.clone().keep_pruning());
+        daemon.start_notifying();
         Ok(daemon)
     }
 
     async fn new(config: Config, site: Site, store: Store, edges: Edges) -> Result<Arc<Self>> {
         let books = review::Books::open(&store, config.incidents.hold_down).await?;
-        let world =
-            World { site: Arc::new(site), history: store.history().await?, ..World::default() };
+        let world = World {
+            site: Arc::new(site),
+            history: store.history().await?,
+            policy: config.policy().into(),
+            controls: store.controls().await?.into(),
+            runs: journal::remembered(&store).await?,
+            ..World::default()
+        };
         let board = Board {
             open: books.open_incidents(),
             held_back: BTreeMap::new(),
             store_fault: None,
+            journal_fault: None,
             reviewed: Instant::now(),
         };
         Ok(Arc::new(Self {
+            controls: Mutex::default(),
+            told: Mutex::new(store.cursor(announce::CURSOR).await?.unwrap_or_default()),
+            post: courier::Post::new(edges.cloud.clone()),
+            tokens: watch::Sender::new(store.tokens().await?),
+            called_off: watch::Sender::default(),
+            stopping: CancellationToken::new(),
             config,
             store,
             edges,
@@ -134,6 +169,7 @@ impl Daemon {
     /// Starts no more runs, lets a short one finish, and closes the store.
     pub async fn stop(&self) {
         self.runs.close();
+        self.stopping.cancel();
         if tokio::time::timeout(STOP_GRACE, self.runs.wait()).await.is_err() {
             tracing::warn!("stopping in the middle of a run; the next start will look at it");
         }
@@ -162,10 +198,6 @@ impl Daemon {
 
     fn rules(&self) -> Arc<Rules> {
         self.rules.borrow().clone()
-    }
-
-    fn mode(&self, runbook: Runbook) -> Mode {
-        self.config.mode(runbook)
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -220,4 +252,10 @@ impl Daemon {
 
 fn store_fault(error: headwarden_store::Error) -> Fault {
     Fault::unreachable(error.to_string())
+}
+
+/// The field of a request that holds a length of time.
+fn parse_length(text: &str) -> Result<jiff::SignedDuration> {
+    headwarden_model::parse_span(text, headwarden_model::MONTH)
+        .map_err(|why| Error::Invalid(format!("for: {why}")))
 }

@@ -1,15 +1,15 @@
-//! Starts or proposes the runbook of each open incident, as [`headwarden_decide::policy`] says.
+//! Starts or proposes the runbooks of each open incident, as [`headwarden_decide::policy`] says.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::policy::{BUDGET_WINDOW, Decision, decide};
-use headwarden_model::{IncidentId, POLICY, Plan, Request, Run, RunState};
+use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, decide, fixes, mode_for};
+use headwarden_model::{Asker, Incident, POLICY, Plan, Request, Run, RunState, Runbook};
 use jiff::Timestamp;
 
 use crate::desk::Desk;
-use crate::{Daemon, Result};
+use crate::{Daemon, Error, Result};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
 
@@ -19,17 +19,16 @@ impl Daemon {
         while board.changed().await.is_ok() {
             let open = board.borrow_and_update().open.clone();
             let mut held_back = BTreeMap::new();
-            let mut failed = self.cancel_needless_runs().await.is_err();
-            for (id, fix) in open
-                .iter()
-                .filter_map(|incident| Some((incident.id, incident.problem.fix.as_ref()?)))
-            {
-                let outcome = self.attend(id, fix).await;
-                failed |= outcome.is_err();
-                // With no journal there are no runs, and the incident's advice is all there is.
-                held_back.extend(
-                    outcome.unwrap_or_else(|error| Some(error.to_string())).map(|why| (id, why)),
-                );
+            let mut failed = self.end_needless_runs().await.is_err();
+            for incident in open.iter() {
+                for fix in fixes(&self.world(), incident) {
+                    let outcome = self.attend(incident, &fix).await;
+                    failed |= matches!(outcome, Err(Error::Store(_) | Error::Unavailable(_)));
+                    // With no journal there are no runs, and the incident's advice is all there is.
+                    if let Some(why) = outcome.unwrap_or_else(|error| Some(error.to_string())) {
+                        held_back.entry(incident.id).or_insert((fix.runbook, why));
+                    }
+                }
             }
             // Only a review is a reason to go round again.
             self.board.send_if_modified(|board| {
@@ -42,40 +41,72 @@ impl Daemon {
         }
     }
 
-    async fn cancel_needless_runs(&self) -> Result<()> {
+    async fn end_needless_runs(&self) -> Result<()> {
         let _desk = self.desk.lock().await;
-        let open = self.board.borrow().open.clone();
-        for mut run in self.store.unfinished_runs().await? {
-            let incident = open.iter().find(|incident| Some(incident.id) == run.incident);
-            let (state, why) = match incident {
-                _ if run.state != RunState::WaitingApproval => continue,
-                None => (RunState::Cancelled, "its incident is resolved"),
-                Some(incident) if incident.problem.fix.is_none() => {
-                    (RunState::Expired, "it would no longer help")
-                }
-                Some(_) => continue,
-            };
-            self.end_run(&mut run, state, why, None).await?;
+        let waiting = self
+            .store
+            .unfinished_runs()
+            .await?
+            .into_iter()
+            .filter(|run| run.state == RunState::WaitingApproval);
+        for mut run in waiting {
+            if let Some((state, why)) = self.why_needless(&run).await {
+                self.end_run(&mut run, state, why, None).await?;
+            }
         }
         Ok(())
+    }
+
+    async fn why_needless(&self, run: &Run) -> Option<(RunState, &'static str)> {
+        let (open, world) = (self.board.borrow().open.clone(), self.world());
+        if world.now.duration_since(run.created_at) >= APPROVAL_LIFETIME {
+            return Some((RunState::Expired, "nobody approved it in time"));
+        }
+        // Just after a start, nothing can be judged yet.
+        if world.runbooks.sight.is_awaited() || world.nodes.sight.is_awaited() {
+            return None;
+        }
+        if let Some(id) = run.incident {
+            let Some(incident) = open.iter().find(|incident| incident.id == id) else {
+                return Some((RunState::Cancelled, "its incident is resolved"));
+            };
+            let helps =
+                fixes(&world, incident).iter().any(|fix| fix.runbook == run.plan.request.runbook);
+            return (!helps).then_some((RunState::Expired, "it would no longer help"));
+        }
+        match self.plan(&run.plan.request, Asker::Machine).await {
+            Err(Error::Invalid(_) | Error::NotFound(_)) => {
+                Some((RunState::Expired, "what it names is gone"))
+            }
+            Ok(plan) if plan.steps.is_empty() && plan.blocker(&[]).is_none() => {
+                Some((RunState::Cancelled, "there is nothing left to do"))
+            }
+            _ => None,
+        }
     }
 
     /// Returns why the fix is held back, if it is.
     async fn attend(
         self: &Arc<Self>,
-        incident: IncidentId,
+        incident: &Incident,
         fix: &Request,
     ) -> Result<Option<String>> {
         let mut desk = self.desk.lock().await;
         let (mut decision, mut plan, mut last) = self.consider(&desk, incident, fix).await?;
-        // The last poll is too old to bet jobs on, or to show a person a plan that is about to change.
-        if decision == Decision::Propose || (decision == Decision::Start && plan.loads_config()) {
+        // The last poll is too old to act on or to show a person, except to put back a file, which cannot wait.
+        if decision == Decision::Propose
+            || (decision == Decision::Start && !fix.is(Runbook::RestoreSlurmConf))
+        {
             drop(desk);
-            desk = self.look_again(fix.runbook).await;
+            desk = self.look_again(&fix.runbook).await;
+        }
+        // The world may be ahead of the incidents.
+        if !matches!(decision, Decision::Leave | Decision::HoldBack(_)) {
+            self.review().await;
             (decision, plan, last) = self.consider(&desk, incident, fix).await?;
         }
 
-        let mut run = Run::new(plan, POLICY, Some(incident), Timestamp::now());
+        let mut run = Run::new(plan, POLICY, Some(incident.id), Timestamp::now());
         match (decision, last) {
             (Decision::HoldBack(why), _) => return Ok(Some(why)),
             (Decision::Start, _) => self.admit(&desk, &mut run, None, None).await?,
@@ -91,26 +122,27 @@ impl Daemon {
     async fn consider(
         &self,
         _: &Desk<'_>,
-        incident: IncidentId,
+        incident: &Incident,
         fix: &Request,
     ) -> Result<(Decision, Plan, Option<Run>)> {
-        let (plan, now) = (self.plan(fix)?, Timestamp::now());
-        let unfinished = self
-            .store
-            .unfinished_runs()
-            .await?
-            .into_iter()
-            .rfind(|run| run.incident == Some(incident));
-        let last = match unfinished {
+        let (plan, world) = (self.plan(fix, Asker::Machine).await?, self.world());
+        // Two incidents may have one fix.
+        let serves = |run: &Run| {
+            run.plan.request == *fix
+                || (run.incident == Some(incident.id) && run.plan.request.runbook == fix.runbook)
+        };
+        let last = match self.store.unfinished_runs().await?.into_iter().rfind(serves) {
             Some(run) => Some(run),
-            None => self.store.last_run_for(incident).await?,
+            None => self.store.last_run_for(incident.id, &fix.runbook).await?,
         };
-        let recent = self.store.runs_of(fix.runbook, now - BUDGET_WINDOW).await?;
-        let is_open = self.board.borrow().open.iter().any(|open| open.id == incident);
-        let decision = match is_open {
-            true => decide(&plan, self.mode(fix.runbook), last.as_ref(), &recent, now),
-            false => Decision::Leave,
-        };
+        let open = self.board.borrow().open.clone();
+        let decision =
+            match open.iter().find(|it| it.id == incident.id && fixes(&world, it).contains(fix)) {
+                Some(incident) => {
+                    decide(&plan, mode_for(&world, incident, &plan), last.as_ref(), world.now)
+                }
+                None => Decision::Leave,
+            };
         Ok((decision, plan, last))
     }
 }

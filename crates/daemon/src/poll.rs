@@ -43,7 +43,8 @@ pub(crate) trait Poller: Send + 'static {
 fn needs(source: Source) -> &'static [Source] {
     use Source::*;
     match source {
-        Inventory | Rules | Units | SlurmConf => &[],
+        Inventory | Rules | Runbooks | Units | UnitFiles | SlurmConf => &[],
+        AccountingQueue => &[Controller, Slurmdbd],
         Controller => &[Units, SlurmConf],
         Slurmdbd | Nodes | Disks => &[Units, SlurmConf, Controller],
         ControllerLog => &[Rules, Units, SlurmConf, Controller],
@@ -61,6 +62,7 @@ fn needs(source: Source) -> &'static [Source] {
 fn why_off(source: Source, site: &Site) -> Option<&'static str> {
     match source {
         _ if source.is_aws() || source == Source::Rules => None,
+        Source::Runbooks if site.is_one_pass => Some("only the daemon runs runbooks"),
         _ if site.remote.is_some() => Some("this is not the cluster's head node"),
         Source::JobHistory | Source::JobOutput if site.is_one_pass => {
             Some("only the daemon follows jobs; see \"headwarden job\"")
@@ -93,12 +95,23 @@ impl Daemon {
     /// Reads everything on the head node again, each source after those that it needs.
     pub(crate) async fn refresh_head(&self) {
         use Source::*;
-        for stage in [
-            &[Inventory, Units, SlurmConf][..],
+        self.refresh_in_turn(&[
+            &[Inventory, Units, SlurmConf],
             &[Controller],
             &[Slurmdbd, Nodes, ControllerLog, Disks],
             &[Jobs],
-        ] {
+        ])
+        .await;
+    }
+
+    /// The jobs come last, since a node that is seen drained can have got no job after that.
+    pub(crate) async fn refresh_nodes(&self) {
+        use Source::*;
+        self.refresh_in_turn(&[&[Inventory, Units, Controller], &[Nodes], &[Jobs]]).await;
+    }
+
+    async fn refresh_in_turn(&self, stages: &[&[Source]]) {
+        for stage in stages {
             futures::future::join_all(stage.iter().map(|source| self.refresh(*source))).await;
         }
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_decide::ledger::{Change, Ledger};
-use headwarden_model::{Captured, Event, Incident, IncidentId, SubjectKind};
+use headwarden_model::{Event, Incident, IncidentId, SubjectKind};
 use headwarden_store::Store;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, timeout};
 
-use crate::{Daemon, Error, Result, store_fault};
+use crate::{Daemon, Result, store_fault};
 
 /// Hold-downs end without the world changing.
 const TICK: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ const MAX_UNSAVED_EVENTS: usize = 10_000;
 
 /// The incidents, and what has happened to them that the store does not have yet.
 pub(crate) struct Books {
-    ledger: Ledger,
+    pub ledger: Ledger,
     unsaved: BTreeMap<IncidentId, Incident>,
     unsaved_events: Vec<Event>,
 }
@@ -39,7 +39,7 @@ impl Books {
         self.ledger.open().into()
     }
 
-    fn note(&mut self, incident: Incident, event: Option<Event>) {
+    pub fn note(&mut self, incident: Incident, event: Option<Event>) {
         if let Some(event) = event.filter(|_| self.unsaved_events.len() < MAX_UNSAVED_EVENTS) {
             tracing::info!("{}", event.summary);
             self.unsaved_events.push(event);
@@ -65,7 +65,7 @@ impl Books {
     }
 }
 
-fn event(incident: &Incident, what: &str) -> Event {
+pub(crate) fn event(incident: &Incident, what: &str) -> Event {
     let summary = format!("{} {what}: {}", incident.id, incident.problem.summary);
     Event::new(Timestamp::now(), "headwarden", SubjectKind::Incident.called(incident.id), summary)
 }
@@ -74,6 +74,9 @@ impl Daemon {
     pub(crate) async fn keep_reviewing(self: Arc<Self>) {
         let mut world = self.world.subscribe();
         loop {
+            self.remember(None);
+            // If this cannot be stored, the maintenance still ends on time, and only the report is late.
+            let _ = self.end_lapsed_maintenance().await;
             self.review().await;
             let _ = timeout(TICK, world.changed()).await;
         }
@@ -98,27 +101,5 @@ impl Daemon {
             board.store_fault = store_fault;
             board.reviewed = Instant::now();
         });
-    }
-
-    /// Ends an open incident on a person's word.
-    pub async fn dismiss(
-        &self,
-        id: IncidentId,
-        who: &str,
-        reason: Option<&str>,
-    ) -> Result<Incident> {
-        let mut books = self.books.lock().await;
-        let Some(incident) = books.ledger.dismiss(id, &self.world()) else {
-            return Err(match self.store.incident(id).await? {
-                Some(_) => Error::Conflict(format!("{id} is already resolved")),
-                None => Error::NotFound(format!("there is no incident {id}")),
-            });
-        };
-        let event =
-            event(&incident, &format!("was dismissed by {who}")).quoting(reason.map(Captured::new));
-        books.note(incident.clone(), Some(event));
-        drop(books);
-        self.review().await;
-        Ok(incident)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use headwarden_decide::held_by_us;
 use headwarden_decide::ledger::health;
-use headwarden_decide::runbooks::definition;
+use headwarden_decide::runbooks::catalog;
 use headwarden_model::{
-    ConfDir, Health, Incident, Runbook, Sight, SightState, Source, VariantArray, VersionId,
+    ConfDir, Health, Incident, RunbookName, Sight, SightState, Source, VariantArray, VersionId,
 };
 use headwarden_slurm_conf::diff;
 use headwarden_store::{VersionSummary, Window};
@@ -18,7 +19,12 @@ impl Daemon {
         let runs = self.store.unfinished_runs().await.map_err(store_fault);
         let (world, board) = (self.world(), self.board.borrow().clone());
 
-        let store_fault = board.store_fault.or(runs.as_ref().err().cloned());
+        let mut unfinished = runs.clone().unwrap_or_default();
+        unfinished.sort_by_key(|run| {
+            board.open.iter().position(|incident| Some(incident.id) == run.incident)
+        });
+        let store_fault =
+            board.store_fault.or(board.journal_fault).or(runs.as_ref().err().cloned());
         let health = match health(&world, &board.open) {
             Health::Ok if store_fault.is_some() => Health::Unknown,
             health => health,
@@ -56,19 +62,53 @@ impl Daemon {
                 .iter()
                 .map(|incident| self.show_incident(incident, audience))
                 .collect(),
-            runs: runs.iter().flatten().map(|run| wire::Run::new(run, audience)).collect(),
+            runs: unfinished.iter().map(|run| wire::Run::new(run, audience)).collect(),
+            maintenance: self.maintenance(audience),
+            breaker: self.breaker_in_brief(),
+            held_nodes: held_by_us(&world).iter().map(ToString::to_string).collect(),
+            deliveries: self.deliveries(audience).await,
             earlier_failures: Vec::new(),
             streams_read: None,
-            notes: Vec::new(),
+            notes: world
+                .runbooks
+                .last()
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, it)| Some(it.as_ref().err()?.message.clone()))
+                .collect(),
         }
     }
 
     pub fn show_incident(&self, incident: &Incident, audience: Audience) -> wire::Incident {
-        wire::Incident::new(
-            incident,
-            self.board.borrow().held_back.get(&incident.id).cloned(),
-            audience,
-        )
+        let (runbook, why) = self.board.borrow().held_back.get(&incident.id).cloned().unzip();
+        let mut shown = wire::Incident::new(incident, why, audience);
+        shown.runbook = runbook.map(|name| name.to_string()).or(shown.runbook);
+        shown.silenced_until.take_if(|until| *until <= jiff::Timestamp::now());
+        shown
+    }
+
+    pub fn maintenance(&self, audience: Audience) -> Vec<wire::Maintenance> {
+        let world = self.world();
+        let current = world.controls.maintenance.iter().filter(|it| world.now < it.until);
+        current.map(|it| wire::Maintenance::new(it, audience)).collect()
+    }
+
+    fn breaker_in_brief(&self) -> wire::Breaker {
+        let tripped_at = self.world().controls.breaker.tripped_at;
+        wire::Breaker {
+            tripped: tripped_at.is_some(),
+            tripped_at,
+            limit: self.config.budgets.failures.get(),
+            runs: Vec::new(),
+        }
+    }
+
+    pub async fn breaker(&self, audience: Audience) -> Result<wire::Breaker> {
+        let mut shown = self.breaker_in_brief();
+        for id in &self.world().controls.breaker.runs {
+            shown.runs.extend(self.store.run(*id).await?.map(|run| wire::Run::new(&run, audience)));
+        }
+        Ok(shown)
     }
 
     /// Every node by name, joined with its instance on the address in slurm.conf.
@@ -115,14 +155,22 @@ impl Daemon {
         Ok(shown.collect())
     }
 
-    pub fn show_runbook(&self, runbook: Runbook) -> wire::Runbook {
-        let definition = definition(runbook);
-        wire::Runbook {
-            name: runbook.to_string(),
-            about: definition.about.to_owned(),
-            mode: self.mode(runbook),
-            params: definition.params.iter().map(|&param| param.to_owned()).collect(),
-        }
+    pub fn runbooks(&self, audience: Audience) -> Vec<wire::Runbook> {
+        let shown = catalog(&self.world()).into_iter().map(|entry| wire::Runbook {
+            name: entry.name.to_string(),
+            about: entry.about,
+            mode: entry.mode,
+            params: entry.params,
+            evidence: entry.fault.and_then(|fault| audience.show(&fault.detail)),
+        });
+        shown.collect()
+    }
+
+    pub fn runbook(&self, name: &RunbookName, audience: Audience) -> Result<wire::Runbook> {
+        self.runbooks(audience)
+            .into_iter()
+            .find(|it| it.name == name.as_ref())
+            .ok_or_else(|| self.no_runbook(name))
     }
 
     pub fn show_version(&self, version: &VersionSummary) -> wire::ConfVersion {

@@ -50,7 +50,8 @@ impl Ledger {
             }
         }
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_open()) {
-            if incident.pages_at.take_if(|at| *at <= world.now).is_some() {
+            let is_expected = world.controls.excuses(&incident.problem.nodes, world.now);
+            if incident.pages_at.take_if(|at| *at <= world.now && !is_expected).is_some() {
                 changes.push((Change::Paged, incident.clone()));
             }
         }
@@ -58,12 +59,9 @@ impl Ledger {
         changes
     }
 
-    /// Ends an open incident on a person's word. It cannot reopen until its problem has cleared.
-    pub fn dismiss(&mut self, id: IncidentId, world: &World) -> Option<Incident> {
-        let incident =
-            self.incidents.iter_mut().find(|incident| incident.id == id && incident.is_open())?;
-        incident.end = Some(End { at: world.now, resolution: Resolution::Dismissed });
-        Some(incident.clone())
+    /// For a person's word on it. One that is ended so cannot reopen until its problem has cleared.
+    pub fn get_mut(&mut self, id: IncidentId) -> Option<&mut Incident> {
+        self.incidents.iter_mut().find(|incident| incident.id == id)
     }
 
     fn apply(
@@ -127,6 +125,7 @@ impl Ledger {
                 pages_at: page_time(&problem),
                 end: None,
                 holds: true,
+                care: Default::default(),
                 problem,
             };
             changes.push((Change::Opened, incident.clone()));
@@ -167,6 +166,15 @@ fn resolution(problem: &Problem, world: &World) -> Resolution {
 fn is_in_doubt(world: &World) -> bool {
     (world.answering().is_err() && !world.controller.sight.is_off())
         || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
+}
+
+/// Whether Slurm could fail without our seeing it. A controller that is seen to be dead is no blindness.
+pub fn is_blind(world: &World) -> bool {
+    let has_lost_units = world.units.last().is_some() && world.units.fresh().is_err();
+    world.slurm_conf.fresh().is_err()
+        || world.controller.fresh().is_err()
+        || has_lost_units
+        || (world.answering().is_ok() && world.nodes.fresh().is_err())
 }
 
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
@@ -250,7 +258,8 @@ mod tests {
     fn a_dismissed_incident_reopens_only_after_its_problem_cleared() {
         let (mut ledger, broken) = (ledger(), healthy().stopped(Service::Agent));
         ledger.review(&broken);
-        ledger.dismiss(IncidentId(1), &broken).unwrap();
+        let end = End { at: broken.now, resolution: Resolution::Dismissed };
+        ledger.get_mut(IncidentId(1)).unwrap().end = Some(end);
         assert_eq!(changes(&mut ledger, &broken), []);
         ledger.review(&healthy());
         assert_eq!(changes(&mut ledger, &broken), [Change::Opened]);

@@ -1,17 +1,16 @@
 //! What the daemon does about an incident when nobody has asked.
 
-use headwarden_model::{Mode, POLICY, Plan, Run, RunState};
+use headwarden_model::{Incident, Mode, Plan, Request, Run, RunState, World};
 use jiff::{SignedDuration, Timestamp};
 
-/// A repair that is needed this often is being undone, and a person should look.
-pub const BUDGET: usize = 5;
-pub const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+use crate::checks;
+use crate::runbooks::{entry, site_fixes};
 
 /// Keeps a repair that fails at once from spending its whole budget in a second.
 const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
 
 /// A waiting run is prepared again after this, so that nobody approves yesterday's guards.
-const APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
+pub const APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -24,16 +23,23 @@ pub enum Decision {
     Start,
 }
 
-/// Decides on `plan`, the incident's fix.
-///
-/// `last` is the incident's latest run, and `recent` the runbook's runs within [`BUDGET_WINDOW`].
-pub fn decide(
-    plan: &Plan,
-    mode: Mode,
-    last: Option<&Run>,
-    recent: &[Run],
-    now: Timestamp,
-) -> Decision {
+/// The incident's own fix, and then those of the site.
+pub fn fixes(world: &World, incident: &Incident) -> Vec<Request> {
+    incident.problem.fix.iter().cloned().chain(site_fixes(world, &incident.problem)).collect()
+}
+
+/// The mode in which `plan` serves an incident. Text that any job can write starts no change by itself.
+pub fn mode_for(world: &World, incident: &Incident, plan: &Plan) -> Mode {
+    match entry(world, &plan.request.runbook).map_or(Mode::Off, |entry| entry.mode) {
+        Mode::Auto if checks::rests_on_logs(&incident.check) && plan.changes_something() => {
+            Mode::Ask
+        }
+        mode => mode,
+    }
+}
+
+/// Decides on `plan`, an incident's fix. `last` is the incident's latest run of that runbook.
+pub fn decide(plan: &Plan, mode: Mode, last: Option<&Run>, now: Timestamp) -> Decision {
     if last.is_some_and(|run| run.state == RunState::Running) {
         return Decision::Leave;
     }
@@ -50,8 +56,12 @@ pub fn decide(
         return if is_current { Decision::Leave } else { Decision::Expire };
     }
 
-    // A person's no stands, and an answer that was read needs no second reading.
-    let is_settled = |run: &Run| run.state == RunState::Cancelled || !plan.changes_something();
+    // A person's no stands, an answer that was read needs no second reading, and a site's plan is the same even once it has worked.
+    let is_settled = |run: &Run| {
+        run.state == RunState::Cancelled
+            || !plan.changes_something()
+            || (run.state == RunState::Succeeded && plan.request.runbook.built_in().is_none())
+    };
     let just_tried = |run: &Run| {
         let since = run.finished_at.map(|at| now.duration_since(at).abs());
         run.state != RunState::Expired && since.is_some_and(|since| since < RETRY_AFTER)
@@ -60,15 +70,7 @@ pub fn decide(
         return Decision::Leave;
     }
 
-    let unattended = |run: &&Run| {
-        run.requested_by == POLICY && run.approved_by.is_none() && !run.journal.is_empty()
-    };
-    let spent = plan.changes_something() && recent.iter().filter(unattended).count() >= BUDGET;
-    if mode == Mode::Auto && !plan.needs_approval && !spent {
-        Decision::Start
-    } else {
-        Decision::Propose
-    }
+    if mode == Mode::Auto && plan.is_routine() { Decision::Start } else { Decision::Propose }
 }
 
 #[cfg(test)]
@@ -76,12 +78,13 @@ mod tests {
     use super::*;
     use crate::runbooks;
     use crate::scene::{Scene, healthy};
-    use headwarden_model::{Runbook, StepRecord, StepState};
+    use headwarden_model::{Asker, POLICY, Runbook, StepRecord, StepState};
 
     const LATER: Timestamp = Timestamp::constant(60, 0);
 
     fn restore(mode: Mode) -> Plan {
-        runbooks::plan(&healthy().deleted(), &Runbook::RestoreSlurmConf.into(), mode).unwrap()
+        let world = healthy().deleted().mode(Runbook::RestoreSlurmConf, mode);
+        runbooks::plan(&world, &Runbook::RestoreSlurmConf.into(), Asker::Machine).unwrap()
     }
 
     fn run(state: RunState) -> Run {
@@ -103,31 +106,15 @@ mod tests {
 
     #[test]
     fn the_mode_says_who_starts_a_run() {
-        let decided = |mode| decide(&restore(mode), mode, None, &[], LATER);
+        let decided = |mode| decide(&restore(mode), mode, None, LATER);
         assert_eq!(decided(Mode::Auto), Decision::Start);
         assert_eq!(decided(Mode::Ask), Decision::Propose);
         assert!(matches!(decided(Mode::Off), Decision::HoldBack(_)));
     }
 
     #[test]
-    fn a_repair_that_keeps_being_undone_asks() {
-        let decided = |n| {
-            decide(
-                &restore(Mode::Auto),
-                Mode::Auto,
-                None,
-                &vec![run(RunState::Succeeded); n],
-                LATER,
-            )
-        };
-        assert_eq!(decided(BUDGET - 1), Decision::Start);
-        assert_eq!(decided(BUDGET), Decision::Propose);
-    }
-
-    #[test]
     fn a_cancelled_plan_is_not_proposed_again_but_a_failed_one_is_retried() {
-        let after =
-            |state, now| decide(&restore(Mode::Auto), Mode::Auto, Some(&run(state)), &[], now);
+        let after = |state, now| decide(&restore(Mode::Auto), Mode::Auto, Some(&run(state)), now);
         assert_eq!(after(RunState::Cancelled, LATER), Decision::Leave);
         assert_eq!(after(RunState::Failed, Timestamp::UNIX_EPOCH), Decision::Leave);
         assert_eq!(after(RunState::Failed, LATER), Decision::Start);
@@ -136,7 +123,7 @@ mod tests {
     #[test]
     fn a_waiting_run_expires_when_its_plan_changes_or_ages() {
         let waiting = run(RunState::WaitingApproval);
-        let decided = |plan: &Plan, now| decide(plan, Mode::Ask, Some(&waiting), &[], now);
+        let decided = |plan: &Plan, now| decide(plan, Mode::Ask, Some(&waiting), now);
         assert_eq!(decided(&waiting.plan, LATER), Decision::Leave);
         let mut blocked = restore(Mode::Off);
         assert!(matches!(decided(&blocked, LATER), Decision::HoldBack(_)));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use headwarden_model::*;
 use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 pub const CONF: &str = "ClusterName=ml\nSlurmctldHost=head\nProlog=/p\nInclude accounting.conf\n\
     PartitionName=dev Nodes=ALL\nPartitionName=ops Nodes=n1\n\
@@ -41,6 +41,19 @@ pub fn cluster(status: ClusterStatus, current: u32, target: u32) -> Cluster {
         setup: GroupSetup::default(),
     }];
     Cluster { status, failure_message: None, groups, setup: ClusterSetup::default() }
+}
+
+pub const SITE: &str = "about = 'Ours.'\nparams.node.type = 'nodes'\nsteps = [{ run = ['/bin/a', '-w{{node}}'] }]\nverify.run = ['/bin/b']";
+
+pub fn instance(number: usize, status: InstanceStatus, launched: Option<Timestamp>) -> Instance {
+    Instance {
+        id: format!("i-{number}").into(),
+        group: "gpu".into(),
+        instance_type: None,
+        status,
+        message: None,
+        launched,
+    }
 }
 
 pub fn finding(cause: Cause, rule: &str, symptom: bool) -> Finding {
@@ -89,7 +102,12 @@ pub fn healthy() -> World {
         (*service, Unit { name: service.to_string(), state, steady_for: Duration::from_secs(600) })
     };
     let idle = Arc::new(Node { state: "idle".into(), flags: Default::default(), reason: None });
-    let loaded = Loaded { host: "head".into(), stamp: "1".into(), uses_slurmdbd: true };
+    let loaded = Loaded {
+        host: "head".into(),
+        stamp: "1".into(),
+        uses_slurmdbd: true,
+        max_backlog: Some(10_000),
+    };
     World {
         site: Arc::new(Site { hostname: "head".into(), ..Site::default() }),
         inventory: inventory(3),
@@ -109,7 +127,13 @@ pub fn healthy() -> World {
             id: 7,
             partitions: vec!["ops".into()],
             nodes: vec!["n1".into()],
+            user: "ann".into(),
+            ..Job::default()
         }]),
+        runbooks: Observation::of(SiteRunbooks::new()),
+        hazards: Observation::of(Vec::new()),
+        backlog: Observation::of(0),
+        policy: Policy { stuck_after: SignedDuration::from_mins(10), ..Policy::default() }.into(),
         rules: Observation::of(()),
         running_jobs: Observation::of(Vec::new()),
         job_output: Observation::of(Followed::new()),
@@ -122,7 +146,12 @@ pub fn healthy() -> World {
         activity: denied(),
         detections: denied(),
         survey: denied(),
-        history: History { latest: first.clone(), loaded: first.clone(), baseline: first },
+        history: History {
+            latest: first.clone(),
+            loaded: first.clone(),
+            baseline: first,
+            named: None,
+        },
         ..World::default()
     }
 }
@@ -184,6 +213,7 @@ pub trait Scene: Sized {
         let fatal = Some(Fatal {
             line: Captured::new("fatal"),
             finding: Some(finding(cause, "fatal", false)),
+            conf: None,
         });
         self.with(|world| world.controller_log = Observation::of(ControllerLog { fatal }))
     }
@@ -201,6 +231,113 @@ pub trait Scene: Sized {
         })
     }
 
+    fn died_on_conf(self) -> Self {
+        self.fatal(Cause::SlurmConfigInvalid).with(|world| {
+            let digest = world.history.latest.as_ref().map(|version| version.digest.clone());
+            change(&mut world.controller_log, |log| log.fatal.as_mut().unwrap().conf = digest);
+        })
+    }
+
+    fn completing_for(self, minutes: i64) -> Self {
+        self.with(|world| {
+            let end = Some(world.now - SignedDuration::from_mins(minutes));
+            change(&mut world.jobs, |jobs| (jobs[0].is_completing, jobs[0].end) = (true, end));
+        })
+    }
+
+    fn hazard(self) -> Self {
+        let hazard = Hazard {
+            unit: "slurmd.service".into(),
+            command: Captured::new("rm"),
+            is_disarmed: false,
+            is_active: false,
+            on_stop: false,
+        };
+        self.with(|world| world.hazards = Observation::of(vec![hazard]))
+    }
+
+    /// SageMaker can be read, and says this of the cluster.
+    fn sagemaker(self, status: ClusterStatus) -> Self {
+        self.with(|world| {
+            let watch = crate::cluster::follow(None, cluster(status, 3, 3), None, world.now);
+            (world.cluster, world.fleet) =
+                (Observation::of(watch), Observation::of(Fleet::default()));
+        })
+    }
+
+    /// The health agent wants n2's instance replaced, on a cluster where HyperPod will not do it.
+    fn faulty(self) -> Self {
+        self.sagemaker(ClusterStatus::InService).with(|world| {
+            change(&mut world.cluster, |watch| watch.cluster.setup.recovery_is_off = true);
+            world.fleet = Observation::of(Fleet::of([instance(2, InstanceStatus::Running, None)]));
+            let (instance, stream) = (Some("i-2".into()), Captured::new(""));
+            let finding = finding(Cause::GpuHardware, "xid", false);
+            world.detections = Observation::of(vec![Detection {
+                instance,
+                stream,
+                at: world.now,
+                remedy: Remedy::Replace,
+                is_followed: true,
+                finding,
+            }]);
+        })
+    }
+
+    fn maintenance(self, nodes: &[&str]) -> Self {
+        self.with(|world| {
+            let (since, until) = (world.now, world.now + SignedDuration::from_hours(1));
+            let nodes = nodes.iter().map(|&node| node.into()).collect();
+            Arc::make_mut(&mut world.controls).maintenance.push(Maintenance {
+                by: "ann".into(),
+                reason: Captured::new("work"),
+                since,
+                until,
+                nodes,
+            });
+        })
+    }
+
+    fn tripped(self) -> Self {
+        self.with(|world| Arc::make_mut(&mut world.controls).breaker.tripped_at = Some(world.now))
+    }
+
+    fn budgets(self, edit: impl FnOnce(&mut Budgets)) -> Self {
+        self.with(|world| edit(&mut Arc::make_mut(&mut world.policy).budgets))
+    }
+
+    /// The policy has just run `request` through all its steps, as it would be planned now.
+    fn after(self, request: impl Into<Request>, state: RunState) -> Self {
+        self.with(|world| {
+            let (now, plan) =
+                (world.now, crate::runbooks::plan(world, &request.into(), Asker::Machine).unwrap());
+            let step = StepRecord {
+                state: StepState::Succeeded,
+                started_at: now,
+                deadline: now,
+                finished_at: Some(now),
+                output: None,
+            };
+            let run = Run {
+                id: RunId(world.runs.len() as i64 + 1),
+                state,
+                finished_at: state.is_final().then_some(now),
+                journal: vec![step; plan.steps.len()],
+                ..Run::new(plan, POLICY, None, now)
+            };
+            world.runs = world.runs.iter().cloned().chain([run.into()]).collect();
+        })
+    }
+
+    /// The site has the runbook `own`, which the given lines complete.
+    fn site(self, lines: &str) -> Self {
+        let runbook = toml::from_str(&format!("{lines}\n{SITE}")).unwrap();
+        self.with(|world| world.runbooks = Observation::of([("own".into(), Ok(runbook))].into()))
+    }
+
+    fn mode(self, runbook: Runbook, mode: Mode) -> Self {
+        self.with(|world| Arc::make_mut(&mut world.policy).modes.extend([(runbook.into(), mode)]))
+    }
+
     fn no_history(self) -> Self {
         self.with(|world| world.history = History::default())
     }
@@ -216,7 +353,8 @@ pub trait Scene: Sized {
             at: Some(Timestamp::UNIX_EPOCH),
             busy_at: None,
         });
-        let node = Arc::new(Node { state: state.into(), flags: Default::default(), reason });
+        let mut words = state.split('+').map(str::to_owned);
+        let node = Arc::new(Node { state: words.next().unwrap(), flags: words.collect(), reason });
         self.with(|world| change(&mut world.nodes, |nodes| drop(nodes.insert(name.into(), node))))
     }
 }

@@ -152,5 +152,9 @@ pub async fn iam_policy(
     if with_repairs {
         warn(iam::REPAIR_WARNING);
     }
-    Output::direct(global).json(&iam::policy(&cluster, with_repairs))
+    let channels =
+        if global.demo { Default::default() } else { serve::config_if_readable().notify };
+    let topics: Vec<_> =
+        channels.into_values().filter_map(|channel| channel.into_topic()).collect();
+    Output::direct(global).json(&iam::policy(&cluster, &topics, with_repairs))
 }

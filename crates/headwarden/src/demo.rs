@@ -65,20 +65,9 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
     (config.paths.state_dir, config.paths.runtime_dir) = (dir.join("state"), dir.to_owned());
     (config.slurm.poll, config.aws.poll) = (Duration::from_secs(1), Duration::from_millis(500));
     config.paths.rules_dir = dir.join("rules.d");
-    let around = Surroundings {
-        hostname: HOSTNAME.to_owned(),
-        root_dir: dir.to_owned(),
-        layout: Layout {
-            resource_config: head.resource_config(),
-            slurm_conf: head.slurm_conf(),
-            units: default_unit_names(),
-        },
-        slurm_prefix: None,
-        runner: head.clone(),
-        outputs: Arc::new(InProcess),
-        cloud: Arc::new(Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() })),
-        simulated: true,
-    };
+    config.paths.runbooks_dir = dir.join("runbooks.d");
+    let aws = Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() });
+    let around = surroundings(dir, head.clone(), Arc::new(aws));
     let mut service = Service::start(config, around).await?;
 
     let say = |text: &str| drop(Output::new(false).write(&format!("\n{text}\n")));
@@ -97,10 +86,28 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
     let outcome = tokio::select! {
         outcome = service.run() => outcome,
         outcome = play => outcome,
+        () = story::recover_nodes(&head) => Ok(()),
         () = head.watch_units(|| daemon.wake(Source::Units)) => Ok(()),
     };
     service.stop().await;
     outcome
+}
+
+pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings {
+    Surroundings {
+        hostname: HOSTNAME.to_owned(),
+        root_dir: dir.to_owned(),
+        layout: Layout {
+            resource_config: head.resource_config(),
+            slurm_conf: head.slurm_conf(),
+            units: default_unit_names(),
+        },
+        slurm_prefix: None,
+        runner: head,
+        outputs: Arc::new(InProcess),
+        cloud: aws,
+        simulated: true,
+    }
 }
 
 fn suggestions(address: SocketAddr) -> String {

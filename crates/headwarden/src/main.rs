@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use headwarden_cli::{CANNOT, Cli, Command};
+use headwarden_cli::{CANNOT, Cli, ClientCommand, Command, ConfCommand};
 use headwarden_jobs::{HELPER_COMMAND, serve_as_helper};
 
 fn main() -> ExitCode {
@@ -46,6 +46,9 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
     let stopped = |()| ExitCode::SUCCESS;
     match command {
+        Command::Client(ClientCommand::Conf(ConfCommand::Check { file })) => {
+            check::conf(file, &global).await
+        }
         Command::Client(command) => headwarden_cli::run(command, &global).await,
         Command::Check { cluster, rules } => {
             check::run(cluster.name.as_deref(), rules.dir, &global).await

@@ -91,11 +91,12 @@ impl ConfDir {
         }
     }
 
-    pub fn replace_main(&self, old: &File, new: Vec<u8>) -> io::Result<()> {
-        let target = follow_links(&self.main)?;
+    pub fn replace(&self, name: &str, old: &File, new: Vec<u8>) -> io::Result<()> {
+        let path = self.path(name);
+        let target = follow_links(&path)?;
         let staged = stage(&target, &File { bytes: new, ..old.clone() })?;
         // Compared last, to leave the least room for another writer.
-        if read_file(&self.main)?.as_ref() != Some(old) {
+        if read_file(&path)?.as_ref() != Some(old) {
             return Err(io::Error::other("someone else has just changed it"));
         }
         staged.persist(&target)?;
@@ -199,7 +200,7 @@ mod tests {
 
         fs::write(&conf.main, "B=2").unwrap();
         assert!(!conf.create(MAIN, before.main().unwrap()).unwrap());
-        assert!(conf.replace_main(before.main().unwrap(), b"C=3".into()).is_err());
+        assert!(conf.replace(MAIN, before.main().unwrap(), b"C=3".into()).is_err());
         assert_eq!(fs::read(&conf.main).unwrap(), b"B=2");
         assert_eq!(fs::read_dir(conf.dir()).unwrap().count(), 2, "no temporary file is left");
     }
@@ -214,7 +215,7 @@ mod tests {
             assert!(conf.create(MAIN, before.main().unwrap()).unwrap());
             assert_eq!(conf.read(Snapshot::default()).unwrap(), before, "{lost}");
         }
-        conf.replace_main(before.main().unwrap(), b"B=2".into()).unwrap();
+        conf.replace(MAIN, before.main().unwrap(), b"B=2".into()).unwrap();
         assert_eq!(fs::read(dir.path().join("sub/real")).unwrap(), b"B=2");
     }
 }

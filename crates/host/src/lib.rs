@@ -4,10 +4,13 @@
 
 mod conf_dir;
 mod follow;
+mod hazards;
 mod local;
 mod runner;
 mod systemd;
 mod text;
+mod transient;
+mod trusted;
 mod watch;
 mod worker;
 

@@ -3,10 +3,11 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_model::{
-    Fault, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, UnitVerb, Units,
+    Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, UnitVerb, Units,
 };
 use headwarden_slurm_conf::{File, Snapshot};
 use tokio::sync::Mutex;
@@ -14,7 +15,7 @@ use tokio::sync::Mutex;
 use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_text};
 use crate::worker::Worker;
-use crate::{Runner, UnitNames, follow, systemd};
+use crate::{Runner, UnitNames, follow, hazards, systemd, transient, trusted};
 
 /// Where things are on this machine.
 #[derive(Clone, Debug)]
@@ -81,6 +82,29 @@ impl Host for LocalHost {
         systemd::command(&*self.runner, verb, unit).await
     }
 
+    async fn hazards(&self) -> Result<Vec<Hazard>, Fault> {
+        let shown = hazards::show_services(&*self.runner).await?;
+        let Layout { slurm_conf, units, .. } = self.layout.clone();
+        // Under a name of its own, since a unit's script may be on a mount that hangs.
+        self.at("read", Path::new("the units' scripts"), move |_| {
+            Ok(hazards::find(&shown, &slurm_conf, &units))
+        })
+        .await
+    }
+
+    async fn disarm(&self, unit: &str) -> Result<(), Fault> {
+        hazards::disarm(&*self.runner, unit).await
+    }
+
+    async fn run_step(
+        &self,
+        name: &str,
+        argv: &[String],
+        timeout: Duration,
+    ) -> Result<String, Fault> {
+        transient::run_step(&*self.runner, name, argv, timeout).await
+    }
+
     async fn read_conf(&self, instead: &Snapshot) -> Result<Snapshot, Fault> {
         let instead = instead.clone();
         self.at("read", &self.layout.slurm_conf, |main| ConfDir { main }.read(instead)).await
@@ -94,16 +118,23 @@ impl Host for LocalHost {
         .await
     }
 
-    async fn replace_conf(&self, old: &File, new: &[u8]) -> Result<(), Fault> {
-        let (old, new) = (old.clone(), new.to_owned());
+    async fn replace_conf(&self, name: &str, old: &File, new: &[u8]) -> Result<(), Fault> {
+        let (name, old, new) = (name.to_owned(), old.clone(), new.to_owned());
         self.at("write", &self.layout.slurm_conf, move |main| {
-            ConfDir { main }.replace_main(&old, new)
+            ConfDir { main }.replace(&name, &old, new)
         })
         .await
     }
 
     async fn rule_files(&self, dir: &Path) -> Result<Vec<RuleFile>, Fault> {
         self.at("read", dir, |dir| read_rule_files(&dir)).await
+    }
+
+    async fn runbook_files(
+        &self,
+        dir: &Path,
+    ) -> Result<BTreeMap<String, Result<String, String>>, Fault> {
+        self.at("read", dir, |dir| trusted::read_all(&dir)).await
     }
 
     async fn space(&self, dir: &Path) -> Result<Space, Fault> {

@@ -22,6 +22,7 @@ pub struct Command {
     /// All that it gets, apart from `PATH` and the C locale.
     pub env: Vec<(&'static str, String)>,
     pub timeout: Duration,
+    pub input: &'static str,
     /// Ends it as soon as it has printed one of these on stderr.
     pub until: &'static [&'static str],
 }
@@ -33,7 +34,7 @@ impl Command {
         timeout: Duration,
     ) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { program: program.into(), args, env: Vec::new(), timeout, until: &[] }
+        Self { program: program.into(), args, env: Vec::new(), timeout, input: "", until: &[] }
     }
 
     #[must_use]
@@ -105,6 +106,9 @@ pub struct Processes;
 #[async_trait]
 impl Runner for Processes {
     async fn run(&self, command: Command) -> Result<Output, Fault> {
+        if let input @ [_, ..] = command.input.as_bytes() {
+            return self.run_holding(command, input, ()).await;
+        }
         let mut process = Process::start(&command, Stdio::null())?;
         process.output(&command).await.map_err(|error| cannot("read", &command, &error))
     }

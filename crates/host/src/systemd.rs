@@ -63,9 +63,9 @@ fn parse(text: &str, names: &UnitNames) -> Option<Units> {
 }
 
 pub(crate) async fn command(runner: &dyn Runner, verb: UnitVerb, unit: &str) -> Result<(), Fault> {
-    // Just over the 90 s that systemd itself allows a unit.
-    let command =
-        Command::new("systemctl", [&verb.to_string(), "--", unit], Duration::from_secs(100));
+    // Just over the 90 s that systemd itself allows a unit to stop, and again to start.
+    let timeout = Duration::from_secs(if verb == UnitVerb::Restart { 190 } else { 100 });
+    let command = Command::new("systemctl", [&verb.to_string(), "--", unit], timeout);
     runner.run(command).await?.checked(&format!("systemctl {verb} {unit}")).map(drop)
 }
 

@@ -1,7 +1,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use headwarden_model::RuleFile;
 use rustix::fs::OFlags;
@@ -38,24 +38,27 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// The `*.toml` files of a directory, by name. An editor's hidden lock and backup files are not.
-pub fn read_rule_files(dir: &Path) -> io::Result<Vec<RuleFile>> {
-    let mut files = Vec::new();
+pub(crate) fn toml_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
     for entry in optional(dir.read_dir())?.into_iter().flatten() {
         let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
         let is_toml =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         if is_toml && !name.as_encoded_bytes().starts_with(b".") {
-            let named = |error: io::Error| {
-                io::Error::new(error.kind(), format!("{}: {error}", name.display()))
-            };
-            files.push(RuleFile {
-                text: read_text(&path).map_err(named)?,
-                name: path.display().to_string(),
-            });
+            paths.push(path);
         }
     }
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(files)
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn read_rule_files(dir: &Path) -> io::Result<Vec<RuleFile>> {
+    let read = |path: PathBuf| {
+        let name = path.file_name().unwrap_or_default().display();
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("{name}: {error}"));
+        Ok(RuleFile { text: read_text(&path).map_err(named)?, name: path.display().to_string() })
+    };
+    toml_files(dir)?.into_iter().map(read).collect()
 }
 
 /// Treats a file that is not there as an answer rather than an error.

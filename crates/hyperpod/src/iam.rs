@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use headwarden_model::{Call, ClusterRef, VariantArray};
+use headwarden_model::{Call, ClusterRef, SnsTopic, VariantArray};
 use serde::Serialize;
 
-const REPAIRS: [&str; 2] =
-    ["sagemaker:BatchRebootClusterNodes", "sagemaker:BatchReplaceClusterNodes"];
+const REPAIRS: &str = "RepairNodes";
 
 pub const REPAIR_WARNING: &str = "HyperPod's stock template gives all instance groups one role, and any job can use its node's role. \
     With this policy on a shared role, every job could reboot any node, or replace it and so erase its disks. \
@@ -22,7 +21,7 @@ pub struct Policy {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "PascalCase")]
 struct Statement {
-    sid: &'static str,
+    sid: String,
     effect: &'static str,
     action: Vec<String>,
     resource: String,
@@ -39,25 +38,35 @@ pub fn any_cluster(name: Option<&str>, region: Option<&str>) -> ClusterRef {
     ClusterRef { name, region, partition: partition.to_owned(), id: any.clone(), account: any }
 }
 
-pub fn policy(cluster: &ClusterRef, with_repairs: bool) -> Policy {
+/// `topics` are those that notices are sent to.
+pub fn policy(cluster: &ClusterRef, topics: &[SnsTopic], with_repairs: bool) -> Policy {
+    let allow = |sid, resource, action| Statement { sid, effect: "Allow", action, resource };
     let mut actions = BTreeMap::<_, Vec<String>>::new();
     for call in Call::VARIANTS {
-        actions.entry(scope(*call, cluster)).or_default().push(call.to_string());
+        if let Some(scope) =
+            scope(*call, cluster).filter(|(sid, _)| with_repairs || *sid != REPAIRS)
+        {
+            actions.entry(scope).or_default().push(call.to_string());
+        }
     }
-    let repairs = (("RepairNodes", cluster.arn()), REPAIRS.map(str::to_owned).into());
-    let statement =
-        |((sid, resource), action)| Statement { sid, effect: "Allow", action, resource };
-    let all = actions.into_iter().chain(with_repairs.then_some(repairs));
-    Policy { version: "2012-10-17", statement: all.map(statement).collect() }
+    let calls = actions
+        .into_iter()
+        .map(|((sid, resource), action)| allow(sid.to_owned(), resource, action));
+    let notices = (1..).zip(topics).map(|(number, topic)| {
+        allow(format!("Notify{number}"), topic.arn.clone(), vec![Call::Publish.to_string()])
+    });
+    Policy { version: "2012-10-17", statement: calls.chain(notices).collect() }
 }
 
 /// The statement that a call belongs in, and the narrowest resource that IAM takes for it.
-fn scope(call: Call, cluster: &ClusterRef) -> (&'static str, String) {
+fn scope(call: Call, cluster: &ClusterRef) -> Option<(&'static str, String)> {
     use Call::*;
     let ClusterRef { partition, region, account, .. } = cluster;
     let arn =
         |service, resource| format!("arn:{partition}:{service}:{region}:{account}:{resource}");
-    match call {
+    Some(match call {
+        Publish => return None,
+        BatchRebootClusterNodes | BatchReplaceClusterNodes => (REPAIRS, cluster.arn()),
         DescribeCluster | DescribeClusterEvent | DescribeClusterNode | ListClusterEvents
         | ListClusterNodes => ("ReadCluster", cluster.arn()),
         FilterLogEvents | GetLogEvents => {
@@ -74,5 +83,5 @@ fn scope(call: Call, cluster: &ClusterRef) -> (&'static str, String) {
         | DescribeSecurityGroups
         | DescribeSubnets
         | DescribeVpcEndpoints => ("ReadNetwork", "*".to_owned()),
-    }
+    })
 }

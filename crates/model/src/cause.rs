@@ -27,6 +27,8 @@ pub enum Cause {
     AwsPermissions,
     #[strum(serialize = "aws.network")]
     AwsNetwork,
+    #[strum(serialize = "headwarden.breaker")]
+    HeadwardenBreaker,
     #[strum(serialize = "hyperpod.agent")]
     HyperpodAgent,
     #[strum(serialize = "hyperpod.provisioning")]
@@ -61,6 +63,8 @@ pub enum Cause {
     SlurmAccounting,
     #[strum(serialize = "slurm.state")]
     SlurmState,
+    #[strum(serialize = "slurm.completing")]
+    SlurmCompleting,
     #[strum(serialize = "slurm.node-registration")]
     SlurmNodeRegistration,
     #[strum(serialize = "slurm.node-down")]

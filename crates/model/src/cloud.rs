@@ -1,13 +1,15 @@
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
     Adapters, Capacity, Captured, Cluster, ClusterEvent, ClusterRef, Fault, GroupName, Instance,
-    InstanceId, InstanceType, ListedCluster, RouteTable, S3Endpoint, SecurityGroup,
+    InstanceId, InstanceType, ListedCluster, Remedy, RouteTable, S3Endpoint, SecurityGroup,
     SecurityGroupId, Subnet, SubnetId, TrainingPlan, VpcId, ZoneId,
 };
 
-/// AWS, as far as we read it. A list is whole or a fault, never a part.
+/// AWS, as far as we use it. A list is whole or a fault, never a part.
 #[async_trait]
 pub trait Cloud: Send + Sync {
     /// `chosen`, or else the region that AWS tools would use.
@@ -85,6 +87,41 @@ pub trait Cloud: Send + Sync {
         region: &str,
         ids: &[SecurityGroupId],
     ) -> Result<Vec<SecurityGroup>, Fault>;
+
+    /// Sends one request for at most [`RECOVERY_BATCH`] instances, and never repeats it.
+    ///
+    /// Returns those that were turned down, with the code. After a fault that is no denial, any may be under way.
+    async fn recover(
+        &self,
+        cluster: &ClusterRef,
+        remedy: Remedy,
+        instances: &[InstanceId],
+    ) -> Result<BTreeMap<InstanceId, String>, Fault>;
+
+    async fn publish(&self, topic: &SnsTopic, subject: &str, message: &str) -> Result<(), Fault>;
+}
+
+pub const RECOVERY_BATCH: usize = 25;
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct SnsTopic {
+    pub arn: String,
+    pub region: String,
+}
+
+impl TryFrom<String> for SnsTopic {
+    type Error = &'static str;
+
+    fn try_from(arn: String) -> Result<Self, &'static str> {
+        match arn.trim().split(':').collect::<Vec<_>>()[..] {
+            [.., name] if name.ends_with(".fifo") => Err("a FIFO topic cannot be used"),
+            ["arn", _, "sns", region, _, name] if !region.is_empty() && !name.is_empty() => {
+                Ok(Self { arn: arn.trim().to_owned(), region: region.to_owned() })
+            }
+            _ => Err("expected a topic's ARN, such as arn:aws:sns:us-west-2:123456789012:oncall"),
+        }
+    }
 }
 
 /// Every call that [`Cloud`] makes, shown as its IAM action. The policy is built from this list.
@@ -124,6 +161,12 @@ pub enum Call {
     DescribeSubnets,
     #[strum(to_string = "ec2:DescribeVpcEndpoints")]
     DescribeVpcEndpoints,
+    #[strum(to_string = "sagemaker:BatchRebootClusterNodes")]
+    BatchRebootClusterNodes,
+    #[strum(to_string = "sagemaker:BatchReplaceClusterNodes")]
+    BatchReplaceClusterNodes,
+    #[strum(to_string = "sns:Publish")]
+    Publish,
 }
 
 /// A page may be empty and not the last.

@@ -62,4 +62,6 @@ pub struct History {
     pub loaded: Option<Arc<Version>>,
     /// The last loaded one that lost nothing, or the one that an operator accepted.
     pub baseline: Option<Arc<Version>>,
+    /// The one that the request being planned names, if it is stored.
+    pub named: Option<Arc<Version>>,
 }

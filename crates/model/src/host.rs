@@ -19,6 +19,21 @@ pub trait Host: Send + Sync {
 
     async fn command_unit(&self, verb: UnitVerb, unit: &str) -> Result<(), Fault>;
 
+    /// The units that delete slurm.conf, whatever they are called.
+    async fn hazards(&self) -> Result<Vec<Hazard>, Fault>;
+
+    async fn disarm(&self, unit: &str) -> Result<(), Fault>;
+
+    /// Runs a site's command outside our own confinement, and returns what it printed.
+    ///
+    /// `name` is the same on a second try, which first ends what is left of the first.
+    async fn run_step(
+        &self,
+        name: &str,
+        argv: &[String],
+        timeout: Duration,
+    ) -> Result<String, Fault>;
+
     /// The config directory without its secrets. slurm.conf itself may be absent.
     ///
     /// The files in `instead` are taken to be there, in place of what is.
@@ -27,11 +42,17 @@ pub trait Host: Send + Sync {
     /// Creates a config file, whole or not at all. `false` if there already is one.
     async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault>;
 
-    /// Replaces slurm.conf, whole or not at all, if it is still `old`.
-    async fn replace_conf(&self, old: &File, new: &[u8]) -> Result<(), Fault>;
+    /// Replaces a config file, whole or not at all, if it is still `old`.
+    async fn replace_conf(&self, name: &str, old: &File, new: &[u8]) -> Result<(), Fault>;
 
     /// The site's rule files, in the order of their names. None if there is no such directory.
     async fn rule_files(&self, dir: &Path) -> Result<Vec<RuleFile>, Fault>;
+
+    /// The site's runbook files by name, each with its text or why it cannot be trusted.
+    async fn runbook_files(
+        &self,
+        dir: &Path,
+    ) -> Result<BTreeMap<String, Result<String, String>>, Fault>;
 
     async fn space(&self, dir: &Path) -> Result<Space, Fault>;
 
@@ -97,6 +118,22 @@ impl Unit {
 
 pub type Units = BTreeMap<Service, Unit>;
 
+/// A unit that deletes slurm.conf.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hazard {
+    pub unit: String,
+    pub command: Captured,
+    pub is_disarmed: bool,
+    pub is_active: bool,
+    /// Stopping it deletes the file too.
+    pub on_stop: bool,
+}
+
+/// The drop-in that keeps a unit from starting. It sorts last, so that no other resets it.
+pub fn disarming_drop_in(unit: &str) -> String {
+    format!("/etc/systemd/system/{unit}.d/zz-headwarden.conf")
+}
+
 words! {
     /// What a watched directory is for.
     pub enum DiskRole {
@@ -151,4 +188,7 @@ pub struct ControllerLog {
 pub struct Fatal {
     pub line: Captured,
     pub finding: Option<Finding>,
+    /// The digest of the config directory at the time, if we were there to see it.
+    #[serde(default)]
+    pub conf: Option<String>,
 }

@@ -33,6 +33,10 @@ name!(
     /// A node as Slurm knows it. The name outlives a replacement; the instance does not.
     NodeName
 );
+name!(
+    /// A built-in runbook, or one of the site's.
+    RunbookName
+);
 name!(InstanceId);
 name!(GroupName);
 name!(SubnetId);

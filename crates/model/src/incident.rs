@@ -94,6 +94,25 @@ pub struct Incident {
     pub end: Option<End>,
     /// The check still finds it. That outlasts a dismissal, which keeps it from reopening.
     pub holds: bool,
+    #[serde(default)]
+    pub care: Care,
+}
+
+/// What people have said of an incident.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Care {
+    /// Who has taken it on, and how bad it was then.
+    pub ack: Option<(Remark, Severity)>,
+    pub silenced_until: Option<Timestamp>,
+    pub notes: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub by: String,
+    pub at: Timestamp,
+    pub text: Option<Captured>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +124,15 @@ pub struct End {
 impl Incident {
     pub fn is_open(&self) -> bool {
         self.end.is_none()
+    }
+
+    pub fn is_silenced(&self, now: Timestamp) -> bool {
+        self.care.silenced_until.is_some_and(|until| now < until)
+    }
+
+    /// An acknowledgement does not cover a problem that has become worse since.
+    pub fn is_acknowledged(&self) -> bool {
+        self.care.ack.as_ref().is_some_and(|(_, then)| self.problem.severity <= *then)
     }
 
     /// A page counts as a ticket until it has waited out its hold-down.

@@ -10,10 +10,13 @@ words! {
     pub enum Source {
         Inventory,
         Rules,
+        Runbooks,
         Units,
+        UnitFiles,
         SlurmConf,
         Controller,
         Slurmdbd,
+        AccountingQueue,
         Nodes,
         Jobs,
         JobHistory,

@@ -1,18 +1,57 @@
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Captured, InstanceType, VersionId, words};
+use headwarden_slurm_conf::hostlist;
+
+use crate::{Action, Captured, NodeName, RunbookName, Target, words};
 
 words! {
+    /// The built-in ones.
     pub enum Runbook {
         RestoreSlurmConf,
         RestoreAccounting,
         RestartController,
         SuggestZones,
+        RollbackSlurmConf,
+        StartService,
+        ProtectHead,
+        DrainNode,
+        ResumeNode,
+        RebootNode,
+        ReplaceNode,
     }
+}
+
+impl From<Runbook> for String {
+    fn from(runbook: Runbook) -> Self {
+        runbook.to_string()
+    }
+}
+
+impl RunbookName {
+    pub fn built_in(&self) -> Option<Runbook> {
+        self.as_ref().parse().ok()
+    }
+}
+
+impl Runbook {
+    pub fn with(self, key: &str, value: impl ToString) -> Request {
+        Request { runbook: self.into(), params: [(key.to_owned(), value.to_string())].into() }
+    }
+
+    pub fn on<'a>(self, nodes: impl IntoIterator<Item = &'a NodeName>) -> Request {
+        self.with("node", hostlist::compress(nodes))
+    }
+}
+
+/// Who a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    Person,
+    /// The policy, an alert or a trigger token. None of them can force a guard.
+    Machine,
 }
 
 words! {
@@ -29,13 +68,19 @@ pub type Params = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
-    pub runbook: Runbook,
+    pub runbook: RunbookName,
     pub params: Params,
 }
 
 impl From<Runbook> for Request {
     fn from(runbook: Runbook) -> Self {
-        Self { runbook, params: Params::new() }
+        Self { runbook: runbook.into(), params: Params::new() }
+    }
+}
+
+impl Request {
+    pub fn is(&self, runbook: Runbook) -> bool {
+        self.runbook.built_in() == Some(runbook)
     }
 }
 
@@ -54,85 +99,14 @@ pub struct Guard {
     pub verdict: GuardVerdict,
     pub detail: String,
     pub evidence: Option<Captured>,
-    /// A failed guard always does; each runbook says which unknown ones do.
+    /// Each runbook says which unknown guards do. One that fails and does not block asks for approval.
     pub blocks: bool,
     pub forceable: bool,
 }
 
-/// One thing that the executor does. Each looks before it acts, so it can be resumed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "do", rename_all = "kebab-case")]
-pub enum Action {
-    /// Puts back a stored slurm.conf and the includes that went with it, never over a file.
-    CreateConf {
-        version: VersionId,
-    },
-    /// Restarts the cluster agent and waits until its slurm.conf has the inventory's nodes.
-    Regenerate {
-        agent: String,
-    },
-    /// Validates the edited file, and only then installs it.
-    Edit {
-        edit: Edit,
-    },
-    /// Starts a throwaway controller on the config directory, which must have this digest.
-    Validate {
-        conf: String,
-    },
-    StopUnit {
-        unit: String,
-    },
-    /// Starts slurmctld, if the config directory still has this digest.
-    StartController {
-        unit: String,
-        conf: String,
-    },
-    /// Reconfigures, if slurmdbd answers and the config directory still has this digest.
-    Reconfigure {
-        conf: String,
-    },
-    Verify {
-        that: Outcome,
-    },
-    LookUpZones {
-        instance_type: InstanceType,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Edit {
-    /// Adds the accounting include to the directory with this digest, where version `like` has it.
-    IncludeAccounting { conf: String, like: Option<VersionId> },
-    /// Completes the agent's file: with a version's settings, or else with the accounting include.
-    Complete { settings: Option<VersionId> },
-}
-
-words! {
-    pub enum Outcome {
-        /// Slurm's clients load slurm.conf from where users' commands look for it.
-        ConfLoads,
-        /// They do, and they reach the controller.
-        ControllerAnswers,
-        /// The controller and `sacct` both use slurmdbd.
-        AccountingWorks,
-    }
-}
-
-impl Action {
-    pub fn changes_something(&self) -> bool {
-        !matches!(self, Self::Validate { .. } | Self::Verify { .. } | Self::LookUpZones { .. })
-    }
-
-    pub fn time_limit(&self) -> Duration {
-        Duration::from_secs(match self {
-            // The real agent is reported to take up to two minutes.
-            Self::Regenerate { .. } => 300,
-            // systemd waits 90 s for a unit to stop, and a large controller takes a minute to start.
-            Self::StopUnit { .. } | Self::StartController { .. } | Self::Reconfigure { .. } => 120,
-            Self::Verify { .. } | Self::Edit { .. } | Self::Validate { .. } => 90,
-            Self::CreateConf { .. } | Self::LookUpZones { .. } => 60,
-        })
+impl Guard {
+    pub fn stops(&self, forced: &[String]) -> bool {
+        self.blocks && !(self.forceable && forced.contains(&self.name))
     }
 }
 
@@ -157,10 +131,13 @@ pub struct Plan {
     pub needs_approval: bool,
     /// Follows as a run of its own, with its own guards, for the person who asked for this one.
     pub then: Option<Runbook>,
+    /// The nodes that it acts on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Target>,
 }
 
 impl Plan {
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// Identifies what would be changed, so that an approval binds to what was shown.
     ///
@@ -172,26 +149,37 @@ impl Plan {
             .map(|step| &step.action)
             .filter(|action| action.changes_something())
             .collect();
-        let what =
+        let mut what =
             serde_json::json!([self.request, changes, self.diff, self.needs_approval, self.then]);
+        // Plans of format 1 keep their digests.
+        if !self.targets.is_empty() {
+            what = serde_json::json!([what, self.targets]);
+        }
         hex::encode(&Sha256::digest(what.to_string())[..8])
     }
 
     /// The first guard that stops it, given the ones that an operator forces.
     pub fn blocker(&self, forced: &[String]) -> Option<&Guard> {
-        self.guards
-            .iter()
-            .find(|guard| guard.blocks && !(guard.forceable && forced.contains(&guard.name)))
+        self.guards.iter().find(|guard| guard.stops(forced))
     }
 
-    /// It has the controller load a config, which can end jobs.
-    pub fn loads_config(&self) -> bool {
-        self.steps.iter().any(|step| {
-            matches!(step.action, Action::Reconfigure { .. } | Action::StartController { .. })
-        })
+    /// Whether it may start with nobody's approval, where its runbook's mode allows that.
+    pub fn is_routine(&self) -> bool {
+        !self.needs_approval && self.guards.iter().all(|guard| guard.verdict != GuardVerdict::Fail)
     }
 
     pub fn changes_something(&self) -> bool {
         self.steps.iter().any(|step| step.action.changes_something())
+    }
+
+    /// Of these, one runs at a time. Runs on nodes and the site's own go on beside them, and may take days.
+    pub fn changes_head(&self) -> bool {
+        self.changes_something()
+            && self.targets.is_empty()
+            && self.request.runbook.built_in().is_some()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {
+        self.targets.iter().map(|target| &target.node)
     }
 }

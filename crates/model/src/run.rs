@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, IncidentId, Plan, RunId, words};
+use crate::{Action, Asker, Captured, IncidentId, NodeName, Plan, Route, RunId, Target, words};
 
 /// Who asked, for a run that an incident proposed.
 pub const POLICY: &str = "policy";
@@ -61,6 +63,12 @@ pub struct Run {
     pub journal: Vec<StepRecord>,
     pub result: Option<String>,
     pub followed_by: Option<RunId>,
+    /// An alert or a trigger token asked for it.
+    #[serde(default)]
+    pub triggered: bool,
+    /// The plan's nodes that it has given up, and why. It goes on with the others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_out: BTreeMap<NodeName, String>,
 }
 
 impl RunId {
@@ -89,12 +97,37 @@ impl Run {
             journal: Vec::new(),
             result: None,
             followed_by: None,
+            triggered: false,
+            left_out: BTreeMap::new(),
         }
+    }
+
+    pub fn asker(&self) -> Asker {
+        if self.triggered || self.requested_by == POLICY { Asker::Machine } else { Asker::Person }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.journal.is_empty()
+    }
+
+    /// When it began to ask HyperPod for a reboot or replacement, and how.
+    pub fn handover(&self) -> Option<(Route, Timestamp)> {
+        self.plan.steps.iter().zip(&self.journal).find_map(|(step, record)| match step.action {
+            Action::Recover { route, .. } => Some((route, record.started_at)),
+            _ => None,
+        })
+    }
+
+    /// The nodes that it still acts on.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.plan.targets.iter().filter(|target| !self.left_out.contains_key(&target.node))
     }
 
     /// The person behind it, if there is one.
     pub fn operator(&self) -> Option<&str> {
-        self.approved_by.as_deref().or((self.requested_by != POLICY).then_some(&self.requested_by))
+        self.approved_by
+            .as_deref()
+            .or((self.asker() == Asker::Person).then_some(&self.requested_by))
     }
 
     pub fn finish(&mut self, state: RunState, result: impl Into<String>, now: Timestamp) {

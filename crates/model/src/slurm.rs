@@ -7,7 +7,7 @@ use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Fault, NodeName, Outcome, Scheduler, Version};
+use crate::{Captured, Fault, NodeName, Outcome, Remedy, Scheduler, Version};
 
 /// Slurm's commands.
 ///
@@ -20,6 +20,26 @@ pub trait Slurm: Scheduler {
     async fn slurmdbd(&self, via: &Version) -> Result<Result<(), NoAnswer>, Fault>;
 
     async fn nodes(&self, via: &Version) -> Result<Nodes, Fault>;
+
+    /// The nodes in a reservation that is active, which their state shows only after a while.
+    async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault>;
+
+    /// When each of these nodes last booted, if Slurm knows.
+    async fn boot_times(
+        &self,
+        via: &Version,
+        nodes: &[NodeName],
+    ) -> Result<BTreeMap<NodeName, Timestamp>, Fault>;
+
+    async fn update_nodes(
+        &self,
+        via: &Version,
+        nodes: &[NodeName],
+        update: NodeUpdate<'_>,
+    ) -> Result<(), Fault>;
+
+    /// How many records the controller has yet to send to slurmdbd.
+    async fn backlog(&self, via: &Version) -> Result<u64, Fault>;
 
     /// The jobs that have not ended, according to the controller.
     async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault>;
@@ -45,6 +65,24 @@ pub trait Slurm: Scheduler {
     async fn confirm(&self, outcome: Outcome) -> Result<(), Fault>;
 }
 
+/// All that we ever do to a node. None of it ends a job, as `state=down` would.
+#[derive(Clone, Copy, Debug)]
+pub enum NodeUpdate<'a> {
+    Drain { reason: &'a str },
+    HandOver(Remedy),
+    Resume,
+}
+
+impl Remedy {
+    /// HyperPod acts on exactly these words, and ignores any other spelling in silence.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Reboot => "Action:Reboot",
+            Self::Replace => "Action:Replace",
+        }
+    }
+}
+
 /// What a controller says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loaded {
@@ -53,6 +91,8 @@ pub struct Loaded {
     /// Changes whenever it loads its config.
     pub stamp: String,
     pub uses_slurmdbd: bool,
+    /// Its MaxDBDMsgs, past which it drops accounting records.
+    pub max_backlog: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -152,9 +192,15 @@ impl Node {
         self.reason.as_ref()?.text.reveal().split(" : ").next()
     }
 
-    /// An `Action:` reason asks HyperPod to reboot or replace it. Only these exact words do.
+    /// What its `Action:` reason asks of HyperPod.
+    pub fn remedy(&self) -> Option<Remedy> {
+        [Remedy::Reboot, Remedy::Replace]
+            .into_iter()
+            .find(|it| self.first_reason() == Some(it.reason()))
+    }
+
     pub fn belongs_to_hyperpod(&self) -> bool {
-        matches!(self.first_reason(), Some("Action:Reboot" | "Action:Replace"))
+        self.remedy().is_some()
     }
 
     /// The state as `sinfo` spells it, such as `idle+drain`.
@@ -163,10 +209,14 @@ impl Node {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Job {
     pub id: u64,
     /// A pending job may wait in several.
     pub partitions: Vec<String>,
     pub nodes: Vec<NodeName>,
+    pub user: String,
+    pub is_completing: bool,
+    /// When its time is up, or for one that is completing when it ended.
+    pub end: Option<Timestamp>,
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Detection, Disk,
-    Fleet, Followed, History, InstanceId, Inventory, Job, JobDetails, JobLimits, Lifecycle, Loaded,
-    NodeName, Nodes, Observation, Service, Sight, Slurmdbd, Source, StreamReadings, Subject,
-    SubjectKind, Survey, Unit, Units, Version,
+    Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
+    Detection, Disk, Fleet, Followed, Hazard, History, InstanceId, Inventory, Job, JobDetails,
+    JobLimits, Lifecycle, Loaded, NodeName, Nodes, Observation, Policy, Run, Service, Sight,
+    SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey, Unit, Units,
+    Version,
 };
 
 /// What does not change while the daemon runs.
@@ -35,10 +36,13 @@ pub struct World {
     pub site: Arc<Site>,
     pub inventory: Observation<Inventory>,
     pub rules: Observation<()>,
+    pub runbooks: Observation<SiteRunbooks>,
     pub units: Observation<Units>,
+    pub hazards: Observation<Vec<Hazard>>,
     pub slurm_conf: Observation<ConfDir>,
     pub controller: Observation<Controller>,
     pub slurmdbd: Observation<Slurmdbd>,
+    pub backlog: Observation<u64>,
     pub nodes: Observation<Nodes>,
     pub jobs: Observation<Vec<Job>>,
     /// Of the history, the part that is still being made.
@@ -54,6 +58,10 @@ pub struct World {
     pub detections: Observation<Vec<Detection>>,
     pub survey: Observation<Survey>,
     pub history: History,
+    pub policy: Arc<Policy>,
+    pub controls: Arc<Controls>,
+    /// Those that are running, and those that changed something within [`MEMORY`](crate::MEMORY), oldest first.
+    pub runs: Arc<[Arc<Run>]>,
     /// A run is changing the head node, which may be half way between two good states.
     pub repairing: bool,
 }
@@ -76,6 +84,9 @@ macro_rules! sights {
 sights! {
     Inventory => inventory,
     Rules => rules,
+    Runbooks => runbooks,
+    UnitFiles => hazards,
+    AccountingQueue => backlog,
     Units => units,
     SlurmConf => slurm_conf,
     Controller => controller,
@@ -115,6 +126,22 @@ impl World {
         members
             .filter_map(|it| Some((it.instance.clone(), names.get(&it.address)?.into())))
             .collect()
+    }
+
+    pub fn instances_by_node(&self) -> BTreeMap<NodeName, InstanceId> {
+        self.node_names().into_iter().map(|(instance, node)| (node, instance)).collect()
+    }
+
+    pub fn running_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().map(|run| &**run).filter(|run| !run.state.is_final())
+    }
+
+    /// Whether `name` is this machine or another of the controllers.
+    pub fn is_head(&self, name: &NodeName) -> bool {
+        let controllers = self.usable_conf().map(|version| version.config.controllers());
+        let mut heads =
+            controllers.into_iter().flatten().chain([&*self.site.hostname, "localhost"]);
+        heads.any(|head| head.split('.').next() == Some(name.as_ref()))
     }
 
     pub fn head(&self) -> Subject {

@@ -1,6 +1,6 @@
 //! What the head's commands print. A lab test compares this text with real Slurm's.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use headwarden_model::Fault;
 use headwarden_slurm_conf::{Config, Snapshot, hostlist};
 
 use crate::head::{State, read_dir};
-use crate::{CLUSTER, HOSTNAME, Head, lock};
+use crate::jobs::Job;
+use crate::{CLUSTER, HOSTNAME, Head, lock, nodes};
 
 const NO_MUNGE: &str = "error: Munge encode failed: Failed to access \"/run/munge/munge.socket.2\": \
     No such file or directory (Did you start munged?)";
@@ -18,11 +19,11 @@ const NO_MUNGE: &str = "error: Munge encode failed: Failed to access \"/run/mung
 /// The most commands that are remembered, so that a demo can run for days.
 const MEMORY: usize = 10_000;
 
-fn printed(stdout: impl Into<String>) -> Output {
+pub(crate) fn printed(stdout: impl Into<String>) -> Output {
     Output { exit: Exit::Success, stdout: stdout.into(), stderr: String::new() }
 }
 
-fn failed(program: &str, message: &str) -> Output {
+pub(crate) fn failed(program: &str, message: &str) -> Output {
     Output { exit: Exit::Failure, stdout: String::new(), stderr: format!("{program}: {message}\n") }
 }
 
@@ -35,9 +36,30 @@ impl Head {
                 state.ran.push(line.to_owned());
             }
         }
-        while lock(&self.state).stuck.iter().any(|stuck| line.starts_with(stuck)) {
+        self.linger(line, |state| &state.stuck).await;
+    }
+
+    async fn linger(&self, line: &str, stuck: fn(&State) -> &BTreeSet<String>) {
+        while stuck(&lock(&self.state)).iter().any(|words| line.starts_with(words)) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    fn answer(&self, command: &Command, words: &[&str]) -> Option<Output> {
+        let env =
+            |wanted| command.env.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
+        Some(match (words, env("SLURM_CONF")) {
+            (["systemd-run", .., "-f", path], _) => trial(&Config::new(&read_dir(Path::new(path)))),
+            (_, Some(conf)) => {
+                let output = client(&mut lock(&self.state), words, read_dir(Path::new(conf)));
+                let filter = words.iter().find_map(|word| word.strip_prefix("--jobs="));
+                match env("SQUEUE_FORMAT2").filter(|_| output.exit == Exit::Success) {
+                    Some(format) => printed(self.squeue(format, filter)),
+                    None => output,
+                }
+            }
+            _ => self.systemd(words)?,
+        })
     }
 }
 
@@ -46,34 +68,16 @@ impl Runner for Head {
     async fn run(&self, command: Command) -> Result<Output, Fault> {
         let words: Vec<_> =
             [command.name()].into_iter().chain(command.args.iter().map(String::as_str)).collect();
-        let line = words.join(" ");
+        // A command that systemd runs is known by its own words.
+        let own = words.iter().position(|word| *word == "--").filter(|_| words[0] == "systemd-run");
+        let line = words[own.map_or(0, |at| at + 1)..].join(" ");
         self.begin(&line).await;
-
-        let env =
-            |wanted| command.env.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
-        let conf = env("SLURM_CONF").map(|path| read_dir(Path::new(path)));
-        Ok(match (&words[..], conf) {
-            (["systemctl", "show", _, "--", units @ ..], _) => {
-                printed(show_units(&lock(&self.state), units))
-            }
-            (["systemctl", "stop", .., unit], _) => {
-                self.stop(unit);
-                printed("")
-            }
-            (["systemctl", "start" | "restart", "--", unit], _) => self
-                .start(unit)
-                .map_or_else(|error| failed("systemctl", &error.to_string()), |()| printed("")),
-            (["systemd-run", .., "-f", path], _) => trial(&Config::new(&read_dir(Path::new(path)))),
-            (_, Some(conf)) => {
-                let output = client(&mut lock(&self.state), &words, conf);
-                let filter = words.iter().find_map(|word| word.strip_prefix("--jobs="));
-                match env("SQUEUE_FORMAT2").filter(|_| output.exit == Exit::Success) {
-                    Some(format) => printed(self.squeue(format, filter)),
-                    None => output,
-                }
-            }
-            _ => return Err(Fault::unreachable(format!("the simulator does not know {line:?}"))),
-        })
+        if lock(&self.state).failing.iter().any(|words| line.starts_with(words)) {
+            return Ok(failed(words[0], "error: simulated failure"));
+        }
+        let output = self.answer(&command, &words);
+        self.linger(&line, |state| &state.stuck_after).await;
+        output.ok_or_else(|| Fault::unreachable(format!("the simulator does not know {line:?}")))
     }
 
     async fn memory_files(&self, _: Command, _: &str) -> Result<Vec<(String, Vec<u8>)>, Fault> {
@@ -89,15 +93,6 @@ impl Runner for Head {
             .map(|(name, file)| (name.clone(), file.bytes.clone()))
             .collect())
     }
-}
-
-fn show_units(state: &State, units: &[&str]) -> String {
-    let show = |unit: &&str| match state.units.get(*unit) {
-        Some(true) => "LoadState=loaded\nActiveState=active\nSubState=running\n",
-        Some(false) => "LoadState=loaded\nActiveState=inactive\nSubState=dead\n",
-        None => "LoadState=not-found\nActiveState=inactive\nSubState=dead\n",
-    };
-    units.iter().map(show).collect::<Vec<_>>().join("\n")
 }
 
 fn trial(config: &Config) -> Output {
@@ -119,14 +114,23 @@ fn trial(config: &Config) -> Output {
 fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
     let (program, config) = (words[0], Config::new(&conf));
     let ping = |verdict| format!("Slurmctld(primary) at {HOSTNAME} is {verdict}\n");
-    let jobs: String =
-        state.running().map(|(id, job)| format!("{id}|{}|{}\n", job.partition, job.node)).collect();
+    // squeue and sacct have different words for a job with no end.
+    let jobs = |no_end: &str| -> String {
+        let line = |(id, job): (&u64, &Job)| match job.ending {
+            None => Some(format!("{id}|{}|{}|RUNNING|ubuntu|{no_end}\n", job.partition, job.node)),
+            Some((_, _, end)) => job
+                .is_completing()
+                .then(|| format!("{id}|{}|{}|COMPLETING|ubuntu|{end}\n", job.partition, job.node)),
+        };
+        state.jobs.iter().filter_map(line).collect()
+    };
+    let is_silent = !state.is_active("slurmctld") || state.is_hung;
     match words {
-        _ if config.get("ClusterName").is_none() => {
+        _ if config.get("ClusterName").is_none() || config.get("NoSuchKey").is_some() => {
             failed(program, "fatal: Unable to process configuration file")
         }
         ["scontrol", "show", "hostnames", name] => printed(format!("{name}\n")),
-        ["scontrol", "ping"] if !state.is_active("slurmctld") => {
+        ["scontrol", "ping"] if is_silent => {
             Output { exit: Exit::Failure, ..printed(ping("DOWN")) }
         }
         ["scontrol", "ping"] if !state.is_active("munge") => {
@@ -146,10 +150,10 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
         // Its controller forgets no job, so accounting has no ended one to add.
         ["sacct", ..] if words.contains(&"--duplicates") => printed(""),
-        ["sacct", ..] => printed(jobs),
+        ["sacct", ..] => printed(jobs("Unknown")),
 
         ["scontrol", "ping"] => printed(ping("UP")),
-        _ if !state.is_active("slurmctld") => {
+        _ if is_silent => {
             failed(program, "error: Unable to contact slurm controller (connect failure)")
         }
         ["scontrol", "show", "config"] => printed(show_config(state, &conf)),
@@ -157,9 +161,13 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
             state.load(conf);
             printed("")
         }
-        ["squeue", ..] => printed(jobs),
+        ["scontrol", "update", rest @ ..] => nodes::update(state, rest),
+        ["scontrol", "show", "node", list] => printed(nodes::show(state, list)),
+        ["scontrol", "--oneliner", "show", "reservation"] => printed(nodes::reservations(state)),
+        ["sdiag"] => printed(format!("DBD Agent queue size: {}\n", state.backlog)),
+        ["squeue", ..] => printed(jobs("NONE")),
         ["sinfo", .., format] => {
-            printed(sinfo(state, format.rsplit(':').next().unwrap_or_default()))
+            printed(nodes::sinfo(state, format.rsplit(':').next().unwrap_or_default()))
         }
         _ => failed(program, "error: the simulator does not know these arguments"),
     }
@@ -180,27 +188,7 @@ fn show_config(state: &State, ours: &Snapshot) -> String {
         ("AccountingStorageType", storage),
         ("BOOT_TIME", &state.loads.to_string()),
         ("HASH_VAL", &verdict),
+        ("MaxDBDMsgs", "20008"),
     ];
     fields.iter().map(|(name, value)| format!("{name:23} = {value}\n")).collect()
-}
-
-fn sinfo(state: &State, end: &str) -> String {
-    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for node in Config::new(&state.loaded).node_names() {
-        let columns = match state.held.get(&node) {
-            Some((state, reason)) => format!(
-                "{state}|root|{}|{reason}",
-                jiff::Timestamp::now().as_second() / 3600 * 3600
-            ),
-            None if state.running().any(|(_, job)| job.node == node) => {
-                "allocated|Unknown|Unknown|none".to_owned()
-            }
-            None => "idle|Unknown|Unknown|none".to_owned(),
-        };
-        groups.entry(columns).or_default().push(node);
-    }
-    groups
-        .into_iter()
-        .map(|(columns, nodes)| format!("{}|{columns}{end}\n", hostlist::compress(nodes)))
-        .collect()
 }

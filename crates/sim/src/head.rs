@@ -34,8 +34,24 @@ pub(crate) struct State {
     pub held: BTreeMap<String, (String, String)>,
     /// Commands that start with one of these never return.
     pub stuck: BTreeSet<String>,
+    /// These take effect first, and then never return.
+    pub stuck_after: BTreeSet<String>,
+    /// These fail, and have no effect.
+    pub failing: BTreeSet<String>,
+    /// How often each node has been replaced.
+    pub replaced: BTreeMap<usize, usize>,
+    pub booted: BTreeMap<String, i64>,
+    pub reserved: BTreeSet<String>,
+    pub backlog: u64,
+    pub is_disarmed: bool,
+    /// The controller runs and does not answer.
+    pub is_hung: bool,
+    /// What a command did that a careful operator never would.
+    pub harm: Vec<String>,
+    /// Each node that was handed to HyperPod, as often as it was.
+    pub handed_over: Vec<String>,
     pub ran: Vec<String>,
-    nodes: usize,
+    pub nodes: usize,
 }
 
 impl State {
@@ -51,9 +67,12 @@ impl State {
     pub fn load(&mut self, snapshot: Snapshot) {
         let config = Config::new(&snapshot);
         let (nodes, partitions) = (config.node_names(), config.partitions());
-        self.jobs.retain(|_, job| {
-            nodes.contains(&job.node) && partitions.iter().any(|p| p.name == job.partition)
-        });
+        let is_lost = |job: &Job| {
+            !nodes.contains(&job.node) || partitions.iter().all(|p| p.name != job.partition)
+        };
+        let lost =
+            self.jobs.extract_if(.., |_, job| is_lost(job)).filter(|(_, job)| job.ending.is_none());
+        self.harm.extend(lost.map(|(id, _)| format!("job {id} was ended by a new config")));
         self.loaded = snapshot;
         self.loads += 1;
     }
@@ -105,6 +124,8 @@ impl Head {
     /// Changes the inventory, as a scaling operation does before the agent catches up.
     pub fn resize(&self, nodes: usize) -> io::Result<()> {
         lock(&self.state).nodes = nodes;
+        let replaced = lock(&self.state).replaced.clone();
+        let instance_id = |node| instance_id(node + 0x1000 * replaced.get(&node).unwrap_or(&0));
         let instance = |id, address| json!({ "InstanceId": id, "CustomerIpAddress": address });
         let workers: Vec<_> =
             (1..=nodes).map(|node| instance(instance_id(node), address(node))).collect();
@@ -125,18 +146,26 @@ impl Head {
     /// Someone drops the accounting include and reconfigures.
     pub fn lose_accounting(&self) -> io::Result<()> {
         self.edit_conf(|text| text.replace(INCLUDE, ""))?;
-        lock(&self.state).load(read_dir(&self.slurm_conf()));
+        self.reconfigure();
         Ok(())
     }
 
     /// Starts or restarts a unit, with what that does on a HyperPod head.
     pub fn start(&self, unit: &str) -> io::Result<()> {
         match unit {
+            "slurmd" if lock(&self.state).is_disarmed => {
+                return Err(io::Error::other("Assertion failed on job for slurmd.service."));
+            }
             "slurmd" => drop(fs::remove_file(self.slurm_conf())),
             AGENT => self.run_agent()?,
             // Its unit has a ConditionPathExists, so the start is skipped without an error.
             "slurmctld" if !self.slurm_conf().exists() => return Ok(()),
-            "slurmctld" => lock(&self.state).load(read_dir(&self.slurm_conf())),
+            "slurmctld" => {
+                let mut state = lock(&self.state);
+                state.is_hung = false;
+                state.jobs.retain(|_, job| !job.is_completing());
+                state.load(read_dir(&self.slurm_conf()));
+            }
             _ => {}
         }
         self.set_active(unit, true);
@@ -160,8 +189,37 @@ impl Head {
         }
     }
 
-    pub fn hold_node(&self, node: usize, state: &str, reason: &str) {
-        lock(&self.state).held.insert(node_name(node), (state.to_owned(), reason.to_owned()));
+    /// Someone loads the files as they are.
+    pub fn reconfigure(&self) {
+        lock(&self.state).load(read_dir(&self.slurm_conf()));
+    }
+
+    pub fn is_active(&self, unit: &str) -> bool {
+        lock(&self.state).is_active(unit)
+    }
+
+    /// slurmctld stops answering until it is restarted.
+    pub fn freeze_controller(&self) {
+        lock(&self.state).is_hung = true;
+    }
+
+    pub fn set_backlog(&self, records: u64) {
+        lock(&self.state).backlog = records;
+    }
+
+    /// The jobs that were ended and the holds that were overwritten.
+    pub fn harm(&self) -> Vec<String> {
+        lock(&self.state).harm.clone()
+    }
+
+    /// Makes the commands that start with `words` fail, until this is called again.
+    pub fn fail(&self, words: &[&str]) {
+        lock(&self.state).failing = words.iter().map(|&words| words.to_owned()).collect();
+    }
+
+    /// Like [`Head::hang`], but each takes effect first.
+    pub fn hang_after(&self, words: &[&str]) {
+        lock(&self.state).stuck_after = words.iter().map(|&words| words.to_owned()).collect();
     }
 
     /// Makes the commands that start with `words` hang, until this is called again.

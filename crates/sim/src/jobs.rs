@@ -27,6 +27,11 @@ impl Job {
             ending: None,
         }
     }
+
+    /// Only a restart of the controller ends one of these.
+    pub fn is_completing(&self) -> bool {
+        matches!(self.ending, Some(("COMPLETING", ..)))
+    }
 }
 
 impl Head {

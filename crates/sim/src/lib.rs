@@ -7,7 +7,9 @@ mod aws;
 mod commands;
 mod head;
 mod jobs;
+mod nodes;
 pub mod story;
+mod systemd;
 
 pub use aws::{Account, AccountState, Instance, Mischief, minutes_ago};
 pub use head::Head;

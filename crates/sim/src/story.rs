@@ -99,3 +99,11 @@ pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Res
     sleep(BEAT).await;
     Ok(())
 }
+
+/// Plays HyperPod's part in the reboots and replacements that the demo's user asks for. Never returns.
+pub async fn recover_nodes(head: &Head) {
+    loop {
+        sleep(2 * BEAT).await;
+        let _ = head.recover_nodes();
+    }
+}

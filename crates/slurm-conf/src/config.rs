@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::line::{self, BOM, Line};
@@ -9,6 +9,10 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 
 /// Keys whose lines describe a thing of their own instead of setting a value.
 const RECORDS: [&str; 5] = ["NodeName", "PartitionName", "NodeSet", "DownNodes", "FrontendName"];
+
+/// What a running job's allocation is laid out by.
+const SHAPE: [&str; 6] = ["CPUs", "Boards", "Sockets", "SocketsPerBoard", "CoresPerSocket", "Gres"];
+type Shape<'a> = [Option<&'a str>; SHAPE.len()];
 
 /// What a snapshot means, with its includes followed.
 ///
@@ -165,6 +169,26 @@ impl Config {
 
     pub fn node_names(&self) -> BTreeSet<String> {
         self.lines().filter_map(|line| line.names("NodeName")).flat_map(hosts).collect()
+    }
+
+    /// The nodes whose cores or GRES differ in `other`. Loading that aborts the jobs on them.
+    pub fn reshaped_in(&self, other: &Self) -> BTreeSet<String> {
+        let after = other.shapes();
+        let differs =
+            |(name, shape): &(String, Shape)| after.get(name).is_some_and(|it| it != shape);
+        self.shapes().into_iter().filter(differs).map(|(name, _)| name).collect()
+    }
+
+    fn shapes(&self) -> BTreeMap<String, Shape<'_>> {
+        let (mut shapes, mut default) = (BTreeMap::new(), Shape::default());
+        for line in self.lines().filter(|line| line.defines("NodeName").is_some()) {
+            let shape = std::array::from_fn(|at| line.get(SHAPE[at]).or(default[at]));
+            match line.names("NodeName") {
+                Some(names) => shapes.extend(hosts(names).into_iter().map(|name| (name, shape))),
+                None => default = shape,
+            }
+        }
+        shapes
     }
 
     pub fn partitions(&self) -> Vec<Partition> {

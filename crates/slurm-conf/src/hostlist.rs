@@ -15,6 +15,13 @@ pub enum Error {
     TooLong,
 }
 
+/// Whether it could be a node's name, and is safe as one word of a command.
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 255
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
 /// Every name in `list`, in order.
 pub fn expand(list: &str) -> Result<Vec<String>, Error> {
     let mut in_brackets = false;

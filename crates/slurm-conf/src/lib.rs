@@ -11,6 +11,7 @@ mod line;
 mod loss;
 mod private_copy;
 mod snapshot;
+mod topology;
 
 pub use config::{Config, Node, Partition};
 pub use diff::diff;
@@ -18,6 +19,7 @@ pub use edit::{with_addresses, with_include, with_nodes_from};
 pub use loss::{Loss, losses};
 pub use private_copy::{client_copy, trial_copy};
 pub use snapshot::{File, Snapshot};
+pub use topology::{TOPOLOGY_FILES, topology_fault};
 
 /// The main file's name inside a [`Snapshot`], whatever it is called on disk.
 pub const MAIN: &str = "slurm.conf";

@@ -1,11 +1,15 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
-use headwarden_model::{Captured, Fault, Job, Loaded, NoAnswer, Nodes, Outcome, Slurm, Version};
-use headwarden_slurm_conf::{Config, MAIN, Snapshot, client_copy};
+use headwarden_model::{
+    Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Version,
+};
+use headwarden_slurm_conf::{Config, MAIN, Snapshot, client_copy, hostlist};
+use jiff::Timestamp;
 
 use crate::scratch::Scratch;
 use crate::{parse, trial};
@@ -175,13 +179,51 @@ impl Slurm for SlurmClient {
         understood("sinfo", output, |text| parse::nodes(text, &end))
     }
 
+    async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault> {
+        let output = self.ask(via, &["scontrol", "--oneliner", "show", "reservation"]).await?;
+        understood("scontrol show reservation", output, parse::reserved)
+    }
+
+    async fn boot_times(
+        &self,
+        via: &Version,
+        nodes: &[NodeName],
+    ) -> Result<BTreeMap<NodeName, Timestamp>, Fault> {
+        let output =
+            self.ask(via, &["scontrol", "show", "node", &hostlist::compress(nodes)]).await?;
+        Ok(parse::boot_times(&output.checked("scontrol show node")?))
+    }
+
+    async fn update_nodes(
+        &self,
+        via: &Version,
+        nodes: &[NodeName],
+        update: NodeUpdate<'_>,
+    ) -> Result<(), Fault> {
+        let (state, reason) = match update {
+            NodeUpdate::Drain { reason } => ("state=drain", Some(reason)),
+            NodeUpdate::HandOver(remedy) => ("state=fail", Some(remedy.reason())),
+            NodeUpdate::Resume => ("state=resume", None),
+        };
+        let names = format!("nodename={}", hostlist::compress(nodes));
+        let reason = reason.map(|reason| format!("reason={reason}"));
+        let words = ["scontrol", "update", &names, state].into_iter().chain(reason.as_deref());
+        self.ask(via, &Vec::from_iter(words)).await?.checked("scontrol update").map(drop)
+    }
+
+    async fn backlog(&self, via: &Version) -> Result<u64, Fault> {
+        understood("sdiag", self.ask(via, &["sdiag"]).await?, parse::backlog)
+    }
+
     async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
-        self.list_jobs(via, &["squeue", "--noheader", "--all", "--format=%A|%P|%N"]).await
+        self.list_jobs(via, &["squeue", "--noheader", "--all", "--format=%A|%P|%N|%T|%u|%e"]).await
     }
 
     async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
-        let (states, format) =
-            ("--state=running,suspended,pending", "--format=JobIDRaw,Partition,NodeList");
+        let (states, format) = (
+            "--state=running,suspended,pending",
+            "--format=JobIDRaw,Partition,NodeList,State,User,End",
+        );
         self.list_jobs(
             via,
             &["sacct", "--noheader", "--parsable2", "--allusers", "--allocations", states, format],
@@ -254,6 +296,13 @@ impl Slurm for SlurmClient {
             }
             Outcome::ControllerAnswers => {
                 self.as_user(&["squeue", "--noheader", "--format=%A"], TIMEOUT).await.map(drop)
+            }
+            Outcome::ConfIsLoaded => {
+                let shown = self.as_user(&["scontrol", "show", "config"], TIMEOUT).await?;
+                match parse::hash_matches(&shown) {
+                    Some(true) => Ok(()),
+                    _ => Err(Fault::unreachable("the controller runs another config")),
+                }
             }
             Outcome::AccountingWorks => {
                 // sacct works as soon as the file is right, so it alone proves nothing.

@@ -1,9 +1,11 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, Node, Nodes, Reason};
+use headwarden_model::{
+    Captured, Job, Loaded, NoAnswer, NoAnswerReason, Node, NodeName, Nodes, Reason,
+};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
@@ -47,6 +49,7 @@ pub fn loaded(host: &str, show_config: &str) -> Option<Loaded> {
         host: host.to_owned(),
         stamp: format!("{hash}@{}", field(show_config, "BOOT_TIME")?),
         uses_slurmdbd: field(show_config, "AccountingStorageType")?.ends_with("slurmdbd"),
+        max_backlog: field(show_config, "MaxDBDMsgs").and_then(|most| most.parse().ok()),
     })
 }
 
@@ -80,7 +83,7 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
             reason: (reason != "none" && !reason.is_empty()).then(|| Reason {
                 text: Captured::new(reason),
                 user: (user != "Unknown").then(|| Captured::new(user)),
-                at: time.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok()),
+                at: time_of(time),
                 busy_at: None,
             }),
         });
@@ -91,10 +94,43 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
     Some(nodes)
 }
 
-/// Lines of `id|partitions|nodes`. None of these holds text that a user chose.
+fn time_of(seconds: &str) -> Option<Timestamp> {
+    Timestamp::from_second(seconds.parse().ok()?).ok()
+}
+
+/// The first `key=value` among the words of a record.
+fn word<'a>(record: &'a str, key: &str) -> Option<&'a str> {
+    record.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// From `scontrol show node`, where the boot time comes before any free text.
+pub fn boot_times(text: &str) -> BTreeMap<NodeName, Timestamp> {
+    let booted =
+        |record| Some((word(record, "NodeName")?.into(), time_of(word(record, "BootTime")?)?));
+    text.split("\n\n").filter_map(booted).collect()
+}
+
+/// From `scontrol --oneliner show reservation`.
+pub fn reserved(text: &str) -> Option<Vec<NodeName>> {
+    let mut nodes = Vec::new();
+    for line in text.lines().filter(|line| word(line, "State") == Some("ACTIVE")) {
+        let list = word(line, "Nodes").filter(|list| *list != "(null)").unwrap_or_default();
+        nodes.extend(hostlist::expand(list).ok()?.into_iter().map(NodeName::from));
+    }
+    Some(nodes)
+}
+
+pub fn backlog(sdiag: &str) -> Option<u64> {
+    sdiag.lines().find_map(|line| line.strip_prefix("DBD Agent queue size:"))?.trim().parse().ok()
+}
+
+/// Lines of `id|partitions|nodes|state|user|end`. None of these holds text that a user chose.
 pub fn jobs(text: &str) -> Option<Vec<Job>> {
     let job = |line: &str| {
-        let [id, partitions, nodes] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+        let [id, partitions, nodes, state, user, end] = line.split('|').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
         let nodes = if nodes == "None assigned" { "" } else { nodes };
         Some(Job {
             id: id.parse().ok()?,
@@ -104,6 +140,9 @@ pub fn jobs(text: &str) -> Option<Vec<Job>> {
                 .map(str::to_owned)
                 .collect(),
             nodes: hostlist::expand(nodes).ok()?.into_iter().map(Into::into).collect(),
+            user: user.to_owned(),
+            is_completing: state == "COMPLETING",
+            end: time_of(end),
         })
     };
     text.lines().map(job).collect()
@@ -134,10 +173,11 @@ mod tests {
 
     #[test]
     fn jobs_are_read_from_squeue_and_from_sacct() {
-        let jobs = jobs("2|dev,ops|\n3|dev|None assigned\n1|dev|n[1-2]\n").unwrap();
+        let jobs = jobs("2|dev,ops||PENDING|a|N/A\n3|dev|None assigned|PENDING|a|Unknown\n1|dev|n[1-2]|COMPLETING|a|9\n").unwrap();
         let sizes: Vec<_> =
             jobs.iter().map(|job| (job.id, job.partitions.len(), job.nodes.len())).collect();
         assert_eq!(sizes, [(2, 2, 0), (3, 1, 0), (1, 1, 2)]);
+        assert_eq!((jobs[2].is_completing, jobs[2].end), (true, time_of("9")));
     }
 
     #[test]

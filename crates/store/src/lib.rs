@@ -1,12 +1,14 @@
-//! Events, incidents, runs, config versions and cursors in SQLite.
+//! Events, incidents, runs, config versions, controls, the outbox and cursors in SQLite.
 //!
 //! Reads go through the [`Store`]. Writes go through a [`Transaction`], of which there is one at a time.
 
+mod controls;
 mod cursors;
 mod events;
 mod incidents;
 mod jobs;
 mod open;
+mod outbox;
 mod page;
 mod retention;
 mod runs;

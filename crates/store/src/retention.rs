@@ -3,7 +3,8 @@ use crate::{Result, Store};
 /// Each statement drops the oldest rows past a count, and none drops anything still in use.
 ///
 /// Counts rather than ages, so that a clock that jumps forward erases nothing.
-const CAPS: [(&str, i64); 5] = [
+const CAPS: [(&str, i64); 6] = [
+    ("DELETE FROM outbox WHERE id <= (SELECT max(id) FROM outbox) - ?", 20_000),
     ("DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?", 2_000_000),
     ("DELETE FROM incidents WHERE NOT holds AND id <= (SELECT max(id) FROM incidents) - ?", 50_000),
     ("DELETE FROM jobs WHERE ended IS NOT NULL AND id <= (SELECT max(id) FROM jobs) - ?", 200_000),

@@ -1,4 +1,4 @@
-use headwarden_model::{IncidentId, Run, RunId, Runbook};
+use headwarden_model::{IncidentId, Run, RunId, RunbookName};
 use jiff::Timestamp;
 use sqlx::Sqlite;
 use sqlx::query::QueryScalar;
@@ -9,18 +9,23 @@ use crate::{Result, Store, Transaction, Window};
 
 impl Transaction {
     /// Stores a new run, and gives it its id.
-    pub async fn add_run(&mut self, run: &mut Run, idempotency_key: Option<&str>) -> Result<()> {
+    pub async fn add_run(&mut self, run: &mut Run) -> Result<()> {
         let inserted = sqlx::query(
-            "INSERT INTO runs (runbook, incident, created_at, finished, idempotency_key, body) VALUES (?, ?, ?, 0, ?, '')",
+            "INSERT INTO runs (runbook, incident, created_at, finished, body) VALUES (?, ?, ?, 0, '')",
         )
         .bind(run.plan.request.runbook.to_string())
         .bind(run.incident.map(|id| id.0))
         .bind(run.created_at.as_microsecond())
-        .bind(idempotency_key)
         .execute(&mut *self.0)
         .await?;
         run.id = RunId(inserted.last_insert_rowid());
         self.save_run(run).await
+    }
+
+    pub async fn add_key(&mut self, key: &str, run: RunId) -> Result<()> {
+        let query = sqlx::query("INSERT INTO request_keys (key, run) VALUES (?, ?)");
+        query.bind(key).bind(run.0).execute(&mut *self.0).await?;
+        Ok(())
     }
 
     pub async fn save_run(&mut self, run: &Run) -> Result<()> {
@@ -51,14 +56,20 @@ impl Store {
     }
 
     pub async fn run_with_key(&self, idempotency_key: &str) -> Result<Option<Run>> {
-        let query = sqlx::query_scalar("SELECT body FROM runs WHERE idempotency_key = ?");
+        let query =
+            sqlx::query_scalar("SELECT body FROM runs JOIN request_keys ON run = id WHERE key = ?");
         Ok(self.select_runs(query.bind(idempotency_key)).await?.pop())
     }
 
-    pub async fn last_run_for(&self, incident: IncidentId) -> Result<Option<Run>> {
-        let query =
-            sqlx::query_scalar("SELECT body FROM runs WHERE incident = ? ORDER BY id DESC LIMIT 1");
-        Ok(self.select_runs(query.bind(incident.0)).await?.pop())
+    pub async fn last_run_for(
+        &self,
+        incident: IncidentId,
+        runbook: &RunbookName,
+    ) -> Result<Option<Run>> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM runs WHERE incident = ? AND runbook = ? ORDER BY id DESC LIMIT 1",
+        );
+        Ok(self.select_runs(query.bind(incident.0).bind(runbook.as_ref())).await?.pop())
     }
 
     pub async fn runs(&self, window: Window) -> Result<Vec<Run>> {
@@ -69,10 +80,12 @@ impl Store {
             .await
     }
 
-    pub async fn runs_of(&self, runbook: Runbook, since: Timestamp) -> Result<Vec<Run>> {
-        let query =
-            sqlx::query_scalar("SELECT body FROM runs WHERE runbook = ? AND created_at >= ?");
-        self.select_runs(query.bind(runbook.to_string()).bind(since.as_microsecond())).await
+    /// Those that were asked for since then and took a step, oldest first.
+    pub async fn begun_runs(&self, since: Timestamp) -> Result<Vec<Run>> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM runs WHERE created_at >= ? AND json_array_length(body, '$.journal') > 0 ORDER BY id",
+        );
+        self.select_runs(query.bind(since.as_microsecond())).await
     }
 
     /// Those that wait or run, oldest first.

@@ -133,7 +133,7 @@ impl Store {
             );
         }
         let mut next = || marked.pop().flatten();
-        Ok(History { latest: next(), loaded: next(), baseline: next() })
+        Ok(History { latest: next(), loaded: next(), baseline: next(), named: None })
     }
 }
 

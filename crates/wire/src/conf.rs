@@ -26,3 +26,11 @@ pub struct ConfDiff {
     pub to: String,
     pub diff: String,
 }
+
+/// What `conf check` prints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConfCheck {
+    pub file: String,
+    /// One that fails and does not block is a warning.
+    pub guards: Vec<crate::Guard>,
+}

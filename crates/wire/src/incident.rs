@@ -75,6 +75,35 @@ pub struct Incident {
     pub runbook: Option<String>,
     /// Why its runbook cannot go ahead.
     pub held_back: Option<String>,
+    #[serde(default)]
+    pub acknowledged_by: Option<String>,
+    #[serde(default)]
+    pub silenced_until: Option<Timestamp>,
+    #[serde(default)]
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Note {
+    pub by: String,
+    pub at: Timestamp,
+    pub text: Option<String>,
+}
+
+/// The body of `POST /v1/incidents/{id}/silence`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Silence {
+    #[serde(rename = "for")]
+    pub length: String,
+    pub reason: Option<String>,
+}
+
+/// The body of `POST /v1/incidents/{id}/notes`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewNote {
+    pub text: String,
 }
 
 impl Incident {
@@ -101,6 +130,19 @@ impl Incident {
             advice,
             runbook: problem.fix.as_ref().map(|fix| fix.runbook.to_string()),
             held_back: held_back.filter(|_| incident.is_open()),
+            acknowledged_by: incident
+                .care
+                .ack
+                .as_ref()
+                .filter(|_| incident.is_acknowledged())
+                .map(|(remark, _)| remark.by.clone()),
+            silenced_until: incident.care.silenced_until,
+            notes: incident
+                .care
+                .notes
+                .iter()
+                .map(|it| Note { by: it.by.clone(), at: it.at, text: audience.show(&it.text) })
+                .collect(),
         }
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! Users' scripts depend on these names: add fields freely, and never rename or remove one.
 
+mod alerts;
 mod capacity;
 mod conf;
+mod controls;
 mod diagnosis;
 mod event;
 mod incident;
@@ -16,8 +18,10 @@ mod status;
 use headwarden_model::Captured;
 use serde::{Deserialize, Serialize};
 
+pub use alerts::*;
 pub use capacity::*;
 pub use conf::*;
+pub use controls::*;
 pub use diagnosis::*;
 pub use event::*;
 pub use incident::*;
@@ -53,6 +57,12 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Pass it as `?cursor=` for the rest.
     pub next: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn whole(items: impl IntoIterator<Item = T>) -> Self {
+        Self { items: items.into_iter().collect(), next: None }
+    }
 }
 
 /// An error, as RFC 9457 describes it.

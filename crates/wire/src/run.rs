@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use headwarden_model::{self as model, GuardVerdict, Mode, Params, RunState, StepState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,9 @@ pub struct Runbook {
     pub about: String,
     pub mode: Mode,
     pub params: Vec<String>,
+    /// Why the site's file is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
 }
 
 /// The body of `POST /v1/runbooks/{name}/runs`.
@@ -27,6 +32,8 @@ pub struct RunRequest {
 #[serde(default, deny_unknown_fields)]
 pub struct Approval {
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub force: Vec<String>,
     pub plan_digest: Option<String>,
 }
 
@@ -52,6 +59,11 @@ pub struct Run {
     /// The runbook that follows this one, and its run once there is one.
     pub then: Option<String>,
     pub followed_by: Option<String>,
+    #[serde(default)]
+    pub nodes: Vec<String>,
+    /// The nodes that it gave up, and why.
+    #[serde(default)]
+    pub left_out: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,28 +80,42 @@ pub struct Guard {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub title: String,
+    /// The program and arguments of a site's step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
     pub state: StepState,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
     pub output: Option<String>,
 }
 
-impl Run {
-    pub fn new(run: &model::Run, audience: Audience) -> Self {
-        let plan = &run.plan;
-        let guard = |guard: &model::Guard| Guard {
+impl Guard {
+    pub fn new(guard: &model::Guard, forced: &[String], audience: Audience) -> Self {
+        Self {
             name: guard.name.clone(),
             verdict: guard.verdict,
             detail: guard.detail.clone(),
             evidence: audience.show(&guard.evidence),
             blocks: guard.blocks,
             forceable: guard.forceable,
-            forced: guard.blocks && guard.forceable && run.forced.contains(&guard.name),
-        };
+            forced: guard.blocks && !guard.stops(forced),
+        }
+    }
+}
+
+impl Run {
+    pub fn new(run: &model::Run, audience: Audience) -> Self {
+        let plan = &run.plan;
         let step = |(index, step): (usize, &model::Step)| {
             let record = run.journal.get(index);
             Step {
                 title: step.title.clone(),
+                command: match &step.action {
+                    model::Action::Command { argv, .. } if audience == Audience::Trusted => {
+                        Some(argv.clone())
+                    }
+                    _ => None,
+                },
                 state: record.map_or(StepState::Pending, |record| record.state),
                 started_at: record.map(|record| record.started_at),
                 finished_at: record.and_then(|record| record.finished_at),
@@ -109,12 +135,22 @@ impl Run {
             created_at: run.created_at,
             finished_at: run.finished_at,
             plan_digest: plan.digest(),
-            guards: plan.guards.iter().map(guard).collect(),
+            guards: plan
+                .guards
+                .iter()
+                .map(|guard| Guard::new(guard, &run.forced, audience))
+                .collect(),
             steps: plan.steps.iter().enumerate().map(step).collect(),
             notes: plan.notes.clone(),
             diff: audience.show(&plan.diff),
             then: plan.then.map(|runbook| runbook.to_string()),
             followed_by: run.followed_by.map(|id| id.to_string()),
+            nodes: plan.nodes().map(ToString::to_string).collect(),
+            left_out: run
+                .left_out
+                .iter()
+                .map(|(node, why)| (node.to_string(), why.clone()))
+                .collect(),
         }
     }
 }

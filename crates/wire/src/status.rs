@@ -2,7 +2,7 @@ use headwarden_model::{self as model, FaultKind, Health, Sight, SightState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Earlier, Incident, Run};
+use crate::{Audience, Breaker, Delivery, Earlier, Incident, Maintenance, Run};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -19,15 +19,24 @@ pub struct Status {
     pub sources: Vec<Source>,
     /// The open ones, the worst first.
     pub incidents: Vec<Incident>,
-    /// Those that wait for approval or are running.
+    /// Those that wait for approval or are running, in the order of their incidents.
     pub runs: Vec<Run>,
+    #[serde(default)]
+    pub maintenance: Vec<Maintenance>,
+    #[serde(default)]
+    pub breaker: Breaker,
+    /// The nodes that headwarden keeps out of service.
+    #[serde(default)]
+    pub held_nodes: Vec<String>,
+    #[serde(default)]
+    pub deliveries: Vec<Delivery>,
     /// From `check` alone: what a FailureMessage that is left over was about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_failures: Vec<Earlier>,
     /// From `check` alone: how many lifecycle streams were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub streams_read: Option<usize>,
-    /// From `check` alone: what it could not look at from here.
+    /// The site's runbook files that are refused, and from `check` what it could not look at.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }

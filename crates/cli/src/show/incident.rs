@@ -1,6 +1,6 @@
 use headwarden_model::{Owner, Severity};
 use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{Advice, Incident};
+use headwarden_wire::{Advice, Incident, Note};
 use jiff::Timestamp;
 
 use super::text::{
@@ -20,7 +20,12 @@ pub fn severity(severity: Severity) -> String {
 /// Its severity, id and summary, and below them its cause and age.
 pub fn heading(incident: &Incident, now: Timestamp) -> String {
     let mut facts = vec![incident.cause.clone(), format!("began {}", ago(incident.since, now))];
-    facts.extend(incident.pages_at.map(|at| format!("pages in {}", span(now, at))));
+    facts.extend(incident.pages_at.map(|at| match now.duration_since(at).as_secs() {
+        ..2 => format!("pages in {}", span(now, at)),
+        _ => "pages when the maintenance ends".to_owned(),
+    }));
+    facts.extend(incident.acknowledged_by.as_ref().map(|who| format!("taken on by {who}")));
+    facts.extend(incident.silenced_until.map(|until| format!("silenced for {}", span(now, until))));
     facts.extend((incident.owner == Owner::Hyperpod).then(|| "HyperPod is on it".to_owned()));
     facts.extend(
         incident
@@ -38,6 +43,27 @@ pub fn heading(incident: &Incident, now: Timestamp) -> String {
         paint(STRONG, &incident.summary),
         paint(FAINT, &facts.join(", "))
     )
+}
+
+/// After a person's word on it.
+pub fn amended(incident: &Incident) -> String {
+    let now = Timestamp::now();
+    heading(incident, now) + &notes(&incident.notes, now)
+}
+
+pub fn notes(notes: &[Note], now: Timestamp) -> String {
+    let line = |note: &Note| {
+        block(
+            "  ",
+            &format!(
+                "{}, {}: {}",
+                note.by,
+                ago(note.at, now),
+                note.text.as_deref().unwrap_or("(a note)")
+            ),
+        )
+    };
+    notes.iter().map(line).collect()
 }
 
 pub fn advice(advice: &Advice) -> String {
@@ -74,6 +100,7 @@ pub fn incident(incident: &Incident, now: Timestamp) -> String {
         }
     }
     for (title, section) in [
+        ("Notes", notes(&incident.notes, now)),
         ("Evidence", incident.evidence.iter().map(|evidence| quote("  ", evidence)).collect()),
         (
             "What to do",

@@ -84,6 +84,15 @@ pub fn runbooks(runbooks: &[Runbook]) -> String {
         [format!("{}{params}", runbook.name), runbook.mode.to_string(), runbook.about.clone()]
     };
     table(["RUNBOOK", "MODE", "WHAT"], runbooks.iter().map(row), "No runbooks.")
+        + &runbooks
+            .iter()
+            .filter_map(|it| {
+                Some(
+                    block("", &format!("\n{}.toml:", it.name))
+                        + &quote("  ", it.evidence.as_ref()?),
+                )
+            })
+            .collect::<String>()
 }
 
 pub fn versions(versions: &[ConfVersion], now: Timestamp) -> String {

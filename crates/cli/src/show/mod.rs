@@ -1,6 +1,7 @@
 //! Answers as text for a person. Every string from the daemon passes through [`text::clean`].
 
 mod check;
+mod controls;
 mod diagnosis;
 mod incident;
 mod job;
@@ -10,9 +11,10 @@ mod status;
 pub mod text;
 
 pub use check::{capacity, check, clusters, preflight};
+pub use controls::{breaker, maintenance, maintenance_report, tested, tokens};
 pub use diagnosis::log_report;
-pub use incident::{incident, incidents};
+pub use incident::{amended, incident, incidents};
 pub use job::{job, jobs};
 pub use lists::{conf_diff, event, event_line, events, node, nodes, runbooks, versions};
-pub use run::{plan, run, run_ending, runs, step};
+pub use run::{conf_check, plan, run, run_ending, runs, step};
 pub use status::status;

@@ -1,17 +1,33 @@
 use headwarden_model::{GuardVerdict, RunState, StepState};
-use headwarden_wire::{Guard, Run, Step};
+use headwarden_wire::{ConfCheck, Guard, Run, Step};
 use jiff::Timestamp;
 
 use super::lists::diff;
 use super::text::{BAD, GOOD, STRONG, WARN, ago, block, clean, command, paint, quote, table};
 
 pub fn plan(run: &Run) -> String {
-    let steps = run
-        .steps
-        .iter()
-        .enumerate()
-        .map(|(index, step)| block("  ", &format!("{}. {}", index + 1, step.title)));
+    let steps = run.steps.iter().enumerate().map(|(index, step)| {
+        block("  ", &format!("{}. {}", index + 1, step.title)) + &argv("     ", step)
+    });
     describe(run, steps.collect())
+}
+
+fn argv(indent: &str, step: &Step) -> String {
+    step.command.as_ref().map(|words| block(indent, &format!("{words:?}"))).unwrap_or_default()
+}
+
+pub fn conf_check(check: &ConfCheck) -> String {
+    let verdict =
+        match check.guards.iter().filter(|guard| guard.blocks).map(|guard| guard.verdict).min() {
+            None => paint(GOOD, "can be loaded"),
+            Some(GuardVerdict::Fail) => paint(BAD, "must not be loaded"),
+            Some(_) => paint(WARN, "could not be checked in full"),
+        };
+    format!(
+        "{} {verdict}\n{}",
+        paint(STRONG, &check.file),
+        check.guards.iter().map(guard).collect::<String>()
+    )
 }
 
 pub fn run(run: &Run, now: Timestamp) -> String {
@@ -52,7 +68,8 @@ fn guard(guard: &Guard) -> String {
     let (style, word) = match guard.verdict {
         _ if guard.forced => (WARN, "forced"),
         GuardVerdict::Pass => (GOOD, "pass"),
-        GuardVerdict::Fail => (BAD, "fail"),
+        GuardVerdict::Fail if guard.blocks => (BAD, "fail"),
+        GuardVerdict::Fail => (WARN, "warn"),
         GuardVerdict::Unknown => (if guard.blocks { BAD } else { WARN }, "unknown"),
     };
     let hint = match guard.blocks && !guard.forced {
@@ -76,7 +93,8 @@ pub fn step(index: usize, step: &Step) -> String {
     };
     let line =
         format!("  {} {}. {}\n", paint(style, &format!("{word:7}")), index + 1, clean(&step.title));
-    line + &step.output.as_deref().map(|text| quote("          ", text)).unwrap_or_default()
+    line + &argv("          ", step)
+        + &step.output.as_deref().map(|text| quote("          ", text)).unwrap_or_default()
 }
 
 /// How it ended, or what to type while it has not.

@@ -1,8 +1,10 @@
 use headwarden_model::{Health, RunState, Severity};
+use headwarden_slurm_conf::hostlist::compress;
 use headwarden_wire::{Advice, Incident, Run, SourceState, Status};
 use jiff::Timestamp;
 
-use super::incident::{advice, heading, held_back};
+use super::controls::{failing, maintenance};
+use super::incident::{advice, heading, held_back, notes};
 use super::text::{
     BAD, FAINT, GOOD, STRONG, WARN, block, clean, command, paint, quote, shorten, span,
 };
@@ -12,10 +14,11 @@ const IN_DETAIL: usize = 3;
 const IN_BRIEF: usize = 8;
 
 pub fn status(status: &Status) -> String {
-    let mut text = headline(status);
+    let mut text = headline(status) + &controls(status);
     for (rank, incident) in status.incidents.iter().enumerate().take(IN_BRIEF) {
         text += "\n";
         text += &heading(incident, status.time);
+        text += &notes(&incident.notes[incident.notes.len().saturating_sub(2)..], status.time);
         if rank < IN_DETAIL && incident.severity > Severity::Info {
             text += &details(
                 incident,
@@ -26,12 +29,41 @@ pub fn status(status: &Status) -> String {
     if let more @ 1.. = status.incidents.len().saturating_sub(IN_BRIEF) {
         text += &format!("\nand {more} more: headwarden incidents\n");
     }
-    text.extend(status.runs.iter().map(|run| unfinished(run, status.time)));
+    let is_minor = |run: &&Run| {
+        run.state == RunState::WaitingApproval
+            && status
+                .incidents
+                .iter()
+                .any(|it| it.severity == Severity::Info && run.incident.as_ref() == Some(&it.id))
+    };
+    let (minor, runs): (Vec<_>, Vec<_>) = status.runs.iter().partition(is_minor);
+    text.extend(minor.iter().filter_map(|run| {
+        Some(command("  ", &format!("headwarden approve {}  # {}", run.id.as_ref()?, run.runbook)))
+    }));
+    text.extend(runs.iter().map(|run| unfinished(run, status.time)));
 
     text += &cannot_be_read(status);
     if status.redacted && status.health != Health::Ok {
         text += &format!("\n{}\n", paint(FAINT, "Evidence is shown only to operators; use sudo."));
     }
+    text
+}
+
+/// A tripped breaker is not here, since it is an incident.
+fn controls(status: &Status) -> String {
+    let mut text: String =
+        status.maintenance.iter().map(|it| maintenance(it, status.time)).collect();
+    if !status.held_nodes.is_empty() {
+        text += &format!(
+            "{} {}\n",
+            paint(WARN, "HELD BY HEADWARDEN"),
+            clean(&shorten(&compress(&status.held_nodes), 80))
+        );
+    }
+    text.extend(status.deliveries.iter().filter_map(|it| failing(it, status.time)));
+    text.extend(
+        status.notes.iter().map(|note| format!("{} {}\n", paint(WARN, "NOTE"), clean(note))),
+    );
     text
 }
 
@@ -127,7 +159,12 @@ fn unfinished(run: &Run, now: Timestamp) -> String {
             text + &block(
                 "  ",
                 &format!("{} ({})", step.title, span(step.started_at.unwrap_or(now), now)),
-            )
+            ) + &step
+                .output
+                .as_deref()
+                .filter(|_| step.finished_at.is_none())
+                .map(|what| quote("  ", what))
+                .unwrap_or_default()
         }
         None if is_waiting => {
             text + &command("  ", &format!("headwarden runs {id}"))

@@ -5,9 +5,9 @@ use headwarden_diagnose::{Rules, mask};
 use headwarden_model::{
     Captured, ControllerLog, Event, Fatal, Fault, LogPosition, Observation, Source, World,
 };
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::via;
@@ -18,6 +18,9 @@ use crate::{Daemon, store_fault};
 const MAX_EVENTS: usize = 50;
 
 const MAX_CHUNKS: usize = 64;
+
+/// A line this recent was written with the config that is on disk now.
+const JUST_NOW: SignedDuration = SignedDuration::from_secs(30);
 
 /// After one of these, an earlier fatal line is not why the controller is down.
 const SIGNS_OF_LIFE: [&str; 3] =
@@ -56,7 +59,11 @@ impl Poller for Log {
                 Fault::unreachable("cannot read SlurmctldLogFile").quoting(fault.message)
             })?;
             let mut cursor = Cursor { position: Some(chunk.position), ..self.0.clone() };
-            let events = scan(&chunk.lines, &mut cursor.log, &world, &daemon.rules());
+            if chunk.lines.iter().any(|line| line.contains("] fatal: ")) {
+                // The edit that killed it may be only a moment older.
+                daemon.refresh(Source::SlurmConf).await;
+            }
+            let events = scan(&chunk.lines, &mut cursor.log, &daemon.world(), &daemon.rules());
             // Lines that gave nothing can be read again after a restart, which spares the disk.
             if !events.is_empty() || cursor.log != self.0.log || self.0.position.is_none() {
                 daemon.record_up_to(&events, Self::SOURCE, &cursor).await.map_err(store_fault)?;
@@ -82,7 +89,15 @@ fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules)
         };
         let text = || Captured::new(mask(message));
         if message.starts_with("fatal: ") {
-            log.fatal = Some(Fatal { line: text(), finding: rules.controller_fatal(message) });
+            let is_fresh = time(stamp).is_some_and(|at| world.now.duration_since(at) < JUST_NOW);
+            let conf = world
+                .history
+                .latest
+                .as_ref()
+                .filter(|_| is_fresh)
+                .map(|version| version.digest.clone());
+            log.fatal =
+                Some(Fatal { line: text(), finding: rules.controller_fatal(message), conf });
             events.push(
                 event(time(stamp).unwrap_or(world.now), "slurmctld logged a fatal error".into())
                     .quoting(text()),

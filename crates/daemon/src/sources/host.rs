@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use headwarden_model::{
-    Disk, DiskRole, Event, Fault, Inventory, Observation, SETTLE, Service, Source, SubjectKind,
-    UnitState, Units, World,
+    Disk, DiskRole, Event, Fault, Hazard, Inventory, Observation, SETTLE, Service, Source,
+    SubjectKind, UnitState, Units, World,
 };
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -84,6 +84,26 @@ impl Poller for UnitStates {
         // A dead unit must be seen even while the disk is too full to note it.
         let _ = daemon.record(&events).await;
         Ok(units)
+    }
+}
+
+pub struct Hazards;
+
+impl Poller for Hazards {
+    type Value = Vec<Hazard>;
+    const SOURCE: Source = Source::UnitFiles;
+
+    fn slot(world: &mut World) -> &mut Observation<Vec<Hazard>> {
+        &mut world.hazards
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        // Listing every unit costs systemd half a second.
+        daemon.config.slurm.poll * 30
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<Vec<Hazard>, Fault> {
+        daemon.edges.host.hazards().await
     }
 }
 

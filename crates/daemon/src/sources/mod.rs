@@ -14,6 +14,7 @@ mod nodes;
 mod offerings;
 mod pages;
 mod rules;
+mod runbooks;
 mod sagemaker;
 mod silence;
 mod slurm;
@@ -34,6 +35,9 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon.start_polling(rules::SiteRules::default()).await?;
     daemon.start_polling(host::UnitStates::default()).await?;
     daemon.start_polling(host::Disks).await?;
+    daemon.start_polling(host::Hazards).await?;
+    daemon.start_polling(runbooks::Files).await?;
+    daemon.start_polling(slurm::Backlog).await?;
     daemon.start_polling(conf::Conf::default()).await?;
     daemon
         .start_polling(controller::Controllers::new(cursor(daemon, Source::Controller).await?))
@@ -73,7 +77,7 @@ async fn cursor<T: DeserializeOwned + Default + Send + Unpin + 'static>(
 }
 
 /// The version that says where Slurm's daemons and files are.
-fn via(world: &World) -> std::result::Result<&Version, Fault> {
+pub(crate) fn via(world: &World) -> std::result::Result<&Version, Fault> {
     let none = || {
         Fault::unreachable(format!(
             "no usable {} has been seen yet",

@@ -34,6 +34,11 @@ impl Poller for NodeStates {
         let world = daemon.world();
         world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
         let mut nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
+        for name in daemon.edges.slurm.reserved(via(&world)?).await? {
+            nodes
+                .entry(name)
+                .and_modify(|node| Arc::make_mut(node).flags.extend(["reserved".to_owned()]));
+        }
         note_when_busy(&mut nodes, &world);
 
         let troubled: Troubled =

@@ -1,4 +1,4 @@
-//! slurmdbd and the jobs.
+//! slurmdbd, the controller's queue for it, and the jobs.
 
 use std::time::Duration;
 
@@ -73,5 +73,29 @@ impl Poller for Jobs {
             return daemon.edges.slurm.accounted_jobs(via).await;
         }
         Err(Fault::unreachable("the controller does not answer"))
+    }
+}
+
+pub struct Backlog;
+
+impl Poller for Backlog {
+    type Value = u64;
+    const SOURCE: Source = Source::AccountingQueue;
+
+    fn slot(world: &mut World) -> &mut Observation<u64> {
+        &mut world.backlog
+    }
+
+    fn interval(&self, daemon: &Daemon) -> Duration {
+        daemon.config.slurm.poll * 3
+    }
+
+    async fn poll(&mut self, daemon: &Daemon) -> Result<u64, Fault> {
+        let world = daemon.world();
+        match world.answering() {
+            Ok(loaded) if loaded.uses_slurmdbd => daemon.edges.slurm.backlog(via(&world)?).await,
+            Ok(_) => Err(Fault::off("the controller does not use slurmdbd")),
+            Err(_) => Err(Fault::unreachable("the controller does not answer")),
+        }
     }
 }

@@ -1,4 +1,4 @@
-use headwarden_daemon::Error;
+use headwarden_daemon::{Caller, Error};
 use headwarden_model::RunState::*;
 use headwarden_model::{Health, RunId, Runbook};
 use headwarden_wire::RunRequest;
@@ -52,7 +52,9 @@ fn an_approval_checks_the_guards_again() {
     let forced = RunRequest { force: vec!["hyperpod".into()], ..RunRequest::default() };
     let run = rig
         .call(async |daemon| {
-            daemon.request(Runbook::RestoreAccounting, forced, "operator", None).await
+            daemon
+                .request(Runbook::RestoreAccounting, forced, &Caller::person("operator"), None)
+                .await
         })
         .unwrap();
     assert_eq!(rig.until_run(run.id, Succeeded).forced, ["hyperpod"]);
@@ -73,7 +75,14 @@ fn an_edit_during_validation_is_not_overwritten_and_no_second_run_starts() {
     let (rig, id) = lost_accounting();
     rig.hold_at("systemd-run", || drop(rig.approve(id)));
     let second = rig.call(async |daemon| {
-        daemon.request(Runbook::RestoreAccounting, RunRequest::default(), "other", None).await
+        daemon
+            .request(
+                Runbook::RestartController,
+                RunRequest::default(),
+                &Caller::person("other"),
+                None,
+            )
+            .await
     });
     assert!(second.unwrap().result.unwrap().starts_with("guard one-at-a-time"));
 
@@ -122,7 +131,14 @@ fn observing_only_changes_nothing_and_says_why() {
             .find(|why| why.contains("is off"))
     });
     let run = rig.call(async |daemon| {
-        daemon.request(Runbook::RestoreSlurmConf, RunRequest::default(), "operator", None).await
+        daemon
+            .request(
+                Runbook::RestoreSlurmConf,
+                RunRequest::default(),
+                &Caller::person("operator"),
+                None,
+            )
+            .await
     });
     assert_eq!((run.unwrap().state, rig.conf()), (Refused, None));
 }

@@ -1,3 +1,4 @@
+use headwarden_daemon::Caller;
 use headwarden_model::RunId;
 use headwarden_model::RunState::*;
 use jiff::Timestamp;
@@ -68,7 +69,7 @@ fn a_run_past_its_deadline_is_not_resumed_and_the_agents_bare_file_is_not_starte
             .request(
                 headwarden_model::Runbook::RestartController,
                 Default::default(),
-                "operator",
+                &Caller::person("operator"),
                 None,
             )
             .await

@@ -38,7 +38,7 @@ fn more_failures_than_one_batch_are_each_recorded_once_across_a_crash() {
 
     let asked = rig.head.count("squeue --noheader --all --states=all --jobs");
     rig.let_it_poll();
-    assert_eq!((failures(&rig).len(), rig.status().incidents.len()), (600, 0));
+    assert_eq!((failures(&rig).len(), rig.incidents().len()), (600, 0));
     assert_eq!(
         rig.head.count("squeue --noheader --all --states=all --jobs"),
         asked,
@@ -64,7 +64,7 @@ fn a_sites_rule_takes_effect_at_once_and_outlasts_a_broken_edit() {
 
 #[test]
 fn a_site_that_forbids_reading_output_gets_the_state_alone() {
-    let mut rig = Rig::unstarted();
+    let mut rig = Rig::unstarted(3, "");
     rig.config.jobs.read_output = false;
     rig.start();
     let job = fail(&rig, 10, "CUDA out of memory");
@@ -84,6 +84,6 @@ fn among_more_chatty_jobs_than_one_poll_reads_each_gets_its_turn() {
             .unwrap();
     }
     let incidents =
-        until("three incidents", || Some(rig.status().incidents).filter(|open| open.len() == 3));
+        until("three incidents", || Some(rig.incidents()).filter(|open| open.len() == 3));
     assert!(incidents.iter().all(|incident| incident.cause == "gpu.unavailable"));
 }

@@ -1,8 +1,16 @@
 //! Runs on the simulated head, where a command can be held and the daemon ended at a chosen step.
 
+mod accidents;
+mod alerts;
 mod approvals;
+mod chaos;
 mod crashes;
+mod every_step;
 mod jobs;
+mod killing;
+mod nodes;
+mod notices;
 mod released;
 mod rig;
+mod site;
 mod watching;

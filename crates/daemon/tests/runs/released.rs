@@ -29,7 +29,7 @@ fn every_released_format_opens_with_all_that_it_holds() {
     for dump in dumps {
         let dump = std::fs::read_to_string(dump.unwrap().path()).unwrap();
         let rows = |table: &str| dump.matches(&format!("INSERT INTO \"{table}\"")).count();
-        let mut rig = Rig::unstarted();
+        let mut rig = Rig::unstarted(3, "");
         std::fs::create_dir(rig.state_dir()).unwrap();
 
         tokio::runtime::Runtime::new().unwrap().block_on(async {

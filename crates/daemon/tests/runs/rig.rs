@@ -2,18 +2,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use headwarden_daemon::{Config, Daemon, Edges, Result};
+use headwarden_daemon::{Caller, Config, Daemon, Edges, Result};
 use headwarden_host::{Layout, LocalHost, default_unit_names};
 use headwarden_model::*;
 use headwarden_sim::{HOSTNAME, Head};
 use headwarden_slurm::{Install, SlurmClient};
 use headwarden_store::{Store, Window};
-use headwarden_wire::{Approval, Audience, Status};
+use headwarden_wire::{Approval, Audience, Incident, RunRequest, Status};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 use tokio::runtime::Runtime;
 
 pub struct Rig {
     pub head: Arc<Head>,
     pub config: Config,
+    pub cloud: Option<Arc<dyn Cloud>>,
     running: Option<(Arc<Daemon>, Runtime)>,
     dir: tempfile::TempDir,
 }
@@ -33,20 +36,28 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 impl Rig {
     /// A daemon that has seen the cluster healthy.
     pub fn new() -> Self {
-        let mut rig = Self::unstarted();
+        Self::configured(3, "")
+    }
+
+    pub fn configured(nodes: usize, toml: &str) -> Self {
+        let mut rig = Self::unstarted(nodes, toml);
         rig.start();
         until("every source", || rig.status().nodes);
         rig
     }
 
-    pub fn unstarted() -> Self {
+    /// protect-head is off unless `toml` names it, since its run would come before every test's own.
+    pub fn unstarted(nodes: usize, toml: &str) -> Self {
         let dir = tempfile::tempdir().expect("a directory");
-        let head = Arc::new(Head::new(dir.path(), 3).expect("the head's files"));
-        let mut config = Config::default();
+        let head = Arc::new(Head::new(dir.path(), nodes).expect("the head's files"));
+        let off =
+            if toml.contains("protect-head") { "" } else { "runbooks.protect-head.mode = 'off'" };
+        let mut config = Config::parse(&format!("{off}\n{toml}")).expect("the configuration");
         config.slurm.poll = Duration::from_millis(200);
-        config.jobs.poll = config.slurm.poll;
+        (config.jobs.poll, config.aws.poll) = (config.slurm.poll, config.slurm.poll);
         config.paths.rules_dir = dir.path().join("rules.d");
-        Self { head, config, running: None, dir }
+        config.paths.runbooks_dir = dir.path().join("runbooks.d");
+        Self { head, config, cloud: None, running: None, dir }
     }
 
     pub fn state_dir(&self) -> PathBuf {
@@ -69,7 +80,7 @@ impl Rig {
         let edges = Edges {
             host: Arc::new(LocalHost::new(layout, head.clone())),
             slurm: Arc::new(SlurmClient::new(install, head.clone())),
-            cloud: None,
+            cloud: self.cloud.clone(),
             outputs: Arc::new(headwarden_jobs::InProcess),
         };
         let site = Site {
@@ -93,6 +104,82 @@ impl Rig {
         self.running = None;
     }
 
+    pub fn restart(&mut self) {
+        self.crash();
+        self.start();
+    }
+
+    /// Changes the database behind the daemon's back.
+    pub fn sql(&self, statements: &str) {
+        let options = SqliteConnectOptions::new().filename(self.state_dir().join("headwarden.db"));
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        runtime.block_on(async {
+            let mut connection = options.connect().await.expect("the database");
+            sqlx::raw_sql(AssertSqlSafe(statements))
+                .execute(&mut connection)
+                .await
+                .expect(statements);
+            connection.close().await.expect("a clean close");
+        });
+    }
+
+    pub fn add_runbook(&self, name: &str, text: &str) {
+        let dir = &self.config.paths.runbooks_dir;
+        std::fs::create_dir_all(dir).expect("the directory");
+        std::fs::write(dir.join(format!("{name}.toml")), text).expect("the file");
+    }
+
+    pub fn ask(&self, caller: &Caller, request: impl Into<Request>) -> Result<Run> {
+        let Request { runbook, params } = request.into();
+        self.call(async |daemon| {
+            daemon
+                .request(runbook, RunRequest { params, ..RunRequest::default() }, caller, None)
+                .await
+        })
+    }
+
+    /// As an operator.
+    #[track_caller]
+    pub fn run(&self, request: impl Into<Request>) -> Run {
+        self.ask(&Caller::person("operator"), request).expect("a run")
+    }
+
+    /// Waits for a run's end, while the simulator plays HyperPod.
+    #[track_caller]
+    pub fn finish(&self, id: RunId) -> Run {
+        until(&format!("the end of {id}"), || {
+            self.head.recover_nodes().expect("the inventory");
+            self.runs().into_iter().find(|run| run.id == id && run.state.is_final())
+        })
+    }
+
+    /// Waits until a run's present step says this.
+    #[track_caller]
+    pub fn until_it_says(&self, id: RunId, words: &str) {
+        let says = |run: &Run| {
+            run.journal
+                .last()
+                .and_then(|step| step.output.as_ref())
+                .is_some_and(|it| it.reveal().contains(words))
+        };
+        until(words, || self.runs().into_iter().find(|run| run.id == id && says(run)));
+    }
+
+    /// The open ones, without the hazard that every head starts with.
+    pub fn incidents(&self) -> Vec<Incident> {
+        self.status()
+            .incidents
+            .into_iter()
+            .filter(|it| it.rule != "unit-deletes-slurm-conf")
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn incident(&self, rule: &str) -> Incident {
+        until(rule, || self.status().incidents.into_iter().find(|it| it.rule == rule))
+    }
+
     pub async fn open_store(&self) -> Store {
         Store::open(&self.state_dir()).await.expect("the store")
     }
@@ -108,7 +195,7 @@ impl Rig {
 
     /// Oldest first.
     pub fn runs(&self) -> Vec<Run> {
-        self.call(async |daemon| daemon.store().runs(Window::newest(100)).await)
+        self.call(async |daemon| daemon.store().runs(Window::newest(1000)).await)
             .expect("the runs")
             .into_iter()
             .rev()
@@ -153,4 +240,9 @@ impl Rig {
     pub fn conf(&self) -> Option<String> {
         std::fs::read_to_string(self.head.slurm_conf()).ok()
     }
+}
+
+pub fn on(runbook: Runbook, nodes: &[usize]) -> Request {
+    runbook
+        .on(&nodes.iter().map(|node| headwarden_sim::node_name(*node).into()).collect::<Vec<_>>())
 }

@@ -87,10 +87,19 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
             let database = stopped(Service::Database).filter(|database| database.name != unit.name);
             let units: Vec<_> =
                 database.into_iter().chain([unit]).map(|unit| unit.name.as_str()).collect();
-            report.try_this(
-                "Start it. Leave slurmctld running.",
-                format!("systemctl start {}", units.join(" ")),
-            )
+            report
+                .try_this(
+                    "Start it. Leave slurmctld running.",
+                    format!("systemctl start {}", units.join(" ")),
+                )
+                .fixed_by(Runbook::StartService.with(
+                    "unit",
+                    if stopped(Service::Slurmdbd).is_some() {
+                        Service::Slurmdbd
+                    } else {
+                        Service::Database
+                    },
+                ))
         }
         None => report.try_this(
             "See what slurmdbd says. Leave slurmctld running.",
@@ -98,4 +107,27 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
         ),
     }
     .alone()
+}
+
+/// The controller's queue for slurmdbd is filling. Once it is full, job records are dropped for good.
+pub fn queue(world: &World) -> Result<Verdict, Blind> {
+    if world.backlog.sight.is_off() {
+        return CLEAR;
+    }
+    let (queued, most) = (*world.backlog.fresh()?, world.answering()?.max_backlog.ok_or(Blind)?);
+    let severity = match queued.saturating_mul(100) / most.max(1) {
+        ..20 => return CLEAR,
+        // Hovering at the mark must not open and resolve an incident on every poll.
+        20..25 => return Err(Blind),
+        25..75 => Severity::Ticket,
+        75.. => Severity::Page,
+    };
+    let share = if severity == Severity::Page { "three quarters" } else { "a quarter" };
+    let summary = format!(
+        "the controller's queue for slurmdbd is over {share} of MaxDBDMsgs, {most}, past which job records are lost"
+    );
+    Report::new(Cause::SlurmAccounting, "dbd-queue-filling", world.head(), summary)
+        .severity(severity)
+        .try_this("Get slurmdbd and its database working, and watch the queue shrink. Leave slurmctld running.", "sdiag | grep DBD")
+        .alone()
 }

@@ -1,8 +1,8 @@
 use headwarden_model::{Blind, Cause, ConfDir, Runbook, Severity, World};
-use headwarden_slurm_conf::{ACCOUNTING, Loss, losses};
+use headwarden_slurm_conf::{ACCOUNTING, Loss, losses, topology_fault};
 
 use super::{CLEAR, Report, Verdict, unless_repairing};
-use crate::words::{count, list_losses};
+use crate::words::{count, list, list_losses};
 
 /// slurm.conf is gone.
 pub fn missing(world: &World) -> Result<Verdict, Blind> {
@@ -47,6 +47,48 @@ pub fn invalid(world: &World) -> Result<Verdict, Blind> {
             "Correct the edit. slurmctld would not survive a restart on it.",
             "headwarden conf diff",
         )
+        .offer("Or go back to the version that worked.", Runbook::RollbackSlurmConf)
+        .alone()
+}
+
+/// The topology that slurm.conf asks for is not there.
+pub fn topology(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let current = world.current_conf()?;
+    let Some(fault) = topology_fault(&current.config, &current.snapshot) else { return CLEAR };
+    let is_loaded = world.running_conf().is_some_and(|running| running.id == current.id);
+    let effect = if is_loaded {
+        "jobs may be refused"
+    } else {
+        "the next reconfigure or restart would fail"
+    };
+    Report::new(
+        Cause::SlurmConfigInvalid,
+        "topology-broken",
+        world.head(),
+        format!("{fault}, so {effect}"),
+    )
+    .try_this("Correct it before anyone reconfigures.", "headwarden conf diff")
+    .offer("Or go back to the version that worked.", Runbook::RollbackSlurmConf)
+    .alone()
+}
+
+/// A unit on the head would delete slurm.conf.
+pub fn hazard(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    let armed: Vec<_> =
+        world.hazards.fresh()?.iter().filter(|hazard| !hazard.is_disarmed).collect();
+    if armed.is_empty() {
+        return CLEAR;
+    }
+    let summary = format!(
+        "starting {} on this node would delete slurm.conf",
+        list(armed.iter().map(|hazard| &hazard.unit))
+    );
+    Report::new(Cause::SlurmConfigMissing, "unit-deletes-slurm-conf", world.head(), summary)
+        .severity(Severity::Info)
+        .evidence(armed.iter().map(|hazard| &hazard.command))
+        .offer("Keep it from starting.", Runbook::ProtectHead)
         .alone()
 }
 
@@ -74,14 +116,16 @@ pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
         count(lost.len(), "setting"),
         baseline.id
     );
-    Report::new(Cause::SlurmConfigMismatch, "settings-lost", world.head(), summary)
-        // Commenting the include out is a decision, often made to stop a crash loop.
-        .severity(if lost.iter().all(is_accounting) { Severity::Info } else { Severity::Ticket })
+    let report = Report::new(Cause::SlurmConfigMismatch, "settings-lost", world.head(), summary)
         .evidence([&list_losses(&lost)])
         .try_this(
             "See what changed. Loading a file without a partition ends the jobs in it.",
             "headwarden conf diff",
         )
-        .try_this("If it was meant, make it the baseline.", "headwarden conf accept")
-        .alone()
+        .try_this("If it was meant, make it the baseline.", "headwarden conf accept");
+    match lost.iter().all(is_accounting) {
+        // Commenting the include out is a decision, often made to stop a crash loop.
+        true => report.severity(Severity::Info).alone(),
+        false => report.offer("If not, put the settings back.", Runbook::RollbackSlurmConf).alone(),
+    }
 }

@@ -8,7 +8,7 @@ use headwarden_model::{
 };
 
 use super::recoveries::{self, allowance};
-use super::{CLEAR, Report, Verdict};
+use super::{CLEAR, Report, Verdict, remedies};
 use crate::detections::has_visible_end;
 use crate::words::count;
 
@@ -42,6 +42,15 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
         }
     }
     Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
+}
+
+pub(crate) fn faulty_instances(world: &World) -> Vec<InstanceId> {
+    faulty(world)
+        .unwrap_or_default()
+        .problems
+        .into_iter()
+        .flat_map(|problem| problem.instances)
+        .collect()
 }
 
 fn recovery_is_off(world: &World) -> bool {
@@ -102,5 +111,5 @@ fn report(world: &World, members: &[Faulty]) -> Option<Report> {
         cluster.console_link(&Streams::HealthAgent.of(&group, &instance))
     });
     report.0.advice.insert(0, Advice { link, ..Advice::say(text) });
-    Some(report)
+    Some(if *is_neglected { remedies::for_fault(world, report, remedy) } else { report })
 }

@@ -5,13 +5,16 @@
 
 mod access;
 mod accounting;
+mod completing;
 mod conf;
 mod disks;
 mod hardware;
 mod jobs;
 mod nodes;
+mod own;
 mod provisioning;
 mod recoveries;
+mod remedies;
 mod scaling;
 mod services;
 #[cfg(test)]
@@ -21,10 +24,17 @@ use headwarden_model::{
     Advice, Blind, Captured, Cause, Finding, Owner, Problem, Request, Severity, Subject, World,
 };
 
+pub(crate) use completing::is_stuck;
+pub use completing::stuck_jobs;
 pub(crate) use disks::is_full;
+pub(crate) use hardware::faulty_instances;
 pub use hardware::is_listed;
 pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
+pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;
+pub(crate) use services::{PATIENCE, died_on};
+
+use crate::words::shell_word;
 
 pub struct Check {
     /// Stored with each incident, so it must not change.
@@ -36,11 +46,15 @@ pub const ALL: &[Check] = &[
     Check { name: "conf-missing", run: conf::missing },
     Check { name: "conf-invalid", run: conf::invalid },
     Check { name: "conf-settings", run: conf::settings_lost },
+    Check { name: "conf-topology", run: conf::topology },
+    Check { name: "conf-hazard", run: conf::hazard },
     Check { name: "munge", run: services::munge },
     Check { name: "controller", run: services::controller },
     Check { name: "agent", run: services::agent },
     Check { name: "accounting-include", run: accounting::include },
     Check { name: "accounting-service", run: accounting::service },
+    Check { name: "accounting-queue", run: accounting::queue },
+    Check { name: "completing", run: completing::stuck },
     Check { name: "nodes", run: nodes::out_of_service },
     Check { name: "job-on-cpu", run: jobs::on_cpu },
     Check { name: "job-stalled", run: jobs::stalled },
@@ -50,7 +64,26 @@ pub const ALL: &[Check] = &[
     Check { name: "recoveries", run: recoveries::under_way },
     Check { name: "hardware", run: hardware::faulty },
     Check { name: "aws-access", run: access::lost },
+    Check { name: "breaker", run: own::breaker },
 ];
+
+pub(crate) fn is_of_a_job(check: &str) -> bool {
+    check.starts_with("job-")
+}
+
+/// Jobs write their own output, and through the nodes' role can write to CloudWatch.
+pub(crate) fn rests_on_logs(check: &str) -> bool {
+    is_of_a_job(check) || ["provisioning", "hardware"].contains(&check)
+}
+
+/// Why new instances are failing, if they are.
+pub(crate) fn provisioning_failure(world: &World) -> Option<Problem> {
+    provisioning::failed(world)
+        .ok()?
+        .problems
+        .into_iter()
+        .find(|problem| problem.severity > Severity::Info)
+}
 
 #[derive(Debug, Default)]
 pub struct Verdict {
@@ -129,6 +162,18 @@ impl Report {
     fn fixed_by(mut self, request: impl Into<Request>) -> Self {
         self.0.fix = Some(request.into());
         self
+    }
+
+    /// Proposes the run, and gives its command for when no daemon is there to do so.
+    fn offer(self, text: impl Into<String>, request: impl Into<Request>) -> Self {
+        let request = request.into();
+        let params: String = request
+            .params
+            .iter()
+            .map(|(key, value)| format!(" {key}={}", shell_word(value)))
+            .collect();
+        self.try_this(text, format!("headwarden runbook run {}{params}", request.runbook))
+            .fixed_by(request)
     }
 
     fn alone(self) -> Result<Verdict, Blind> {

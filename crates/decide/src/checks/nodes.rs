@@ -1,6 +1,8 @@
-use headwarden_model::{Blind, Captured, Cause, Node, NodeName, Owner, Remedy, Severity, World};
+use headwarden_model::{
+    Asker, Blind, Captured, Cause, Holder, Node, NodeName, Owner, Remedy, Severity, World,
+};
 
-use super::{Report, Verdict, recoveries};
+use super::{Report, Verdict, hardware, recoveries, remedies};
 use crate::words::count;
 
 /// A way in which Slurm, not a person, takes a node out of service.
@@ -27,6 +29,22 @@ const OVERDUE: Kind = Kind {
     reasons: &[],
     summary: "overdue from a reboot or replacement",
     advice: recoveries::WHEN_OVERDUE,
+};
+
+const IN_A_RUN: Kind = Kind {
+    rule: "held-for-a-run",
+    cause: Cause::SlurmNodeDown,
+    reasons: &[],
+    summary: "drained by a run that is rebooting or replacing them",
+    advice: "The run returns them to service. Resuming them by hand calls it off.",
+};
+
+const LEFT_HELD: Kind = Kind {
+    rule: "held-by-headwarden",
+    cause: Cause::SlurmNodeDown,
+    reasons: &[],
+    summary: "drained for an alert or an incident, and left for a person to decide on",
+    advice: "The reason names the run. Follow it with resume-node, reboot-node or replace-node.",
 };
 
 const KINDS: [Kind; 6] = [
@@ -86,8 +104,15 @@ const KINDS: [Kind; 6] = [
 /// A node that a person drained is that person's business.
 pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let nodes = world.nodes.fresh()?;
+    let faulty: Vec<_> = hardware::faulty(world)
+        .unwrap_or_default()
+        .problems
+        .into_iter()
+        .flat_map(|it| it.nodes)
+        .collect();
     let held = nodes.iter().filter(|(_, node)| node.is_out_of_service());
-    let mut held: Vec<_> = held.filter_map(|(name, node)| classify(world, name, node)).collect();
+    let mut held: Vec<_> =
+        held.filter_map(|(name, node)| classify(world, &faulty, name, node)).collect();
     held.sort_by_key(|node| node.kind.rule);
 
     let report = |members: &[Held]| {
@@ -97,13 +122,17 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
             .evidence(members.iter().take(5).map(|node| node.reason))
             .try_this(kind.advice, "sinfo -R");
         report.0.nodes = members.iter().map(|node| node.name.clone()).collect();
-        if kind.rule == RECOVERING.rule {
-            report.severity(Severity::Info).owner(Owner::Hyperpod)
-        } else if members.len() * 2 >= nodes.len() {
+        match kind.rule {
+            rule if rule == RECOVERING.rule => {
+                report.severity(Severity::Info).owner(Owner::Hyperpod)
+            }
+            rule if rule == IN_A_RUN.rule => report.severity(Severity::Info),
+            rule if rule == LEFT_HELD.rule => report,
             // Half the cluster failing one way has a shared cause, and will not mend itself.
-            report.severity(Severity::Page)
-        } else {
-            report
+            _ if members.len() * 2 >= nodes.len() => {
+                remedies::add(world, report.severity(Severity::Page))
+            }
+            _ => remedies::add(world, report),
         }
     };
     Ok(held.chunk_by(|a, b| a.kind.rule == b.kind.rule).map(report).collect())
@@ -115,22 +144,34 @@ struct Held<'a> {
     kind: &'static Kind,
 }
 
-fn classify<'a>(world: &World, name: &'a NodeName, node: &'a Node) -> Option<Held<'a>> {
+fn classify<'a>(
+    world: &World,
+    faulty: &[NodeName],
+    name: &'a NodeName,
+    node: &'a Node,
+) -> Option<Held<'a>> {
     let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
     let by_reason =
         || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| first.contains(text)));
-    let kind = match node.belongs_to_hyperpod() {
-        true if is_overdue(world, node) => &OVERDUE,
-        true => &RECOVERING,
-        false => by_reason()?,
+    let kind = match node.holder() {
+        Holder::Hyperpod if is_overdue(world, node) => &OVERDUE,
+        Holder::Hyperpod => &RECOVERING,
+        Holder::Us(_)
+            if world.running_runs().any(|run| node.is_held_by(run) && run.plan.steps.len() > 1) =>
+        {
+            &IN_A_RUN
+        }
+        // A faulty one has an incident that says more.
+        Holder::Us(Asker::Machine) if !faulty.contains(name) => &LEFT_HELD,
+        Holder::Us(_) => return None,
+        _ => by_reason()?,
     };
     Some(Held { name, reason, kind })
 }
 
 /// HyperPod waits for a node's jobs, so the time runs from when the last of them was seen.
 fn is_overdue(world: &World, node: &Node) -> bool {
-    let remedy =
-        if node.first_reason() == Some("Action:Reboot") { Remedy::Reboot } else { Remedy::Replace };
+    let remedy = node.remedy().unwrap_or(Remedy::Replace);
     let since = node.reason.as_ref().and_then(|reason| reason.at.max(reason.busy_at));
     !node.is_busy() && since.is_some_and(|since| recoveries::is_overdue(world, remedy, since, None))
 }

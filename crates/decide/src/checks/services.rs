@@ -2,13 +2,13 @@ use std::time::Duration;
 
 use headwarden_model::{
     Blind, Cause, NoAnswerReason, Runbook, SETTLE, Service, Severity, Silence, Unit, UnitState,
-    World,
+    Version, World,
 };
 
 use super::{CLEAR, Report, Verdict};
 
 /// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
-pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
 fn silence(world: &World) -> Option<&Silence> {
     world.controller.fresh().ok()?.answer.as_ref().err()
@@ -37,14 +37,28 @@ pub fn munge(world: &World) -> Result<Verdict, Blind> {
         if stopped { ("is stopped", "start") } else { ("gives no credentials", "restart") };
     let name = unit.map_or("munge", |unit| &unit.name);
     let summary = format!("munge {what}, so nothing can talk to slurmctld or slurmdbd");
-    Report::new(Cause::SlurmAuth, "munge-down", world.head(), summary)
+    let report = Report::new(Cause::SlurmAuth, "munge-down", world.head(), summary)
         .severity(Severity::Page)
         .evidence(refusal.map(|refusal| &refusal.answer.detail))
         .try_this(
             "Bring munge back. Restarting slurmctld would not help.",
             format!("systemctl {verb} {name}"),
-        )
-        .alone()
+        );
+    if stopped {
+        report.fixed_by(Runbook::StartService.with("unit", Service::Munge))
+    } else {
+        report
+    }
+    .alone()
+}
+
+/// Whether the controller's last fatal error was over its config, and these are the files that it had.
+pub(crate) fn died_on(world: &World, version: &Version) -> bool {
+    let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
+    fatal.is_some_and(|fatal| {
+        fatal.conf.as_ref() == Some(&version.digest)
+            && fatal.finding.as_ref().is_some_and(|it| it.cause == Cause::SlurmConfigInvalid)
+    })
 }
 
 /// slurmctld does not answer, and munge is not the reason.
@@ -63,11 +77,24 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
         let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
         match fatal.and_then(|fatal| fatal.finding.as_ref()) {
             Some(finding) => {
-                Report::of(finding, world.head(), format!("slurmctld died: {}", finding.summary))
-                    .try_this(
-                        "Once that is mended, start it.",
-                        "headwarden runbook run restart-controller",
-                    )
+                let report = Report::of(
+                    finding,
+                    world.head(),
+                    format!("slurmctld died: {}", finding.summary),
+                );
+                let start = "Once that is mended, start it.";
+                match world.history.latest.as_deref() {
+                    _ if finding.cause == Cause::SlurmState => {
+                        report.try_this(start, "headwarden runbook run restart-controller")
+                    }
+                    Some(latest) if died_on(world, latest) && world.current_conf().is_ok() => {
+                        report.offer(
+                            "Or go back to the version that worked.",
+                            Runbook::RollbackSlurmConf,
+                        )
+                    }
+                    _ => report.offer(start, Runbook::RestartController),
+                }
             }
             None => down(match unit.state {
                 UnitState::Failed => "slurmctld died, so no job can start or end",
@@ -97,9 +124,9 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
             "See what it is doing. A large cluster's controller needs a minute to start.",
             journal,
         )
-        .try_this(
-            "If it stays hung and slurm.conf is sound, restart it.",
-            format!("systemctl restart {name}"),
+        .offer(
+            "If it stays hung, restart it, after checking that no job would be lost.",
+            Runbook::RestartController,
         )
     };
     report.severity(Severity::Page).alone()
@@ -113,6 +140,7 @@ pub fn agent(world: &World) -> Result<Verdict, Blind> {
                 "the cluster agent is stopped, so HyperPod cannot replace nodes or resume jobs";
             Report::new(Cause::HyperpodAgent, "agent-down", world.head(), summary)
                 .try_this("Start it.", format!("systemctl start {}", unit.name))
+                .fixed_by(Runbook::StartService.with("unit", Service::Agent))
                 .alone()
         }
         Some(unit) if unit.state != UnitState::Running => Err(Blind),

@@ -195,3 +195,113 @@ fn only_access_that_once_worked_can_be_lost() {
     check(unreachable(60), &[]);
     check(unreachable(3600), &["ticket aws.network aws-unreachable"]);
 }
+
+#[test]
+fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
+    let node = |state, reason| healthy().node("n2", state, reason);
+    let no_slurmdbd = Observation::of(Err(silence(NoAnswerReason::Other, 1)));
+    let rejected = |world: &mut World| {
+        world.slurm_conf = Observation::of(ConfDir::Present {
+            version: world.history.latest.clone().unwrap(),
+            rejected: Some(Captured::new("no")),
+        })
+    };
+    let (reboot, killed) =
+        (Runbook::RebootNode.with("node", "n2"), || node("idle+drain", "Kill task failed"));
+    for (world, rule, fix) in [
+        (healthy().hazard(), "unit-deletes-slurm-conf", Runbook::ProtectHead.into()),
+        (healthy().with(rejected), "slurm-conf-rejected", Runbook::RollbackSlurmConf.into()),
+        (
+            healthy().saved(&CONF.replace("Prolog=/p\n", ""), FILLED),
+            "settings-lost",
+            Runbook::RollbackSlurmConf.into(),
+        ),
+        (
+            healthy().saved(&format!("TopologyPlugin=topology/tree\n{CONF}"), FILLED),
+            "topology-broken",
+            Runbook::RollbackSlurmConf.into(),
+        ),
+        (healthy().controller_dead().died_on_conf(), "fatal", Runbook::RollbackSlurmConf.into()),
+        (
+            healthy().silent(NoAnswerReason::Other, 60),
+            "slurmctld-down",
+            Runbook::RestartController.into(),
+        ),
+        (healthy().completing_for(10), "jobs-stuck-completing", Runbook::RestartController.into()),
+        (
+            healthy().stopped(Service::Munge).silent(NoAnswerReason::Munge, 1),
+            "munge-down",
+            Runbook::StartService.with("unit", "munge"),
+        ),
+        (
+            healthy().stopped(Service::Agent),
+            "agent-down",
+            Runbook::StartService.with("unit", "agent"),
+        ),
+        (
+            healthy().stopped(Service::Slurmdbd).with(|world| world.slurmdbd = no_slurmdbd),
+            "slurmdbd-down",
+            Runbook::StartService.with("unit", "slurmdbd"),
+        ),
+        (
+            node("down", UNEXPECTED_REBOOT),
+            "unexpected-reboot",
+            Runbook::ResumeNode.with("node", "n2"),
+        ),
+        (node("down+not_responding", "Not responding"), "not-responding", reboot.clone()),
+        (killed(), "kill-task-failed", reboot.clone()),
+        (
+            killed().after(reboot, RunState::Succeeded),
+            "kill-task-failed",
+            Runbook::ReplaceNode.with("node", "n2"),
+        ),
+        (healthy().faulty(), "xid", Runbook::DrainNode.with("node", "n2")),
+        (
+            node("idle+drain", "headwarden: run-1: drained").faulty(),
+            "xid",
+            Runbook::ReplaceNode.with("node", "n2"),
+        ),
+    ] {
+        let verdicts = super::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+        let found: Vec<_> =
+            verdicts.flat_map(|verdict| verdict.problems).map(|it| (it.rule, it.fix)).collect();
+        assert_eq!(found, [(rule.to_owned(), Some(fix))]);
+    }
+}
+
+#[test]
+fn a_node_that_does_not_respond_comes_with_the_command_to_look_inside_it() {
+    let problems = check(
+        healthy().node("n2", "down+not_responding", "Not responding"),
+        &["ticket slurm.node-down not-responding"],
+    );
+    let command = problems[0].advice[0].command.as_deref().unwrap();
+    assert!(
+        command.starts_with(
+            "aws ssm start-session --region us-west-2 --target sagemaker-cluster:abcd_gpu-i-2 "
+        ),
+        "{command}"
+    );
+    let silent = check(
+        healthy().node("n2", "down+not_responding", UNEXPECTED_REBOOT),
+        &["ticket slurm.node-down unexpected-reboot"],
+    );
+    assert_eq!(silent[0].fix, None);
+}
+
+#[test]
+fn a_node_that_a_machine_drained_is_not_forgotten() {
+    check(
+        healthy().node("n2", "idle+drain", "headwarden: run-1: drained"),
+        &["ticket slurm.node-down held-by-headwarden"],
+    );
+    check(healthy().node("n2", "idle+drain", "headwarden: run-1 by ann: Kill task failed"), &[]);
+}
+
+#[test]
+fn the_queue_for_slurmdbd_pages_before_it_overflows() {
+    let queued = |records| healthy().with(|world| world.backlog = Observation::of(records));
+    check(queued(2499), &[]);
+    check(queued(2500), &["ticket slurm.accounting dbd-queue-filling"]);
+    check(queued(7500), &["page slurm.accounting dbd-queue-filling"]);
+}

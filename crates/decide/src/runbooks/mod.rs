@@ -1,16 +1,33 @@
 //! Recoveries. Given the world, each yields a plan; none of them acts.
 
+mod catalog;
+mod drain_node;
+mod protect_head;
+mod recover_node;
 mod restart_controller;
 mod restore_accounting;
 mod restore_slurm_conf;
+mod resume_node;
+mod rollback_slurm_conf;
+mod site;
+mod start_service;
 mod suggest_zones;
+mod targets;
 #[cfg(test)]
 mod tests;
 
-use headwarden_model::{Action, Edit, Guard, Mode, Plan, Request, Runbook, Step, Version, World};
+use headwarden_model::{
+    Action, Asker, Edit, Guard, GuardVerdict, Mode, Plan, Request, Runbook, Step, Version, World,
+};
 use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, with_include, with_nodes_from};
 
-use crate::guards::{self, Ask};
+pub use catalog::{Entry, catalog, entry};
+pub use rollback_slurm_conf::rolled_back;
+pub use site::{check_site_runbook, site_fixes};
+pub use targets::find_nodes;
+
+use crate::guards::{self, Ask, ONE_AT_A_TIME};
+use crate::words::list;
 
 /// A request whose parameters are wrong. It says which, and what was expected.
 #[derive(Debug, PartialEq, Eq)]
@@ -20,8 +37,16 @@ pub struct Definition {
     pub about: &'static str,
     pub params: &'static [&'static str],
     pub default_mode: Mode,
-    pub only_reads: bool,
+    pub works_on: Reach,
     plan: fn(&World, &mut Draft) -> Result<(), BadParams>,
+}
+
+/// What a runbook may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Nothing,
+    Head,
+    Nodes,
 }
 
 pub fn definition(runbook: Runbook) -> &'static Definition {
@@ -30,47 +55,78 @@ pub fn definition(runbook: Runbook) -> &'static Definition {
         Runbook::RestoreAccounting => &restore_accounting::DEFINITION,
         Runbook::RestartController => &restart_controller::DEFINITION,
         Runbook::SuggestZones => &suggest_zones::DEFINITION,
+        Runbook::RollbackSlurmConf => &rollback_slurm_conf::DEFINITION,
+        Runbook::StartService => &start_service::DEFINITION,
+        Runbook::ProtectHead => &protect_head::DEFINITION,
+        Runbook::DrainNode => &drain_node::DEFINITION,
+        Runbook::ResumeNode => &resume_node::DEFINITION,
+        Runbook::RebootNode => &recover_node::REBOOT,
+        Runbook::ReplaceNode => &recover_node::REPLACE,
     }
 }
 
 /// What `request` would do now. A dry run is this plan, not committed.
-pub fn plan(world: &World, request: &Request, mode: Mode) -> Result<Plan, BadParams> {
+pub fn plan(world: &World, request: &Request, asker: Asker) -> Result<Plan, BadParams> {
     let Request { runbook, params } = request;
-    let definition = definition(*runbook);
-    if let Some(key) = params.keys().find(|key| !definition.params.contains(&key.as_str())) {
-        let known = if definition.params.is_empty() {
-            "none".to_owned()
-        } else {
-            definition.params.join(", ")
-        };
+    let entry =
+        entry(world, runbook).ok_or_else(|| BadParams(format!("there is no runbook {runbook}")))?;
+    if let Some(fault) = &entry.fault {
+        return Err(BadParams(fault.message.clone()));
+    }
+    if let Some(key) = params.keys().find(|key| !entry.params.contains(key)) {
+        let known = if entry.params.is_empty() { "none".to_owned() } else { list(&entry.params) };
         return Err(BadParams(format!("{runbook} has no parameter {key:?}; it takes {known}")));
     }
 
-    let mut draft = Draft(Plan {
+    let plan = Plan {
         format: Plan::FORMAT,
         request: request.clone(),
-        summary: definition.about.to_owned(),
+        summary: entry.about,
         guards: Vec::new(),
         steps: Vec::new(),
         notes: Vec::new(),
         diff: None,
         needs_approval: false,
         then: None,
-    });
-    if mode == Mode::Off {
+        targets: Vec::new(),
+    };
+    let mut draft = Draft { plan, asker, mode: entry.mode };
+    if entry.mode == Mode::Off {
         draft.guard(
             Ask::strict("mode")
                 .fail(format!("{runbook} is off, by the configuration or --observe-only")),
         );
     }
-    if world.repairing && !definition.only_reads {
-        draft.guard(Ask::strict("one-at-a-time").fail("another run is changing this node"));
+    // Half way through another repair the head may look as if there were nothing to do.
+    if world.repairing && entry.works_on == Reach::Head {
+        draft.guard(ONE_AT_A_TIME.fail("another run is changing this node"));
     }
-    (definition.plan)(world, &mut draft)?;
-    if draft.0.changes_something() {
-        draft.guard(guards::primary(world));
+    match runbook.built_in() {
+        Some(runbook) => (definition(runbook).plan)(world, &mut draft)?,
+        None => site::plan(world, &mut draft)?,
     }
-    Ok(draft.0)
+    Ok(braked(world, draft.plan, asker, entry.starts))
+}
+
+/// Adds the guards that every change must pass, where the runbook has none of its own by that name.
+fn braked(world: &World, mut plan: Plan, asker: Asker, starts: usize) -> Plan {
+    if !plan.changes_something() {
+        return plan;
+    }
+    let mut brakes = vec![
+        guards::hyperpod_undisturbed(world),
+        guards::primary(world),
+        guards::no_other_run(world, &plan),
+        guards::maintenance(world, &plan, asker),
+        guards::patching(world, asker),
+        guards::breaker(world, &plan, asker),
+    ];
+    if asker == Asker::Machine {
+        brakes.extend([guards::budget(world, &plan, starts), guards::repeat(world, &plan)]);
+    }
+    brakes.retain(|brake| plan.guards.iter().all(|guard| guard.name != brake.name));
+    plan.guards.extend(brakes);
+    plan
 }
 
 /// `current` after `edit`. `model` is the version that the edit names.
@@ -87,23 +143,36 @@ pub fn edited(edit: &Edit, current: &Snapshot, model: Option<&Version>) -> Snaps
 }
 
 /// A plan being written.
-struct Draft(Plan);
+struct Draft {
+    plan: Plan,
+    asker: Asker,
+    mode: Mode,
+}
 
 impl Draft {
+    fn param(&self, key: &str) -> Option<String> {
+        self.plan.request.params.get(key).map(|value| value.trim().to_owned())
+    }
+
+    fn required(&self, key: &str, example: &str) -> Result<String, BadParams> {
+        let missing = || BadParams(format!("{key}: it is required, as in {key}={example}"));
+        self.param(key).filter(|value| !value.is_empty()).ok_or_else(missing)
+    }
+
     fn summary(&mut self, summary: impl Into<String>) {
-        self.0.summary = summary.into();
+        self.plan.summary = summary.into();
     }
 
     fn guard(&mut self, guard: Guard) {
-        self.0.guards.push(guard);
+        self.plan.guards.push(guard);
     }
 
     fn step(&mut self, title: impl Into<String>, action: Action) {
-        self.0.steps.push(Step { title: title.into(), action });
+        self.plan.steps.push(Step { title: title.into(), action });
     }
 
     fn note(&mut self, note: impl Into<String>) {
-        self.0.notes.push(note.into());
+        self.plan.notes.push(note.into());
     }
 
     /// Ends the plan at a guard that leaves nothing to plan with.
@@ -113,7 +182,9 @@ impl Draft {
     }
 
     fn nothing_to_do(&mut self, why: &str) -> Result<(), BadParams> {
-        self.summary(format!("Nothing to do: {why}."));
+        if self.plan.guards.iter().all(|guard| guard.verdict != GuardVerdict::Unknown) {
+            self.summary(format!("Nothing to do: {why}."));
+        }
         Ok(())
     }
 }

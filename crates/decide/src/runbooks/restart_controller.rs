@@ -1,54 +1,72 @@
-use headwarden_model::{Action, Cause, Mode, Outcome, Service, World};
+use std::time::Duration;
 
-use super::{BadParams, Definition, Draft};
+use headwarden_model::{
+    Action, Asker, Cause, Guard, Mode, Outcome, Run, RunState, Runbook, Service, Unit, Version,
+    World,
+};
+
+use super::{BadParams, Definition, Draft, Reach};
+use crate::checks::{PATIENCE, died_on, stuck_jobs};
 use crate::guards::{self, Ask, CONTROLLER};
+use crate::words::count;
 
 pub const DEFINITION: Definition = Definition {
-    about: "Start a dead slurmctld, if its config is valid and keeps every job.",
+    about: "Start a dead slurmctld or restart a stuck one, if that can help and keeps every job.",
     params: &[],
     default_mode: Mode::Ask,
-    only_reads: false,
+    works_on: Reach::Head,
     plan,
 };
 
+/// A large controller is silent for a minute as it starts, and only a person may not wait that out.
+const SURELY_HUNG: Duration = Duration::from_secs(120);
+
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    if world.answering().is_ok() {
-        return draft.nothing_to_do("the controller answers");
+    let (answers, stuck) = (world.answering().is_ok(), stuck_jobs(world));
+    if answers && stuck.is_empty() {
+        return draft.nothing_to_do("the controller answers, and no job is stuck completing");
     }
-    let unit = match world.unit(Service::Slurmctld) {
-        Some(unit) if unit.has_no_process() => unit,
-        Some(_) => {
-            return draft.stop(
-                CONTROLLER.fail("slurmctld is still running, and only a dead one is started"),
-            );
-        }
-        None => return draft.stop(CONTROLLER.unknown("the slurmctld unit cannot be read")),
+    let Some(unit) = world.unit(Service::Slurmctld) else {
+        return draft.stop(CONTROLLER.unknown("the slurmctld unit cannot be read"));
     };
     let current = match guards::loadable_conf(world) {
         Ok(current) => current,
         Err(guard) => return draft.stop(guard),
     };
 
-    draft.guard(CONTROLLER.pass("slurmctld is not running"));
-    let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref()?.finding.as_ref());
-    if let Some(finding) = fatal.filter(|finding| finding.cause == Cause::SlurmState) {
-        let detail = format!("it died because {}, which a start does not mend", finding.summary);
-        draft.guard(Ask::forceable("last-fatal").fail_quoting(detail, finding.evidence.clone()));
-    }
+    let is_dead = !answers && unit.has_no_process();
     draft.guard(guards::munge(world));
+    if is_dead {
+        draft.guard(CONTROLLER.pass("slurmctld is not running"));
+        draft.guard(last_fatal(world, current));
+    } else {
+        draft.guard(if answers { worth_a_restart(world) } else { hung(world, unit, draft.asker) });
+        draft.guard(guards::no_unapplied_edit(world, current));
+    }
+    if answers {
+        draft.guard(guards::hyperpod_idle(world));
+    } else if !is_dead {
+        draft.note("If it does not stop, systemd kills it, and jobs submitted in its last seconds may be lost.");
+    }
     draft.guard(guards::state_disk(world));
+    draft.guard(guards::topology(&current.config, &current.snapshot));
     draft.guard(guards::settings(world, &current.config));
     draft.guard(guards::jobs(world, &current.config));
 
-    draft.summary(format!("Start slurmctld on version {} of slurm.conf.", current.id));
-    let conf = current.digest.clone();
+    let (conf, unit) = (current.digest.clone(), unit.name.clone());
+    let verb = if is_dead { "Start" } else { "Restart" };
+    draft.summary(format!("{verb} slurmctld on version {} of slurm.conf.", current.id));
     draft.step(
         "Validate slurm.conf on a throwaway controller",
         Action::Validate { conf: conf.clone() },
     );
     draft.step(
-        format!("Start {}", unit.name),
-        Action::StartController { unit: unit.name.clone(), conf },
+        format!("{verb} {unit}"),
+        if is_dead {
+            Action::StartController { unit, conf }
+        } else {
+            Action::RestartController { unit, conf }
+        },
     );
     draft.step(
         "Check that the controller answers",
@@ -60,5 +78,78 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             Action::Verify { that: Outcome::AccountingWorks },
         );
     }
+    if answers {
+        draft.step("Check that the stuck jobs have ended", Action::AwaitCompletion);
+    }
     Ok(())
+}
+
+fn last_fatal(world: &World, current: &Version) -> Guard {
+    let guard = Ask::forceable("last-fatal");
+    let Some(log) = world.controller_log.last() else {
+        return guard.unsure("slurmctld.log is not read");
+    };
+    let Some(fatal) = &log.fatal else {
+        return guard.pass("its log does not end in a fatal error");
+    };
+    let detail = match &fatal.finding {
+        Some(it) if it.cause == Cause::SlurmState => format!(
+            "it died because {}, which a start does not mend. {}",
+            it.summary,
+            it.advice.trim_end_matches('.')
+        ),
+        Some(it) if died_on(world, current) => format!(
+            "it died because {}, and the files are the same; correct them, or see rollback-slurm-conf",
+            it.summary
+        ),
+        _ => {
+            return Guard {
+                evidence: Some(fatal.line.clone()),
+                ..guard.pass("nothing shows that what it died of still holds")
+            };
+        }
+    };
+    guard.fail_quoting(detail, fatal.line.clone())
+}
+
+fn hung(world: &World, unit: &Unit, asker: Asker) -> Guard {
+    let patience = if asker == Asker::Person { PATIENCE } else { SURELY_HUNG };
+    match world.controller.fresh().ok().and_then(|it| it.answer.as_ref().err()) {
+        Some(silence) if silence.lasted.min(unit.steady_for) >= patience => {
+            CONTROLLER.pass("slurmctld is running and does not answer")
+        }
+        Some(_) => CONTROLLER.fail(format!(
+            "slurmctld has been silent for under {} s, and may only be busy or starting",
+            patience.as_secs()
+        )),
+        None => CONTROLLER.unknown("the controller could not be asked"),
+    }
+}
+
+fn worth_a_restart(world: &World) -> Guard {
+    let (guard, stuck) = (Ask::forceable("completing"), stuck_jobs(world));
+    let newest = stuck.iter().filter_map(|job| job.end).max();
+    let is_since = |run: &&Run| {
+        run.plan.request.is(Runbook::RestartController)
+            && run.state != RunState::Refused
+            && run.finished_at > newest
+    };
+    let is_silent = |name| {
+        world
+            .nodes
+            .last()
+            .and_then(|nodes| nodes.get(name))
+            .is_some_and(|node| node.has("not_responding"))
+    };
+    match world.runs.iter().map(|run| &**run).find(is_since) {
+        _ if stuck.iter().all(|job| job.nodes.iter().any(is_silent)) => {
+            guard.fail("the stuck jobs wait for nodes that do not respond; see reboot-node")
+        }
+        Some(run) => guard.fail(format!(
+            "{} restarted it and they stayed, so their nodes hold them; see reboot-node",
+            run.id
+        )),
+        None => guard
+            .pass(format!("{} stuck completing on nodes that respond", count(stuck.len(), "job"))),
+    }
 }

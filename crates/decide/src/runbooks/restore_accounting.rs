@@ -1,14 +1,14 @@
 use headwarden_model::{Action, Captured, Edit, Mode, Outcome, Service, Unit, World};
 use headwarden_slurm_conf::{ACCOUNTING, Config, diff};
 
-use super::{BadParams, Definition, Draft, edited};
+use super::{BadParams, Definition, Draft, Reach, edited};
 use crate::guards::{self, Ask, CONTROLLER};
 
 pub const DEFINITION: Definition = Definition {
     about: "Put back a lost \"Include accounting.conf\" and have the controller load it.",
     params: &[],
     default_mode: Mode::Ask,
-    only_reads: false,
+    works_on: Reach::Head,
     plan,
 };
 
@@ -63,7 +63,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let conf = candidate.digest();
     match edit {
         Some(edit) => {
-            draft.0.diff = Some(Captured::new(diff(&current.snapshot, &candidate)));
+            draft.plan.diff = Some(Captured::new(diff(&current.snapshot, &candidate)));
             draft
                 .step("Validate slurm.conf with the include, then write it", Action::Edit { edit });
         }

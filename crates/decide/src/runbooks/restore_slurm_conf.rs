@@ -4,15 +4,15 @@ use headwarden_model::{
 };
 use headwarden_slurm_conf::{Config, MAIN, diff, losses, with_addresses};
 
-use super::{BadParams, Definition, Draft};
-use crate::fit::{addresses, fits_inventory};
+use super::{BadParams, Definition, Draft, Reach};
+use crate::fit::{addresses, fits_inventory, head_computes};
 use crate::guards::{self, Ask, CONTROLLER, JOBS, SLURM_CONF};
 
 pub const DEFINITION: Definition = Definition {
     about: "Put back a deleted slurm.conf without ending a job.",
     params: &[],
     default_mode: Mode::Auto,
-    only_reads: false,
+    works_on: Reach::Head,
     plan,
 };
 
@@ -53,7 +53,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         Err(guard) => return draft.stop(guard),
     };
 
-    draft.0.needs_approval = !matches!(level, Level::Exact { .. });
+    draft.plan.needs_approval = !matches!(level, Level::Exact { .. });
     match level {
         Level::Exact { version, why } => {
             let on_disk_before =
@@ -112,8 +112,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         if controller.answer.is_ok() { Outcome::ControllerAnswers } else { Outcome::ConfLoads };
     draft.step("Check that Slurm's commands find it", Action::Verify { that });
     // Only a person starts a controller, and an approval of this plan is that person's word.
-    if is_dead && draft.0.needs_approval {
-        draft.0.then = Some(Runbook::RestartController);
+    if is_dead && draft.plan.needs_approval {
+        draft.plan.then = Some(Runbook::RestartController);
     }
     Ok(())
 }
@@ -200,7 +200,7 @@ fn rebuild(
         "Level 3: rebuild slurm.conf from version {}'s settings and the agent's node lines.",
         settings.id
     ));
-    draft.0.diff = Some(Captured::new(diff(&settings.snapshot, &forecast)));
+    draft.plan.diff = Some(Captured::new(diff(&settings.snapshot, &forecast)));
     draft.note("New node lines are shown in short; the agent writes them in full.");
     draft.guard(
         ORIGIN.unsure("no stored version is confirmed by the controller or fits the inventory"),
@@ -259,11 +259,7 @@ fn regenerate(world: &World, draft: &mut Draft, agent: &Unit) {
 
 /// slurmd deletes the file on each start, and has no business on a head that runs no jobs.
 fn stop_slurmd(world: &World, draft: &mut Draft, config: Option<&Config>) {
-    let host = world.site.hostname.as_str();
-    let is_us = |name: &String| name == host || name == "localhost";
-    let nodes = config.map(Config::nodes).unwrap_or_default();
-    let computes =
-        nodes.iter().any(|node| is_us(&node.name) || node.hostname.as_ref().is_some_and(is_us));
+    let computes = config.is_some_and(|config| head_computes(world, config));
     if let Some(slurmd) =
         world.unit(Service::Slurmd).filter(|unit| unit.state != UnitState::Stopped && !computes)
     {

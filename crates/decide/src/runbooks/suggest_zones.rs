@@ -1,18 +1,18 @@
 use headwarden_model::{Action, BadInstanceType, Mode, World};
 
-use super::{BadParams, Definition, Draft};
+use super::{BadParams, Definition, Draft, Reach};
 use crate::checks::types_wanted;
 
 pub const DEFINITION: Definition = Definition {
     about: "List the zones in which an instance type is offered.",
     params: &["type"],
     default_mode: Mode::Auto,
-    only_reads: true,
+    works_on: Reach::Nothing,
     plan,
 };
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    let types = match draft.0.request.params.get("type") {
+    let types = match draft.plan.request.params.get("type") {
         Some(given) => {
             [given.parse().map_err(|error: BadInstanceType| BadParams(format!("type: {error}")))?]
                 .into()

@@ -39,7 +39,15 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
         rules.iter().any(|rule| rule.cause == **cause && rule.role != Role::Harmless)
     };
     let without: Vec<_> = Cause::VARIANTS.iter().filter(|cause| !has_rule(cause)).collect();
-    assert_eq!(without, [&Cause::HyperpodAgent, &Cause::HyperpodScaling]);
+    assert_eq!(
+        without,
+        [
+            &Cause::HeadwardenBreaker,
+            &Cause::HyperpodAgent,
+            &Cause::HyperpodScaling,
+            &Cause::SlurmCompleting
+        ]
+    );
 }
 
 #[test]

@@ -12,18 +12,18 @@ pub fn http() -> Client {
 }
 
 impl Rig {
-    fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
         http().request(method, format!("{}{path}", self.url))
     }
 
-    fn operator(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn operator(&self, method: Method, path: &str) -> RequestBuilder {
         self.anonymous(method, path).bearer_auth(
             std::fs::read_to_string(self.path("state/token")).expect("the token").trim(),
         )
     }
 }
 
-async fn send(request: RequestBuilder) -> (u16, Value) {
+pub async fn send(request: RequestBuilder) -> (u16, Value) {
     let response = request.send().await.expect("a response");
     let status = response.status();
     let kind = if status.is_success() { "application/json" } else { "application/problem+json" };
@@ -43,6 +43,15 @@ async fn changing_anything_takes_the_token() {
         "/v1/runs/1/cancel",
         "/v1/incidents/1/dismiss",
         "/v1/conf/accept",
+        "/v1/incidents/1/ack",
+        "/v1/incidents/1/silence",
+        "/v1/incidents/1/notes",
+        "/v1/hooks/alertmanager",
+        "/v1/maintenance",
+        "/v1/maintenance/end",
+        "/v1/breaker/reset",
+        "/v1/tokens",
+        "/v1/notify/test",
         "/v1/later",
     ] {
         assert_eq!(

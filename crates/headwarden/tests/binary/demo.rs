@@ -31,8 +31,9 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     .await;
     let waiting = until("a run to approve", async || {
         json("status").await?["runs"]
-            .get(0)
-            .filter(|run| run.to_string().contains("Reconfigure"))
+            .as_array()?
+            .iter()
+            .find(|run| run.to_string().contains("Reconfigure"))
             .cloned()
     })
     .await;
@@ -45,6 +46,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     assert_eq!(
         story,
         [
+            "slurm.config-missing open",
             "aws.capacity open",
             "lifecycle.packages open",
             "slurm.config-missing resolved",
@@ -55,7 +57,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     let (status, id) = (run("status").await, words(&waiting, ["id"]));
     let screen = text(&status.stdout);
     assert_eq!(status.status.code(), Some(1));
-    assert!(screen.lines().count() <= 32, "{screen}");
+    assert!(screen.lines().count() <= 36, "{screen}");
     for expected in [
         "(simulated) is DEGRADED",
         "usw2-az4",
@@ -65,6 +67,13 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
         assert!(screen.contains(expected), "{expected}: {screen}");
     }
     assert!(run(&format!("approve {id}")).await.status.success());
+    assert!(
+        run("runbook run replace-node node=ip-10-1-1-18 --force provisioning --yes")
+            .await
+            .status
+            .success()
+    );
+    assert!(run("conf check").await.status.success());
     assert!(run("capacity g5.12xlarge").await.status.success());
     assert_error(&command("demo").output().await.unwrap(), "already running");
 

@@ -2,8 +2,10 @@
 //!
 //! Every process gets a cleared environment, made-up keys and no metadata service.
 
+mod access;
 mod api;
 mod bad_input;
+mod batch;
 mod capacity;
 mod check;
 mod demo;

@@ -88,7 +88,8 @@ impl Rig {
         let (root, conf) = (dir.path().display(), head.slurm_conf());
         let config = format!(
             "[http]\nlisten = '127.0.0.1:0'\n[aws]\npoll = '100ms'\n[slurm]\nconf = {conf:?}\nprefix = '{root}'\npoll = '1s'\n\
-             [paths]\nstate_dir = '{root}/state'\nruntime_dir = '{root}/run'\nresource_config = '{root}/resource_config.json'\n"
+             [paths]\nstate_dir = '{root}/state'\nruntime_dir = '{root}/run'\nresource_config = '{root}/resource_config.json'\n\
+             runbooks_dir = '{root}/runbooks.d'\n"
         );
         fs::write(dir.path().join("config.toml"), config).expect("the config");
         Self {
@@ -203,14 +204,18 @@ impl Rig {
     }
 }
 
+/// tests/run gathers them for tests/check-shapes, each under the name of its test's directory.
+pub fn leave_transcript(account: &Account, dir: &Path) {
+    let transcript = account.state().transcript.take();
+    if let Some((all, lines)) = std::env::var_os("TRANSCRIPTS").zip(transcript) {
+        let path = Path::new(&all).join(dir.file_name().unwrap_or_default());
+        fs::write(path, Vec::from_iter(lines).join("\n")).expect("the transcript");
+    }
+}
+
 impl Drop for Rig {
     fn drop(&mut self) {
-        // tests/run gathers them there, for tests/check-shapes.
-        let transcript = self.account.state().transcript.take();
-        if let Some((dir, lines)) = std::env::var_os("TRANSCRIPTS").zip(transcript) {
-            let path = Path::new(&dir).join(self.dir.path().file_name().unwrap_or_default());
-            fs::write(path, Vec::from_iter(lines).join("\n")).expect("the transcript");
-        }
+        leave_transcript(&self.account, self.dir.path());
         if std::thread::panicking() {
             eprintln!("{}", fs::read_to_string(self.path("daemon.log")).unwrap_or_default());
         }

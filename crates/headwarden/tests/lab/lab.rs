@@ -11,6 +11,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub const CONF: &str = "/opt/slurm/etc/slurm.conf";
 
+pub const FIRST: &str = "ip-127-1-1-11";
+pub const SECOND: &str = "ip-127-1-1-12";
+
 /// A head node that is taken down when it is dropped.
 pub struct Lab(String);
 
@@ -88,9 +91,36 @@ impl Lab {
         (output.status.code().unwrap_or(-1), json)
     }
 
-    /// A list, oldest first.
+    /// A list, oldest first, without the hazard that every lab starts with and the run that it proposes.
     pub fn list(&self, args: &str) -> Vec<Value> {
-        self.cli(args).1["items"].as_array().into_iter().flatten().rev().cloned().collect()
+        let is_new = |item: &&Value| {
+            item["rule"] != "unit-deletes-slurm-conf" && item["runbook"] != "protect-head"
+        };
+        self.cli(args).1["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .rev()
+            .filter(is_new)
+            .cloned()
+            .collect()
+    }
+
+    /// The exit status and result of a run.
+    #[track_caller]
+    pub fn run(&self, args: &str) -> (i32, String) {
+        let (code, run) = self.cli(&format!("runbook run --yes {args}"));
+        (code, words(&run, ["result"]))
+    }
+
+    #[track_caller]
+    pub fn approve(&self, run: &Value) {
+        self.sh(&format!("headwarden approve {}", words(run, ["id"])));
+    }
+
+    /// Its state and reason.
+    pub fn node(&self, name: &str) -> String {
+        self.sh(&format!("sinfo -h -N -p dev -n {name} -O 'StateComplete:|,Reason:'"))
     }
 
     /// Every incident so far, as `cause state`.

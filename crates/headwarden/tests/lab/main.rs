@@ -5,7 +5,11 @@
 mod accounting;
 mod check;
 mod jobs;
+mod kills;
 mod lab;
+mod nodes;
 mod restore;
+mod rollback;
 mod services;
 mod simulator;
+mod triggers;

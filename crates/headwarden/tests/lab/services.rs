@@ -241,3 +241,61 @@ fn a_plain_slurm_controller_runs_with_aws_off() {
     lab.sh(&format!("rm {CONF}"));
     lab.until_runs(&["restore-slurm-conf succeeded"]);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn stopped_services_are_started_in_order_and_slurmd_never() {
+    let lab = Lab::watched();
+    lab.sh("systemctl stop slurmdbd mariadb munge sagemaker-cluster-agent");
+    let (code, run) = lab.cli("runbook run start-service unit=slurmdbd --yes");
+    assert_eq!((code, words(&run, ["summary"])), (0, "Start munge, mariadb, slurmdbd.".into()));
+    lab.approve(&lab.waiting_run("Start sagemaker-cluster-agent"));
+    lab.until_healthy();
+    assert_eq!(lab.run("start-service unit=slurmd --force unit").0, 3);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_hung_controller_is_restarted_with_its_job() {
+    let lab = Lab::watched();
+    let (job, pid) = (lab.submit(""), lab.controller_pid());
+    lab.sh(&format!("kill -STOP {pid}"));
+    lab.until_incidents(&["slurm.controller-unreachable open"]);
+    assert_eq!(lab.run("restart-controller"), (0, "every step is done".into()));
+    assert_ne!(lab.controller_pid(), pid);
+    lab.assert_undisturbed(&job);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_whose_completion_the_controller_missed_is_cleared_by_a_restart() {
+    let lab = Lab::boot();
+    // The epilog outlives its slurmd, so nobody tells the controller that it has ended.
+    lab.sh(&format!(
+        "printf '#!/bin/sh\\n[ ! -e /fsx/stick ] || {{ rm /fsx/stick; exec sleep 888; }}\\n' >/fsx/epilog; chmod +x /fsx/epilog
+         sed -i '1a Epilog=/fsx/epilog' {CONF}; scontrol reconfigure"
+    ));
+    lab.configure("jobs.stuck_after = '2s'\nslurm.poll = '1s'");
+    lab.start_daemon();
+    let (stuck, other) = (lab.submit("-w ip-127-1-1-11"), lab.submit("-w ip-127-1-1-12"));
+    lab.sh(&format!("touch /fsx/stick; scancel {stuck}"));
+    lab.until_works("pgrep -xf 'sleep 888'");
+    let run = lab.waiting_run("stuck jobs");
+    lab.sh("systemctl kill --signal=KILL compute@ip-127-1-1-11; pkill -KILL -xf 'sleep 888' || true; systemctl restart compute@ip-127-1-1-11");
+    lab.approve(&run);
+    assert_eq!(lab.incidents(), ["slurm.completing resolved"]);
+    lab.assert_undisturbed(&other);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_filling_queue_for_slurmdbd_is_reported_until_it_drains() {
+    let lab = Lab::boot();
+    lab.sh(&format!("sed -i '1a MaxDBDMsgs=200' {CONF}; scontrol reconfigure"));
+    lab.configure("slurm.poll = '1s'");
+    lab.start_daemon();
+    lab.sh("systemctl stop slurmdbd; cd /fsx; for n in $(seq 70); do sbatch -Q --wrap 'sleep 600'; done; scancel -u root");
+    lab.until_works("headwarden incidents | grep 'queue for slurmdbd'");
+    lab.approve(&lab.waiting_run("Start slurmdbd"));
+    lab.until_healthy();
+}

@@ -19,10 +19,11 @@ async fn compare(lab: &Lab, head: &Head, line: &str) {
     let real = lab.attempt(&format!("{fields} SLURM_TIME_FORMAT=%s '{}'", words.join("' '")));
     assert_eq!(ours.exit == Exit::Success, real.status.success(), "{line}");
 
-    // The lab's addresses are on loopback, and times differ.
+    // The lab's addresses are on loopback, its jobs are root's, and times differ.
     let normal = |text: &str| -> Vec<String> {
         let is_time = |line: &&str| line.starts_with("BOOT_TIME");
         text.replace("ip-127-", "ip-10-")
+            .replace("|ubuntu|", "|root|")
             .lines()
             .filter(|line| !is_time(line))
             .map(str::to_owned)
@@ -53,9 +54,11 @@ async fn the_simulator_prints_what_slurm_does() {
         "scontrol show config",
         "scontrol show hostnames x",
         "sinfo --noheader --all --Format NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~end~",
-        "squeue --noheader --all --format=%A|%P|%N",
+        "squeue --noheader --all --format=%A|%P|%N|%T|%u|%e",
+        "scontrol --oneliner show reservation",
+        "sdiag",
         "JobArrayID:|,State:|,exit_code:|,Partition:|,BatchHost:|,TimeLimit:|,BatchFlag:|,Comment:|; squeue --noheader --jobs=2",
-        "sacct --noheader --parsable2 --allusers --allocations --state=running --format=JobIDRaw,Partition,NodeList",
+        "sacct --noheader --parsable2 --allusers --allocations --state=running --format=JobIDRaw,Partition,NodeList,State,User,End",
         "systemctl show --property=LoadState,ActiveState,SubState -- munge slurmd nosuch",
         DATABASE,
     ] {

@@ -9,7 +9,7 @@ use crate::{
 /// 2026-01-01.
 const CREATED: i64 = 1_767_225_600;
 
-pub(super) fn answer(state: &AccountState, call: &Call) -> Answer<Value> {
+pub(super) fn answer(state: &mut AccountState, call: &Call) -> Answer<Value> {
     let most = call.request["MaxResults"].as_u64().map_or(10, |most| most as usize);
     match call.operation {
         "ListClusters" => {
@@ -40,6 +40,21 @@ pub(super) fn answer(state: &AccountState, call: &Call) -> Answer<Value> {
             let mut details = node(state, instance.ok_or("ResourceNotFound")?);
             details["Placement"] = json!({ "AvailabilityZoneId": state.zone, "AvailabilityZone": ec2::zone_name(state.zone) });
             Ok(json!({ "NodeDetails": details }))
+        }
+        "BatchRebootClusterNodes" | "BatchReplaceClusterNodes" => {
+            let ids = call.request["NodeIds"]
+                .as_array()
+                .filter(|ids| (1..=25).contains(&ids.len()))
+                .ok_or("ValidationException")?;
+            let (refused, accepted): (Vec<_>, Vec<_>) = ids
+                .iter()
+                .filter_map(Value::as_str)
+                .partition(|id| state.refusals.contains_key(*id));
+            state.recovering.extend(accepted.iter().map(|&id| id.to_owned()));
+            let failure = |id: &&str| json!({ "NodeId": id, "ErrorCode": state.refusals[*id], "Message": "simulated" });
+            Ok(
+                json!({ "Successful": accepted, "Failed": refused.iter().map(failure).collect::<Vec<_>>() }),
+            )
         }
         _ if !state.is_continuous => Err("ValidationException"),
         "ListClusterEvents" => {

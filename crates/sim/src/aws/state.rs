@@ -28,6 +28,10 @@ pub struct AccountState {
     pub events: Vec<ClusterEvent>,
     pub logs: Vec<LogEvent>,
     pub vpc: Vpc,
+    /// The instances that the batch APIs have accepted, as often as they did.
+    pub recovering: Vec<String>,
+    /// The error code with which they turn an instance down.
+    pub refusals: BTreeMap<String, &'static str>,
 
     /// The most items in one page, whatever the caller asks for.
     pub page_size: usize,
@@ -156,6 +160,8 @@ impl AccountState {
                 lets_itself_out: true,
                 lets_all_out: true,
             },
+            recovering: Vec::new(),
+            refusals: BTreeMap::new(),
             page_size: usize::MAX,
             latency: Duration::ZERO,
             mischief: BTreeMap::new(),

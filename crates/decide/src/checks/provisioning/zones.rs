@@ -146,7 +146,7 @@ fn with_lookup(
     is_groupless: bool,
 ) -> Report {
     let params = [("type".to_owned(), instance_type.to_string())].into();
-    let report = report.fixed_by(Request { runbook: Runbook::SuggestZones, params });
+    let report = report.fixed_by(Request { runbook: Runbook::SuggestZones.into(), params });
     let command =
         format!("headwarden capacity {instance_type} --cluster {}", world.whole_cluster().id);
     let sight = &world.survey.sight;

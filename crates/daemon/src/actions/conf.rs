@@ -1,49 +1,18 @@
-//! What each [`Action`] does. All look before they act, and judge by the world, not by an exit code.
+//! The steps that work on the config directory, and those that have the controller load it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use headwarden_decide::fits_inventory;
-use headwarden_decide::runbooks::edited;
-use headwarden_hyperpod::outlook;
-use headwarden_model::{
-    Action, Edit, Fault, InstanceType, Origin, Outcome, Service, UnitState, UnitVerb, Version,
-    VersionId,
-};
+use headwarden_decide::runbooks::{edited, rolled_back};
+use headwarden_decide::words::list;
+use headwarden_model::{Edit, Fault, Origin, Outcome, Service, UnitVerb, Version, VersionId};
 use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, diff};
 use jiff::Timestamp;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
+use super::{Halt, RETRY, refuse};
 use crate::sources::settled;
 use crate::{Daemon, store_fault};
-
-const RETRY: Duration = Duration::from_millis(250);
-
-/// Why a step did not succeed.
-pub(crate) enum Halt {
-    /// It found a reason not to act, and changed nothing.
-    Refused(Fault),
-    Failed(Fault),
-    /// It may or may not have taken effect, and must not be repeated blindly.
-    Unsure(Fault),
-}
-
-impl Halt {
-    pub fn fault(&self) -> &Fault {
-        let (Self::Refused(fault) | Self::Failed(fault) | Self::Unsure(fault)) = self;
-        fault
-    }
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Failed(fault)
-    }
-}
-
-fn refuse<T>(why: &str) -> Result<T, Halt> {
-    Err(Halt::Refused(Fault::unreachable(why)))
-}
 
 fn require_unchanged(snapshot: &Snapshot, digest: &str) -> Result<(), Halt> {
     if snapshot.digest() == digest {
@@ -54,35 +23,7 @@ fn require_unchanged(snapshot: &Snapshot, digest: &str) -> Result<(), Halt> {
 }
 
 impl Daemon {
-    /// Returns the step's output. `resumed` says that an earlier daemon began it.
-    pub(crate) async fn perform(
-        &self,
-        action: &Action,
-        resumed: bool,
-        time_left: Duration,
-    ) -> Result<String, Halt> {
-        // What a step that waits was last waiting for.
-        let mut obstacle = Fault::unreachable("it did not finish");
-        let work = async {
-            match action {
-                Action::CreateConf { version } => self.create_conf(*version).await,
-                Action::Regenerate { agent } => self.regenerate(agent, &mut obstacle).await,
-                Action::Edit { edit } => self.edit(edit).await,
-                Action::Validate { conf } => self.validate(&self.unchanged_conf(conf).await?).await,
-                Action::StopUnit { unit } => self.stop_unit(unit).await,
-                Action::StartController { unit, conf } => self.start_controller(unit, conf).await,
-                Action::Reconfigure { conf } => self.reconfigure(conf, resumed).await,
-                Action::Verify { that } => self.verify(*that, &mut obstacle).await,
-                Action::LookUpZones { instance_type } => self.look_up_zones(instance_type).await,
-            }
-        };
-        timeout(time_left, work).await.unwrap_or_else(|_| {
-            let fault = Fault { message: format!("out of time: {obstacle}"), ..obstacle };
-            Err(if action.changes_something() { Halt::Unsure(fault) } else { Halt::Failed(fault) })
-        })
-    }
-
-    async fn unchanged_conf(&self, digest: &str) -> Result<Snapshot, Halt> {
+    pub(super) async fn unchanged_conf(&self, digest: &str) -> Result<Snapshot, Halt> {
         let snapshot = self.conf_on_disk().await.map_err(Halt::Refused)?;
         require_unchanged(&snapshot, digest).map(|()| snapshot)
     }
@@ -92,7 +33,7 @@ impl Daemon {
         version.ok_or_else(|| Fault::unreachable(format!("version {id} is no longer stored")))
     }
 
-    async fn create_conf(&self, id: VersionId) -> Result<String, Halt> {
+    pub(super) async fn create_conf(&self, id: VersionId) -> Result<String, Halt> {
         let version = self.stored(id).await?;
         let Some(main) = version.snapshot.main() else {
             return refuse("that version has no slurm.conf");
@@ -126,7 +67,11 @@ impl Daemon {
         Ok(written)
     }
 
-    async fn regenerate(&self, agent: &str, obstacle: &mut Fault) -> Result<String, Halt> {
+    pub(super) async fn regenerate(
+        &self,
+        agent: &str,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
         let mut restarted = false;
         loop {
             let (snapshot, inventory) =
@@ -149,7 +94,7 @@ impl Daemon {
         }
     }
 
-    async fn edit(&self, edit: &Edit) -> Result<String, Halt> {
+    pub(super) async fn edit(&self, edit: &Edit) -> Result<String, Halt> {
         let current = self.conf_on_disk().await?;
         let model = match edit {
             Edit::IncludeAccounting { .. } if Config::new(&current).includes_file(ACCOUNTING) => {
@@ -176,7 +121,7 @@ impl Daemon {
         if candidate.bytes(MAIN) != old.bytes {
             // What is replaced stays in the history, however briefly it was on disk.
             self.saw_on_disk(current.clone()).await.map_err(store_fault)?;
-            self.edges.host.replace_conf(old, candidate.bytes(MAIN)).await?;
+            self.edges.host.replace_conf(MAIN, old, candidate.bytes(MAIN)).await?;
         }
         Ok(match edit {
             Edit::IncludeAccounting { .. } => verdict,
@@ -185,7 +130,7 @@ impl Daemon {
         })
     }
 
-    async fn validate(&self, snapshot: &Snapshot) -> Result<String, Halt> {
+    pub(super) async fn validate(&self, snapshot: &Snapshot) -> Result<String, Halt> {
         match self.edges.slurm.validate(snapshot).await.map_err(Halt::Refused)? {
             Ok(()) => Ok("a throwaway controller started on it".to_owned()),
             Err(why) => Err(Halt::Refused(
@@ -194,30 +139,14 @@ impl Daemon {
         }
     }
 
-    async fn stop_unit(&self, name: &str) -> Result<String, Halt> {
-        self.edges.host.command_unit(UnitVerb::Stop, name).await?;
-        match self.edges.host.units().await?.values().find(|unit| unit.name == name) {
-            Some(unit) if unit.state == UnitState::Running => {
-                Err(Fault::unreachable(format!("{name} is running again")).into())
-            }
-            _ => Ok(format!("{name} is stopped")),
-        }
-    }
-
-    async fn start_controller(&self, unit: &str, conf: &str) -> Result<String, Halt> {
-        self.unchanged_conf(conf).await?;
-        self.edges.host.command_unit(UnitVerb::Start, unit).await?;
-        Ok(format!("systemd has started {unit}"))
-    }
-
-    async fn reconfigure(&self, conf: &str, resumed: bool) -> Result<String, Halt> {
+    pub(super) async fn reconfigure(&self, conf: &str, resumed: bool) -> Result<String, Halt> {
         let slurm = &self.edges.slurm;
         if resumed {
             let unsure = |fault: Fault| {
                 Fault::unreachable("the daemon stopped while reconfiguring")
                     .quoting(fault.in_full())
             };
-            let worked = slurm.confirm(Outcome::AccountingWorks).await;
+            let worked = slurm.confirm(Outcome::ConfIsLoaded).await;
             return worked
                 .map(|()| "it had taken effect".to_owned())
                 .map_err(|fault| Halt::Unsure(unsure(fault)));
@@ -225,7 +154,9 @@ impl Daemon {
         // A reconfigure that fails now changes the cluster's id, so both are checked at the last moment.
         let snapshot = self.unchanged_conf(conf).await?;
         let via = Version::new(VersionId(0), Origin::Disk, Timestamp::now(), snapshot);
-        if let Err(answer) = slurm.slurmdbd(&via).await.map_err(Halt::Refused)? {
+        if via.config.uses_slurmdbd()
+            && let Err(answer) = slurm.slurmdbd(&via).await.map_err(Halt::Refused)?
+        {
             return Err(Halt::Refused(
                 Fault::unreachable("slurmdbd has stopped answering")
                     .quoting(answer.detail.reveal()),
@@ -235,7 +166,11 @@ impl Daemon {
         Ok("the controller has reloaded".to_owned())
     }
 
-    async fn verify(&self, outcome: Outcome, obstacle: &mut Fault) -> Result<String, Halt> {
+    pub(super) async fn verify(
+        &self,
+        outcome: Outcome,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
         loop {
             // Neither of these mends by waiting, and waiting would hold up the next repair.
             if self.conf_on_disk().await?.main().is_none() {
@@ -257,14 +192,45 @@ impl Daemon {
         }
     }
 
-    async fn look_up_zones(&self, instance_type: &InstanceType) -> Result<String, Halt> {
-        let (cloud, cluster) = self.aws().map_err(Halt::Refused)?;
-        let failure = self.world().cluster.last().and_then(|watch| watch.failure.clone());
-        let wanted = failure.map(|failure| failure.wanted).unwrap_or_default();
-        let outlook =
-            outlook(cloud, &cluster.region, Some(&cluster), instance_type, &wanted).await?;
-        let lines =
-            outlook.advice.into_iter().flat_map(|it| [Some(it.text), it.command, it.snippet]);
-        Ok(lines.flatten().collect::<Vec<_>>().join("\n"))
+    pub(super) async fn roll_back(
+        &self,
+        from: VersionId,
+        to: VersionId,
+        keep_nodes: bool,
+    ) -> Result<String, Halt> {
+        let (from, to) = (
+            self.stored(from).await.map_err(Halt::Refused)?,
+            self.stored(to).await.map_err(Halt::Refused)?,
+        );
+        let (wanted, on_disk) = (
+            rolled_back(&from, &to, keep_nodes),
+            self.conf_on_disk().await.map_err(Halt::Refused)?,
+        );
+        // After a crash some of the files may be written already.
+        let is_expected = |name: &String| {
+            [&from.snapshot, &wanted].iter().any(|it| it.files.get(name) == on_disk.files.get(name))
+        };
+        if !on_disk.files.keys().chain(from.snapshot.files.keys()).all(is_expected) {
+            return refuse("the config directory changed after the plan was made");
+        }
+        self.validate(&wanted).await?;
+
+        // slurm.conf comes last, so that all it includes is there.
+        let mut changed: Vec<_> = wanted
+            .files
+            .iter()
+            .filter(|(name, file)| on_disk.files.get(*name) != Some(*file))
+            .collect();
+        changed.sort_by_key(|(name, _)| *name == MAIN);
+        for (name, file) in &changed {
+            match on_disk.files.get(*name) {
+                Some(old) => self.edges.host.replace_conf(name, old, &file.bytes).await?,
+                None => drop(self.edges.host.create_conf(name, file).await?),
+            }
+        }
+        Ok(match list(changed.iter().map(|(name, _)| name)) {
+            names if names.is_empty() => "they were written already".to_owned(),
+            names => format!("a throwaway controller started on them; wrote {names}"),
+        })
     }
 }

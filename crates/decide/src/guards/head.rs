@@ -1,76 +1,24 @@
-//! The conditions that runbooks share.
+//! What must hold before the head node's config or services are changed.
 
 use headwarden_model::{
-    Captured, ClusterStatus, ConfDir, DiskRole, Guard, GuardVerdict, Service, Unit, Version, World,
+    Captured, ClusterStatus, ConfDir, DiskRole, Guard, NoAnswerReason, Route, Service, Unit,
+    Version, World,
 };
-use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, losses};
+use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, losses, topology_fault};
 
-use crate::checks::is_full;
+use super::{Ask, HYPERPOD, JOBS, SLURM_CONF};
+use crate::checks::{in_flight, is_full};
 use crate::fit::{fits_inventory, jobs_ended};
 use crate::words::{count, list_losses};
-
-/// A guard that has its name and waits for its verdict.
-#[derive(Clone, Copy)]
-pub struct Ask {
-    name: &'static str,
-    forceable: bool,
-}
-
-impl Ask {
-    /// Nobody can override it.
-    pub const fn strict(name: &'static str) -> Self {
-        Self { name, forceable: false }
-    }
-
-    /// An operator who has seen the plan can override it with `--force`.
-    pub const fn forceable(name: &'static str) -> Self {
-        Self { name, forceable: true }
-    }
-
-    fn answer(self, verdict: GuardVerdict, blocks: bool, detail: impl Into<String>) -> Guard {
-        let Self { name, forceable } = self;
-        Guard {
-            name: name.to_owned(),
-            verdict,
-            detail: detail.into(),
-            evidence: None,
-            blocks,
-            forceable,
-        }
-    }
-
-    pub fn pass(self, detail: impl Into<String>) -> Guard {
-        self.answer(GuardVerdict::Pass, false, detail)
-    }
-
-    pub fn fail(self, detail: impl Into<String>) -> Guard {
-        self.answer(GuardVerdict::Fail, true, detail)
-    }
-
-    pub fn fail_quoting(self, detail: impl Into<String>, evidence: Captured) -> Guard {
-        Guard { evidence: Some(evidence), ..self.fail(detail) }
-    }
-
-    pub fn unknown(self, detail: impl Into<String>) -> Guard {
-        self.answer(GuardVerdict::Unknown, true, detail)
-    }
-
-    /// Unknown, where the runbook can safely go on without knowing.
-    pub fn unsure(self, detail: impl Into<String>) -> Guard {
-        self.answer(GuardVerdict::Unknown, false, detail)
-    }
-}
-
-pub const JOBS: Ask = Ask::forceable("jobs");
-pub const CONTROLLER: Ask = Ask::strict("controller");
-pub const SLURM_CONF: Ask = Ask::strict("slurm-conf");
 
 /// The version on disk, or the guard that says why there is none to work on.
 pub fn loadable_conf(world: &World) -> Result<&Version, Guard> {
     match world.slurm_conf.fresh() {
         Ok(ConfDir::Present { version, rejected: None }) => Ok(version),
-        Ok(ConfDir::Present { rejected: Some(reason), .. }) => Err(SLURM_CONF
-            .fail_quoting("Slurm cannot load slurm.conf; correct it first", reason.clone())),
+        Ok(ConfDir::Present { rejected: Some(reason), .. }) => Err(SLURM_CONF.fail_quoting(
+            "Slurm cannot load slurm.conf; correct it first, or see rollback-slurm-conf",
+            reason.clone(),
+        )),
         Ok(ConfDir::Missing) => {
             Err(SLURM_CONF.fail("slurm.conf is missing; restore-slurm-conf comes first"))
         }
@@ -114,7 +62,8 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
             false => JOBS.unknown("the jobs cannot be listed, so some may be lost"),
         };
     };
-    match &jobs_ended(config, jobs)[..] {
+    let reshaped = world.history.loaded.as_ref().map(|loaded| loaded.config.reshaped_in(config));
+    match &jobs_ended(config, &reshaped.unwrap_or_default(), jobs)[..] {
         [] => JOBS.pass(format!(
             "the file has the nodes and partitions of all {}",
             count(jobs.len(), "job")
@@ -148,7 +97,8 @@ pub fn settings(world: &World, config: &Config) -> Guard {
 /// A reconfigure loads everything on disk, including what someone has not finished editing.
 pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
     let guard = Ask::forceable("unapplied-edit");
-    let Some(running) = world.running_conf() else {
+    let is_lost_track_of = world.controller.last().is_some_and(|it| it.ran.is_unrecognised());
+    let Some(running) = world.history.loaded.as_deref().filter(|_| !is_lost_track_of) else {
         return guard.fail("the controller runs a config that was never seen here, so the file may hold other changes");
     };
     let is_apart = |name: &&String| {
@@ -180,26 +130,72 @@ pub fn slurmdbd(world: &World) -> Guard {
     }
 }
 
-/// Reconfiguring during a reboot or replacement can make it stick.
-pub fn hyperpod_idle(world: &World) -> Guard {
-    let guard = Ask::forceable("hyperpod");
-    let Ok(nodes) = world.nodes.fresh() else { return guard.unknown("the nodes cannot be read") };
+/// What HyperPod is in the middle of, or else how we know that it is idle.
+fn hyperpod_work(world: &World) -> Result<String, &'static str> {
+    let nodes = world.nodes.last().into_iter().flat_map(|nodes| nodes.values());
+    let through_api =
+        world.running_runs().filter(|run| matches!(run.handover(), Some((Route::Api, _))));
+    let marked = nodes.filter(|node| node.belongs_to_hyperpod()).count()
+        + through_api.flat_map(|run| run.targets()).count();
     let status = world.cluster.fresh().map(|watch| &watch.cluster.status);
-    match (nodes.values().filter(|node| node.belongs_to_hyperpod()).count(), status) {
-        (n @ 1.., _) => guard.fail(format!("HyperPod is recovering {}", count(n, "node"))),
-        (0, Ok(ClusterStatus::InService)) => guard.pass("HyperPod is not changing the cluster"),
-        (0, Ok(status)) => guard.fail(format!("the cluster is {status}")),
-        (0, Err(_)) => guard.pass(
-            "no node has an Action: reason, which stands in for SageMaker while it is not read",
-        ),
+    match (marked.max(status.map_or(0, |_| in_flight(world).len())), status) {
+        (n @ 1.., _) => Ok(format!("HyperPod is recovering {}", count(n, "node"))),
+        (0, Ok(ClusterStatus::InService)) => Err("HyperPod is not changing the cluster"),
+        (0, Ok(status)) => Ok(format!("the cluster is {status}")),
+        (0, Err(_)) => {
+            Err("no node has an Action: reason, which stands in for SageMaker while it is not read")
+        }
+    }
+}
+
+/// Reconfiguring or restarting the controller during a reboot or replacement can make it stick.
+pub fn hyperpod_idle(world: &World) -> Guard {
+    match hyperpod_work(world) {
+        _ if world.nodes.fresh().is_err() => HYPERPOD.unknown("the nodes cannot be read"),
+        Ok(work) => HYPERPOD.fail(work),
+        Err(idle) => HYPERPOD.pass(idle),
+    }
+}
+
+/// The same question, for a plan that need not wait for HyperPod.
+pub fn hyperpod_undisturbed(world: &World) -> Guard {
+    match hyperpod_work(world) {
+        Ok(work) => HYPERPOD.pass(format!("{work}, and this need not wait for that")),
+        Err(_) if world.nodes.fresh().is_err() => {
+            HYPERPOD.unsure("the nodes cannot be read, and this need not wait for a recovery")
+        }
+        Err(idle) => HYPERPOD.pass(idle),
+    }
+}
+
+pub fn topology(config: &Config, snapshot: &Snapshot) -> Guard {
+    let guard = Ask::forceable("topology");
+    match topology_fault(config, snapshot) {
+        Some(fault) => {
+            guard.fail(format!("{fault}, so the controller would hang, die or refuse jobs"))
+        }
+        None => guard.pass("no topology is asked for and missing"),
+    }
+}
+
+pub fn inventory(world: &World, config: &Config) -> Guard {
+    let guard = Ask::forceable("inventory");
+    match world.inventory.fresh() {
+        Ok(inventory) if fits_inventory(config, inventory) => {
+            guard.pass("the file has the nodes that the cluster has")
+        }
+        Ok(_) => guard.fail("the file's nodes are not those in HyperPod's inventory"),
+        Err(_) => guard.unsure("there is no inventory to compare the file's nodes with"),
     }
 }
 
 pub fn munge(world: &World) -> Guard {
     let guard = Ask::strict("munge");
+    let silence = world.controller.fresh().ok().and_then(|it| it.answer.as_ref().err());
     match world.munge().map(Unit::is_down) {
-        Some(true) => {
-            guard.fail("munge is stopped, and slurmctld cannot work without it; start it first")
+        Some(true) => guard.fail("munge is stopped, and slurmctld cannot work without it; start-service unit=munge comes first"),
+        _ if silence.is_some_and(|it| it.answer.reason == NoAnswerReason::Munge) => {
+            guard.fail("munge gives no credentials, so the controller only looks dead; restart munge")
         }
         Some(false) => guard.pass("munge is running"),
         None => guard.unsure("no munge unit is in use"),

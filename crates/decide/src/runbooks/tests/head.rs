@@ -1,31 +1,8 @@
 use headwarden_model::Runbook::*;
 use headwarden_model::*;
 
+use super::{check, plan};
 use crate::scene::*;
-
-fn plan(world: &World, runbook: Runbook) -> Plan {
-    super::plan(world, &runbook.into(), Mode::Auto).unwrap()
-}
-
-/// A plan in one line: who may start it and its actions, or the guard that blocks it.
-#[track_caller]
-fn check(world: World, runbook: Runbook, expected: &str) -> Plan {
-    let plan = plan(&world, runbook);
-    let action = |step: &Step| match &step.action {
-        Action::CreateConf { version } => format!("create-{version}"),
-        Action::StopUnit { unit } => format!("stop-{unit}"),
-        other => format!("{other:?}").split(' ').next().unwrap().to_lowercase(),
-    };
-    let words = (plan.needs_approval.then(|| "ask:".to_owned()).into_iter())
-        .chain(plan.steps.iter().map(action))
-        .chain(plan.then.map(|next| format!("then {next}")));
-    let line = match plan.blocker(&[]) {
-        Some(guard) => format!("blocked by {}", guard.name),
-        None => words.collect::<Vec<_>>().join(" "),
-    };
-    assert_eq!(line, expected);
-    plan
-}
 
 #[test]
 fn the_running_version_is_put_back_before_slurmd_is_stopped() {
@@ -114,7 +91,12 @@ fn the_agent_never_gets_to_reconfigure_a_live_controller_on_its_bare_template() 
 }
 
 fn with_job_in(world: World, partition: &str, node: &str) -> World {
-    let job = Job { id: 8, partitions: vec![partition.into()], nodes: vec![node.into()] };
+    let job = Job {
+        id: 8,
+        partitions: vec![partition.into()],
+        nodes: vec![node.into()],
+        ..Job::default()
+    };
     world.with(|world| world.jobs = Observation::of(vec![job]))
 }
 
@@ -223,7 +205,11 @@ fn a_controller_is_started_only_where_that_can_help() {
     let dead = || healthy().controller_dead();
     check(dead(), RestartController, "validate startcontroller verify verify");
     check(healthy(), RestartController, "");
-    check(healthy().silent(NoAnswerReason::Other, 60), RestartController, "blocked by controller");
+    check(
+        healthy().silent(NoAnswerReason::Other, 60),
+        RestartController,
+        "validate restartcontroller verify verify",
+    );
     check(dead().deleted(), RestartController, "blocked by slurm-conf");
     check(dead().stopped(Service::Munge), RestartController, "blocked by munge");
     check(dead().fatal(Cause::SlurmState), RestartController, "blocked by last-fatal");
@@ -233,10 +219,81 @@ fn a_controller_is_started_only_where_that_can_help() {
 #[test]
 fn a_bad_parameter_is_named() {
     let error = |key: &str, value: &str| {
-        let request =
-            Request { runbook: SuggestZones, params: [(key.into(), value.into())].into() };
-        super::plan(&healthy(), &request, Mode::Auto).unwrap_err().0
+        let request = SuggestZones.with(key, value);
+        crate::runbooks::plan(&healthy(), &request, Asker::Person).unwrap_err().0
     };
     assert_eq!(error("typ", "g5.xlarge"), "suggest-zones has no parameter \"typ\"; it takes type");
     assert!(error("type", "big").starts_with("type: \"big\" is not an instance type"));
+}
+
+#[test]
+fn a_fatal_line_about_the_config_blocks_only_until_the_config_changes() {
+    let died = || healthy().controller_dead().died_on_conf();
+    let plan = check(died(), RestartController, "blocked by last-fatal");
+    assert!(plan.blocker(&[]).unwrap().detail.ends_with("see rollback-slurm-conf"));
+    check(
+        died().saved(&format!("{CONF}\nKillWait=9"), FILLED),
+        RestartController,
+        "validate startcontroller verify verify",
+    );
+}
+
+#[test]
+fn a_controller_that_answers_is_restarted_only_for_jobs_that_are_stuck() {
+    check(healthy().completing_for(9), RestartController, "");
+    check(
+        healthy().completing_for(10),
+        RestartController,
+        "validate restartcontroller verify verify awaitcompletion",
+    );
+    check(
+        healthy().completing_for(10).node("n1", "idle+not_responding", ""),
+        RestartController,
+        "blocked by completing",
+    );
+}
+
+#[test]
+fn services_start_after_those_that_they_need() {
+    let world =
+        healthy().stopped(Service::Slurmdbd).stopped(Service::Database).stopped(Service::Munge);
+    assert_eq!(
+        plan(&world, StartService.with("unit", "slurmdbd.service")).summary,
+        "Start munge, database, slurmdbd."
+    );
+    check(healthy(), StartService.with("unit", "agent"), "");
+}
+
+#[test]
+fn nobody_can_start_slurmd_on_the_head() {
+    let plan = check(healthy(), StartService.with("unit", "slurmd"), "blocked by unit");
+    assert!(plan.steps.is_empty() && plan.blocker(&["unit".into()]).is_some());
+}
+
+#[test]
+fn a_rollback_reconfigures_only_a_controller_that_loaded_the_edit() {
+    let edited = || healthy().saved(&CONF.replace("Prolog=/p\n", ""), FILLED);
+    check(edited(), RollbackSlurmConf, "rollback verify");
+    check(edited().reconfigured(), RollbackSlurmConf, "rollback reconfigure verify");
+    check(edited().controller_dead(), RollbackSlurmConf, "rollback verify then restart-controller");
+    check(healthy(), RollbackSlurmConf, "");
+}
+
+#[test]
+fn settings_that_the_agent_lost_come_back_beside_its_new_nodes() {
+    let regenerated = format!("{}\nNodeName=n4 NodeAddr=10.0.0.4", CONF.replace("Prolog=/p\n", ""));
+    let plan = check(
+        healthy().grown().saved(&regenerated, FILLED).reconfigured(),
+        RollbackSlurmConf,
+        "rollback reconfigure verify",
+    );
+    let diff = plan.diff.unwrap();
+    let lost: Vec<_> = diff
+        .reveal()
+        .lines()
+        .filter(|line| {
+            line.starts_with("-N") && !diff.reveal().contains(&line.replacen('-', "+", 1))
+        })
+        .collect();
+    assert!(diff.reveal().contains("+Prolog=/p") && lost.is_empty(), "{}", diff.reveal());
 }

@@ -1,0 +1,124 @@
+//! `maintenance`, `breaker`, `token` and `notify`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use headwarden_model::Scope;
+use headwarden_wire::{self as wire, Page};
+use jiff::Timestamp;
+
+use crate::args::Why;
+use crate::client::Client;
+use crate::{Output, show};
+
+#[derive(Debug, Subcommand)]
+pub enum MaintenanceCommand {
+    /// Begin it, or set a new end for it
+    Start {
+        /// Such as 30m or 2h
+        #[arg(long = "for", value_name = "DURATION")]
+        length: String,
+        /// Shown in the status
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+        /// Only of these nodes [default: the whole cluster]
+        #[arg(long, value_name = "LIST")]
+        nodes: Option<String>,
+    },
+    /// End it, and list what is still open
+    End {
+        /// Only the one that was started for these nodes [default: all]
+        #[arg(long, value_name = "LIST")]
+        nodes: Option<String>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum BreakerCommand {
+    /// Show whether it has tripped, and on which runs
+    Show,
+    /// Let repairs start by themselves again
+    Reset(Why),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum TokenCommand {
+    /// Print a new token, which is never shown again
+    Create {
+        name: String,
+        /// read sees evidence; trigger starts runs under their mode; operate does everything
+        #[arg(long, value_parser = PossibleValuesParser::new(["read", "trigger", "operate"]).try_map(|word| word.parse::<Scope>()))]
+        scope: Scope,
+    },
+    /// List the tokens
+    List,
+    /// Stop a token from working, at once
+    Revoke { name: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum NotifyCommand {
+    /// Send a test message; exits 1 if a channel does not take it
+    Test {
+        /// [default: all]
+        channel: Option<String>,
+    },
+}
+
+pub async fn maintenance(client: &Client, out: Output, command: MaintenanceCommand) -> Result<()> {
+    match command {
+        MaintenanceCommand::Start { length, reason, nodes } => {
+            let started = client
+                .post(&["maintenance"], &wire::MaintenanceStart { length, reason, nodes })
+                .await?;
+            out.print(&started, |it| show::maintenance(it, Timestamp::now()))
+        }
+        MaintenanceCommand::End { nodes } => out.print(
+            &client.post(&["maintenance", "end"], &wire::MaintenanceEnd { nodes }).await?,
+            show::maintenance_report,
+        ),
+    }
+}
+
+pub async fn breaker(client: &Client, out: Output, command: BreakerCommand) -> Result<()> {
+    let breaker = match command {
+        BreakerCommand::Show => client.get(&["breaker"], &[]).await?,
+        BreakerCommand::Reset(why) => client.post(&["breaker", "reset"], &why.body()).await?,
+    };
+    out.print(&breaker, show::breaker)
+}
+
+pub async fn token(client: &Client, out: Output, command: TokenCommand) -> Result<()> {
+    match command {
+        TokenCommand::Create { name, scope } => {
+            let token: wire::Token =
+                client.post(&["tokens"], &wire::NewToken { name, scope: Some(scope) }).await?;
+            // The secret alone, so that it can be sent to a file.
+            out.print(&token, |token| {
+                show::text::block("", token.secret.as_deref().unwrap_or_default())
+            })
+        }
+        TokenCommand::List => out.print(&client.get(&["tokens"], &[]).await?, |page: &Page<_>| {
+            show::tokens(&page.items)
+        }),
+        TokenCommand::Revoke { name } => {
+            let token: wire::Token = client.post(&["tokens", &name, "revoke"], &()).await?;
+            out.print(&token, |token| {
+                show::text::block("", &format!("The token {} no longer works.", token.name))
+            })
+        }
+    }
+}
+
+pub async fn notify(
+    client: &Client,
+    out: Output,
+    NotifyCommand::Test { channel }: NotifyCommand,
+) -> Result<ExitCode> {
+    let tested: Page<wire::Delivery> =
+        client.post(&["notify", "test"], &wire::NotifyTest { channel }).await?;
+    out.print(&tested, |page| page.items.iter().map(show::tested).collect())?;
+    Ok(ExitCode::from(u8::from(tested.items.iter().any(|it| it.failing_since.is_some()))))
+}

@@ -1,0 +1,154 @@
+//! The steps that go through systemd.
+
+use std::time::Duration;
+
+use headwarden_decide::checks::stuck_jobs;
+use headwarden_decide::words::{count, list};
+use headwarden_model::{
+    CommandKind, Fault, NoAnswerReason, Run, SETTLE, Service, Source, UnitState, UnitVerb,
+};
+use tokio::time::sleep;
+
+use super::{Halt, RETRY, refuse};
+use crate::Daemon;
+use crate::sources::via;
+
+const VERIFY_PAUSE: Duration = Duration::from_secs(2);
+
+impl Daemon {
+    pub(super) async fn stop_unit(&self, name: &str) -> Result<String, Halt> {
+        self.edges.host.command_unit(UnitVerb::Stop, name).await?;
+        match self.edges.host.units().await?.values().find(|unit| unit.name == name) {
+            Some(unit) if unit.state == UnitState::Running => {
+                Err(Fault::unreachable(format!("{name} is running again")).into())
+            }
+            _ => Ok(format!("{name} is stopped")),
+        }
+    }
+
+    pub(super) async fn start_controller(
+        &self,
+        verb: UnitVerb,
+        unit: &str,
+        conf: &str,
+    ) -> Result<String, Halt> {
+        self.unchanged_conf(conf).await?;
+        self.edges.host.command_unit(verb, unit).await?;
+        Ok(format!("systemd has {verb}ed {unit}"))
+    }
+
+    /// systemd finishes a restart without us. A start waits for that, and cannot restart it a second time.
+    pub(super) async fn see_restart_through(&self, unit: &str, conf: &str) -> Result<String, Halt> {
+        self.start_controller(UnitVerb::Start, unit, conf).await?;
+        self.refresh_nodes().await;
+        let world = self.world();
+        match world.answering().is_ok() && stuck_jobs(&world).is_empty() {
+            true => Ok("it had taken effect".to_owned()),
+            false => Err(Halt::Unsure(Fault::unreachable(
+                "the daemon stopped while restarting the controller, which is not well yet",
+            ))),
+        }
+    }
+
+    pub(super) async fn start_service(
+        &self,
+        service: Service,
+        unit: &str,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        if service == Service::Agent
+            && self.conf_on_disk().await.map_err(Halt::Refused)?.main().is_none()
+        {
+            return refuse("slurm.conf has gone, and the agent would write a bare one");
+        }
+        self.edges.host.command_unit(UnitVerb::Start, unit).await?;
+        loop {
+            // A unit is active for a moment even if its daemon dies at once.
+            sleep(SETTLE).await;
+            if self.edges.host.units().await?.get(&service).is_none_or(|it| it.has_no_process()) {
+                return Err(Fault::unreachable(format!(
+                    "{unit} did not stay up; see journalctl -u {unit}"
+                ))
+                .into());
+            }
+            let (world, slurm) = (self.world(), &self.edges.slurm);
+            let silence = match (service, via(&world)) {
+                (Service::Slurmdbd, Ok(via)) if via.config.uses_slurmdbd() => {
+                    slurm.slurmdbd(via).await?.err()
+                }
+                (Service::Munge, Ok(via)) => slurm
+                    .controller(via)
+                    .await?
+                    .err()
+                    .filter(|it| it.reason == NoAnswerReason::Munge),
+                _ => None,
+            };
+            match silence {
+                Some(it) => {
+                    *obstacle = Fault::unreachable(format!("{unit} does not answer"))
+                        .quoting(it.detail.reveal())
+                }
+                None => return Ok(format!("{unit} is running")),
+            }
+        }
+    }
+
+    pub(super) async fn disarm(&self, units: &[String]) -> Result<String, Halt> {
+        for unit in units {
+            self.edges.host.disarm(unit).await?;
+        }
+        match self
+            .edges
+            .host
+            .hazards()
+            .await?
+            .iter()
+            .find(|it| units.contains(&it.unit) && !it.is_disarmed)
+        {
+            Some(armed) => Err(Fault::unreachable(format!(
+                "systemd does not show the drop-in for {}",
+                armed.unit
+            ))
+            .into()),
+            None => Ok(format!("{} can no longer start", list(units))),
+        }
+    }
+
+    pub(super) async fn await_completion(&self, obstacle: &mut Fault) -> Result<String, Halt> {
+        loop {
+            self.refresh(Source::Controller).await;
+            self.refresh(Source::Jobs).await;
+            let world = self.world();
+            match stuck_jobs(&world).len() {
+                0 if world.answering().is_ok() && world.jobs.fresh().is_ok() => {
+                    return Ok("no job is stuck".to_owned());
+                }
+                left => {
+                    *obstacle = Fault::unreachable(format!(
+                        "{} still stuck, so look at their nodes",
+                        count(left, "job")
+                    ))
+                }
+            }
+            sleep(self.config.slurm.poll.max(RETRY)).await;
+        }
+    }
+
+    pub(super) async fn command(
+        &self,
+        run: &Run,
+        argv: &[String],
+        timeout: Duration,
+        kind: CommandKind,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        let name = format!("{}-step-{}", run.id, run.journal.len());
+        loop {
+            match self.edges.host.run_step(&name, argv, timeout).await {
+                Err(fault) if kind == CommandKind::Verify => *obstacle = fault,
+                outcome => return Ok(outcome?),
+            }
+            sleep(VERIFY_PAUSE).await;
+        }
+    }
+}

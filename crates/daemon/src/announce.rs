@@ -1,0 +1,85 @@
+//! Puts what is new in the outbox of each channel that wants it.
+
+use std::sync::Arc;
+
+use headwarden_diagnose::mask;
+use headwarden_model::{Captured, Incident, Notice, RunState};
+use headwarden_store::Transaction;
+
+use crate::Daemon;
+
+/// The key under which what has been told is stored.
+pub(crate) const CURSOR: &str = "notices";
+
+impl Daemon {
+    pub(crate) async fn keep_announcing(self: Arc<Self>) {
+        let mut board = self.board.subscribe();
+        while board.changed().await.is_ok() {
+            let open = board.borrow_and_update().open.clone();
+            self.announce(&open).await;
+        }
+    }
+
+    async fn announce(&self, open: &[Incident]) {
+        let mut told = self.told.lock().await;
+        let (before, world, mut notices) = (told.clone(), self.world(), Vec::new());
+        for id in told.ended(open) {
+            // Its end may not be stored yet.
+            if let Ok(incident) = self.store.incident(id).await
+                && !incident.as_ref().is_some_and(Incident::is_open)
+            {
+                notices.extend(told.resolved(id, incident.as_ref(), world.now));
+            }
+        }
+        let mut waiting = self.store.unfinished_runs().await.unwrap_or_default();
+        waiting.retain(|run| run.state == RunState::WaitingApproval);
+        notices.extend(told.news(&world, open, &waiting, self.config.incidents.hold_down));
+        if *told == before {
+            return;
+        }
+
+        let store = async {
+            let mut transaction = self.store.begin().await?;
+            self.queue(&mut transaction, &notices).await?;
+            transaction.set_cursor(CURSOR, &*told).await?;
+            transaction.commit().await
+        };
+        // A full disk is just what must be paged.
+        if store.await.is_err() {
+            self.addressed(&notices)
+                .into_iter()
+                .for_each(|(channel, notice)| self.post.keep_in_memory(channel, notice));
+        }
+        self.post.wake();
+    }
+
+    pub(crate) async fn queue(
+        &self,
+        transaction: &mut Transaction,
+        notices: &[Notice],
+    ) -> headwarden_store::Result<()> {
+        for (channel, notice) in self.addressed(notices) {
+            transaction.queue(channel, &notice).await?;
+        }
+        Ok(())
+    }
+
+    fn addressed(&self, notices: &[Notice]) -> Vec<(&str, Notice)> {
+        let masked = notices.iter().map(|notice| Notice {
+            evidence: notice
+                .evidence
+                .iter()
+                .map(|text| Captured::new(mask(text.reveal())))
+                .collect(),
+            ..notice.clone()
+        });
+        let channels = || self.config.notify.iter();
+        masked
+            .flat_map(|notice| {
+                channels().filter_map(move |(name, channel)| {
+                    Some((name.as_str(), channel.admit(&notice)?))
+                })
+            })
+            .collect()
+    }
+}

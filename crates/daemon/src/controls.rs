@@ -1,0 +1,144 @@
+//! Maintenance and the breaker.
+
+use headwarden_decide::notices::maintenance_ended;
+use headwarden_decide::runbooks::{BadParams, find_nodes};
+use headwarden_model::{Breaker, Captured, Controls, Event, Maintenance, NodeName, Notice};
+use headwarden_slurm_conf::hostlist::compress;
+use headwarden_wire::MaintenanceStart;
+use jiff::Timestamp;
+
+use crate::{Daemon, Error, Result, parse_length};
+
+const MAX_MAINTENANCES: usize = 100;
+
+impl Daemon {
+    /// One for the same nodes takes the place of the old, which is how it is lengthened.
+    pub async fn start_maintenance(
+        &self,
+        asked: MaintenanceStart,
+        who: &str,
+    ) -> Result<Maintenance> {
+        let (since, length) = (Timestamp::now(), parse_length(&asked.length)?);
+        if asked.reason.trim().is_empty() {
+            return Err(Error::Invalid("reason: it is required".into()));
+        }
+        let nodes = self.nodes_in(asked.nodes.as_deref())?;
+        let new = Maintenance {
+            by: who.to_owned(),
+            reason: Captured::new(asked.reason),
+            since,
+            until: since + length,
+            nodes,
+        };
+
+        let _controls = self.controls.lock().await;
+        let mut controls = Controls::clone(&self.world().controls);
+        controls.maintenance.retain(|old| old.nodes != new.nodes);
+        if controls.maintenance.len() >= MAX_MAINTENANCES {
+            return Err(Error::Conflict(format!(
+                "{MAX_MAINTENANCES} are on already; end some first"
+            )));
+        }
+        controls.maintenance.push(new.clone());
+        let of = if new.nodes.is_empty() { "the cluster".to_owned() } else { compress(&new.nodes) };
+        let event =
+            self.own_event(format!("{who} began maintenance of {of}, until {:.0}", new.until));
+        self.set_controls(controls, &[event.quoting(new.reason.clone())], &[]).await?;
+        Ok(new)
+    }
+
+    /// Ends the one that is for exactly these nodes, or with none named every one.
+    pub async fn end_maintenance(
+        &self,
+        nodes: Option<&str>,
+        who: &str,
+    ) -> Result<Vec<Maintenance>> {
+        let nodes = self.nodes_in(nodes)?;
+        let ended = self
+            .end_maintenance_if(
+                |it| nodes.is_empty() || it.nodes == nodes,
+                &format!("{who} ended it"),
+            )
+            .await?;
+        if ended.is_empty() && !nodes.is_empty() {
+            return Err(Error::NotFound(
+                "no maintenance is on for exactly these nodes; see \"headwarden status\"".into(),
+            ));
+        }
+        self.review().await;
+        Ok(ended)
+    }
+
+    pub(crate) async fn end_lapsed_maintenance(&self) -> Result<Vec<Maintenance>> {
+        let world = self.world();
+        // Checked first, so that a review never waits for the lock.
+        if world.controls.maintenance.iter().all(|it| world.now < it.until) {
+            return Ok(Vec::new());
+        }
+        self.end_maintenance_if(|it| it.until <= world.now, "its time was up").await
+    }
+
+    async fn end_maintenance_if(
+        &self,
+        is_over: impl Fn(&Maintenance) -> bool,
+        how: &str,
+    ) -> Result<Vec<Maintenance>> {
+        let _controls = self.controls.lock().await;
+        let (mut controls, open) =
+            (Controls::clone(&self.world().controls), self.board.borrow().open.clone());
+        let ended: Vec<_> = controls.maintenance.extract_if(.., |it| is_over(it)).collect();
+        let notices: Vec<_> =
+            ended.iter().map(|it| maintenance_ended(it, &open, Timestamp::now())).collect();
+        let events: Vec<_> = notices
+            .iter()
+            .map(|notice| self.own_event(format!("{}; {how}", notice.summary)))
+            .collect();
+        self.set_controls(controls, &events, &notices).await?;
+        Ok(ended)
+    }
+
+    pub async fn reset_breaker(&self, who: &str, reason: Option<&str>) -> Result<()> {
+        let controls = self.controls.lock().await;
+        let breaker = Breaker { reset_at: Some(Timestamp::now()), ..Breaker::default() };
+        let event =
+            self.own_event(format!("{who} reset the breaker")).quoting(reason.map(Captured::new));
+        self.set_controls(
+            Controls { breaker, ..Controls::clone(&self.world().controls) },
+            &[event],
+            &[],
+        )
+        .await?;
+        drop(controls);
+        self.review().await;
+        Ok(())
+    }
+
+    fn nodes_in(&self, list: Option<&str>) -> Result<Vec<NodeName>> {
+        let nodes = list.map(|list| find_nodes(&self.world(), "nodes", list)).transpose();
+        Ok(nodes.map_err(|BadParams(why)| Error::Invalid(why))?.into_iter().flatten().collect())
+    }
+
+    pub(crate) fn own_event(&self, summary: String) -> Event {
+        let world = self.world();
+        Event::new(world.now, "headwarden", world.head(), summary)
+    }
+
+    async fn set_controls(
+        &self,
+        controls: Controls,
+        events: &[Event],
+        notices: &[Notice],
+    ) -> Result<()> {
+        let mut transaction = self.store.begin().await?;
+        transaction.set_controls(&controls).await?;
+        for event in events {
+            transaction.add_event(event).await?;
+        }
+        self.queue(&mut transaction, notices).await?;
+        transaction.commit().await?;
+        events.iter().for_each(|event| tracing::info!("{}", event.summary));
+        self.world.send_modify(|world| world.controls = controls.into());
+        self.post.wake();
+        Ok(())
+    }
+}

@@ -1,0 +1,285 @@
+//! The outbox and the heartbeat, against a receiver on loopback.
+
+use std::sync::{Arc, Mutex};
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use headwarden_model::Runbook;
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use crate::rig::{Rig, on, until};
+
+#[derive(Default)]
+struct Mailbox {
+    /// What it answers in place of accepting.
+    refusal: Option<StatusCode>,
+    letters: Vec<(String, HeaderMap, String)>,
+}
+
+struct Receiver {
+    mailbox: Arc<Mutex<Mailbox>>,
+    url: String,
+    _runtime: Runtime,
+}
+
+impl Receiver {
+    fn new() -> Self {
+        let (runtime, mailbox) =
+            (Runtime::new().expect("a runtime"), Arc::<Mutex<Mailbox>>::default());
+        let take = async |State(mailbox): State<Arc<Mutex<Mailbox>>>,
+                          uri: Uri,
+                          headers: HeaderMap,
+                          body: String| {
+            let mut mailbox = mailbox.lock().expect("the mailbox");
+            mailbox.refusal.unwrap_or_else(|| {
+                mailbox.letters.push((uri.path().to_owned(), headers, body));
+                StatusCode::ACCEPTED
+            })
+        };
+        let listener =
+            runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("a port");
+        let url = format!("http://{}", listener.local_addr().expect("an address"));
+        runtime.spawn(
+            axum::serve(listener, axum::Router::new().fallback(take).with_state(mailbox.clone()))
+                .into_future(),
+        );
+        Self { mailbox, url, _runtime: runtime }
+    }
+
+    /// A daemon with a channel of each kind that speaks plain HTTP, each under a path of its name.
+    fn rig(&self) -> Rig {
+        let toml = "incidents.hold_down = '0s'\nheartbeat = { url = 'URL/beat', every = '100ms' }\n\
+            notify.slack = { kind = 'slack', url = 'URL/slack' }\n\
+            notify.pager = { kind = 'pagerduty', url = 'URL/pager', routing_key = 'key' }\n\
+            notify.hook = { kind = 'webhook', url = 'URL/hook', secret = 'shared', min_severity = 'info' }\n\
+            notify.jobs = { kind = 'webhook', url = 'URL/jobs', secret = 'shared', min_severity = 'info', job_text = true }";
+        Rig::configured(3, &toml.replace("URL", &self.url))
+    }
+
+    fn refuse(&self, refusal: Option<StatusCode>) {
+        self.mailbox.lock().expect("the mailbox").refusal = refusal;
+    }
+
+    fn bodies(&self, path: &str) -> Vec<Value> {
+        let mailbox = self.mailbox.lock().expect("the mailbox");
+        mailbox
+            .letters
+            .iter()
+            .filter(|(to, ..)| to == path)
+            .map(|(.., body)| serde_json::from_str(body).unwrap_or_default())
+            .collect()
+    }
+
+    #[track_caller]
+    fn first(&self, path: &str, words: &str) -> Value {
+        until(words, || self.bodies(path).into_iter().find(|body| body.to_string().contains(words)))
+    }
+}
+
+fn until_sent(rig: &Rig) {
+    rig.let_it_poll();
+    until("an empty outbox", || {
+        rig.status().deliveries.iter().all(|it| it.queued == 0).then_some(())
+    });
+}
+
+#[test]
+fn a_page_is_triggered_acknowledged_and_resolved_under_one_key_and_a_ticket_pages_nobody() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    rig.head.hold_node(3, "idle+drain", "Kill task failed (<!channel> token=abcdefghijklmnop)");
+    let ticket = receiver.first("/slack", "TICKET")["text"].as_str().unwrap().to_owned();
+    assert!(
+        ticket.contains("Cause: slurm.kill-task-failed")
+            && ticket.contains("| Kill task failed (&lt;!channel&gt;"),
+        "{ticket}"
+    );
+    assert!(
+        ticket.contains("(simulated)")
+            && ticket.contains("\n$ ")
+            && !ticket.contains("abcdefghijklmnop"),
+        "{ticket}"
+    );
+
+    rig.head.stop("slurmctld");
+    receiver.first("/pager", "trigger");
+    let (run, incident) =
+        (rig.waiting("Start slurmctld"), rig.incident("slurmctld-down").id.parse().unwrap());
+    receiver.first("/slack", &format!("$ headwarden approve {run}"));
+    rig.call(async |daemon| daemon.acknowledge(incident, "ann", None).await).unwrap();
+    receiver.first("/pager", "acknowledge");
+    rig.approve(run).unwrap();
+    receiver.first("/slack", "restart-controller succeeded");
+    until_sent(&rig);
+
+    let paged = receiver.bodies("/pager");
+    assert_eq!(
+        Vec::from_iter(paged.iter().map(|it| it["event_action"].as_str().unwrap())),
+        ["trigger", "acknowledge", "resolve"]
+    );
+    assert!(
+        paged
+            .iter()
+            .all(|it| it["dedup_key"] == paged[0]["dedup_key"] && it["routing_key"] == "key")
+    );
+    assert_eq!(paged[0]["payload"]["severity"], "critical");
+}
+
+#[test]
+fn the_outbox_outlasts_a_dead_receiver_and_a_restart_and_wakes_nobody_for_what_is_over() {
+    let receiver = Receiver::new();
+    receiver.refuse(Some(StatusCode::SERVICE_UNAVAILABLE));
+    let mut rig = receiver.rig();
+    rig.head.stop("munge");
+    let failing = |rig: &Rig, least| {
+        rig.status()
+            .deliveries
+            .into_iter()
+            .find(|it| it.channel == "pager" && it.queued >= least && it.failing_since.is_some())
+    };
+    assert_eq!(
+        until("the failure", || failing(&rig, 1)).detail.unwrap(),
+        "it answers 503 Service Unavailable"
+    );
+    rig.head.start("munge").unwrap();
+    until("the resolution", || failing(&rig, 2));
+
+    rig.crash();
+    receiver.refuse(None);
+    rig.start();
+    until_sent(&rig);
+    let of_munge = receiver
+        .bodies("/hook")
+        .into_iter()
+        .filter(|it| it["cause"] == "slurm.auth" && it["run"].is_null());
+    assert_eq!(
+        Vec::from_iter(of_munge.map(|it| it["kind"].clone())),
+        ["incident-opened", "incident-resolved"]
+    );
+    assert_eq!(
+        Vec::from_iter(receiver.bodies("/pager").into_iter().map(|it| it["event_action"].clone())),
+        ["resolve"]
+    );
+    assert_eq!(receiver.bodies("/slack").len(), 1);
+}
+
+#[test]
+fn a_page_goes_out_although_nothing_can_be_stored() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    for table in ["outbox", "incidents", "events", "runs"] {
+        rig.sql(&format!("CREATE TRIGGER full_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'full'); END"));
+    }
+    rig.head.stop("munge");
+    receiver.first("/pager", "munge is stopped");
+    until("an empty outbox", || {
+        rig.status().deliveries.iter().all(|it| it.queued == 0).then_some(())
+    });
+    assert_eq!(receiver.bodies("/pager").len(), 1);
+}
+
+#[test]
+fn a_message_that_is_always_rejected_does_not_hold_up_the_next() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    receiver.refuse(Some(StatusCode::BAD_REQUEST));
+    rig.head.stop("munge");
+    let pager = || {
+        rig.status()
+            .deliveries
+            .into_iter()
+            .find(|it| it.channel == "pager" && it.failing_since.is_some())
+    };
+    until("the rejection", pager);
+    until("the drop", || pager().filter(|it| it.queued == 0));
+}
+
+#[test]
+fn a_jobs_text_is_sent_only_where_it_was_asked_for_and_each_body_is_signed() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    std::fs::write(
+        rig.head.output_of(2),
+        "secret-project: No GPU/TPU found, falling back to CPU.\n",
+    )
+    .unwrap();
+    receiver.first("/jobs", "secret-project");
+    assert!(!receiver.first("/hook", "gpu.unavailable").to_string().contains("secret-project"));
+
+    for (_, headers, body) in
+        receiver.mailbox.lock().unwrap().letters.iter().filter(|(path, ..)| path == "/hook")
+    {
+        let header = |name| headers[name].to_str().unwrap();
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(b"shared")
+            .unwrap()
+            .chain_update(format!("{}.{body}", header("x-headwarden-timestamp")));
+        assert_eq!(
+            header("x-headwarden-signature"),
+            format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
+        );
+    }
+}
+
+#[test]
+fn a_dismissal_closes_the_page_and_the_end_of_maintenance_says_what_is_open() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    rig.finish(rig.run(on(Runbook::DrainNode, &[3])).id);
+    rig.head.stop("munge");
+    receiver.first("/pager", "trigger");
+    let incident = rig.incident("munge-down").id.parse().unwrap();
+    rig.call(async |daemon| daemon.dismiss(incident, "ann", None).await).unwrap();
+    assert_eq!(receiver.first("/pager", "was dismissed")["event_action"], "resolve");
+
+    rig.head.stop("sagemaker-cluster-agent");
+    rig.incident("agent-down");
+    let brief = headwarden_wire::MaintenanceStart {
+        length: "1s".into(),
+        reason: "work".into(),
+        nodes: None,
+    };
+    rig.call(async |daemon| daemon.start_maintenance(brief, "ann").await).unwrap();
+    assert!(
+        receiver.first("/hook", "maintenance-ended")["summary"]
+            .as_str()
+            .unwrap()
+            .contains("(hyperpod.agent)")
+    );
+}
+
+#[test]
+fn the_heartbeat_stops_when_the_daemon_is_blind_and_not_when_it_sees_a_dead_controller() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    let beats = || receiver.bodies("/beat").len();
+    rig.head.stop("slurmctld");
+    rig.incident("slurmctld-down");
+    let before = beats();
+    until("a beat", || (beats() > before + 1).then_some(()));
+
+    rig.head.fail(&["scontrol ping"]);
+    until("the silence", || {
+        rig.status()
+            .deliveries
+            .into_iter()
+            .find(|it| it.kind == "heartbeat" && it.failing_since.is_some())
+    });
+    let (before, pings) = (beats(), rig.head.count("scontrol ping"));
+    until("more polls", || (rig.head.count("scontrol ping") > pings + 2).then_some(()));
+    assert_eq!(beats(), before);
+}
+
+#[test]
+fn a_test_reaches_every_channel_and_leaves_no_page_open() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    let tested = rig.call(async |daemon| daemon.test_channels(None, "ann").await).unwrap();
+    assert!(tested.len() == 4 && tested.iter().all(|it| it.failing_since.is_none()));
+    assert_eq!(
+        Vec::from_iter(receiver.bodies("/pager").into_iter().map(|it| it["event_action"].clone())),
+        ["trigger", "resolve"]
+    );
+    receiver.first("/slack", "TEST");
+}

@@ -1,0 +1,65 @@
+use std::os::unix::fs::PermissionsExt;
+
+use headwarden_daemon::Caller;
+use headwarden_model::RunState::*;
+use headwarden_model::{Request, RunId};
+
+use crate::rig::{Rig, until};
+
+const FILE: &str = "about = 'Clean up.'\nmode = 'auto'\ncauses = ['slurm.prolog']\nparams.node.type = 'nodes'\n\
+    steps = [{ run = ['/bin/clean', '{{node}}'] }]\nverify = { run = ['/bin/check'], timeout = '1s' }";
+
+#[test]
+fn its_cause_triggers_it_once() {
+    let rig = Rig::new();
+    rig.add_runbook("clean", FILE);
+    rig.head.hold_node(3, "idle+drain", "Prolog error");
+    assert!(rig.until_run(RunId(1), Succeeded).incident.is_some());
+    rig.sql("UPDATE runs SET body = json_set(body, '$.finished_at', '2020-01-01T00:00:00Z')");
+    rig.let_it_poll();
+    assert_eq!((rig.head.count("/bin/clean ip-10-1-1-13"), rig.runs().len()), (1, 1));
+}
+
+#[test]
+fn one_that_cannot_be_verified_has_failed_and_then_asks() {
+    let rig = Rig::new();
+    rig.add_runbook("clean", FILE);
+    rig.head.fail(&["/bin/check"]);
+    rig.head.hold_node(3, "idle+drain", "Prolog error");
+    assert_eq!(
+        rig.until_run(RunId(1), Failed).result.unwrap(),
+        "step 2: out of time: the command failed"
+    );
+    rig.waiting("/bin/clean");
+    assert_eq!(rig.head.count("/bin/clean"), 1);
+}
+
+#[test]
+fn a_file_that_is_broken_or_that_others_can_write_is_refused_alone() {
+    let rig = Rig::new();
+    for (name, text) in [
+        ("good", &*format!("\u{feff}{}", FILE.replace('\n', "\r\n"))),
+        ("open", FILE),
+        ("broken", "about = "),
+    ] {
+        rig.add_runbook(name, text);
+    }
+    std::fs::set_permissions(
+        rig.config.paths.runbooks_dir.join("open.toml"),
+        PermissionsExt::from_mode(0o646),
+    )
+    .unwrap();
+    let ask = |name: &str| {
+        let request = Request {
+            runbook: name.into(),
+            params: [("node".into(), "ip-10-1-1-13".into())].into(),
+        };
+        rig.ask(&Caller::person("ann"), request).map_err(|error| error.to_string())
+    };
+    assert!(
+        ask("open").unwrap_err().starts_with("open.toml is refused: others than root can write")
+    );
+    assert!(ask("broken").unwrap_err().starts_with("broken.toml is refused"));
+    assert_eq!(rig.finish(ask("good").unwrap().id).state, Succeeded);
+    until("the notes", || (rig.status().notes.len() == 2).then_some(()));
+}

@@ -1,0 +1,50 @@
+//! Jobs that have ended and still hold their nodes.
+
+use std::collections::BTreeSet;
+
+use headwarden_model::{Blind, Cause, Job, Runbook, World};
+
+use super::{CLEAR, Report, Verdict, unless_repairing};
+use crate::words::{count, list, span};
+
+pub(crate) fn is_stuck(world: &World, job: &Job) -> bool {
+    job.is_completing
+        && job.end.is_some_and(|end| world.now.duration_since(end) >= world.policy.stuck_after)
+}
+
+pub fn stuck_jobs(world: &World) -> Vec<&Job> {
+    world.jobs.fresh().into_iter().flatten().filter(|job| is_stuck(world, job)).collect()
+}
+
+pub fn stuck(world: &World) -> Result<Verdict, Blind> {
+    unless_repairing(world)?;
+    world.answering()?;
+    world.jobs.fresh()?;
+    let jobs = stuck_jobs(world);
+    if jobs.is_empty() {
+        return CLEAR;
+    }
+    let ids = list(jobs.iter().take(5).map(|job| job.id));
+    let summary = format!(
+        "{} stuck in COMPLETING for over {}: {ids}",
+        count(jobs.len(), "job"),
+        span(world.policy.stuck_after)
+    );
+    let mut report = Report::new(
+        Cause::SlurmCompleting,
+        "jobs-stuck-completing",
+        world.whole_cluster(),
+        summary,
+    )
+    .try_this(
+        "See which nodes have not let go. A hung epilog or mount there is the usual reason.",
+        "scontrol completing",
+    )
+    .offer(
+        "If nothing of the jobs is left on them, a restart of the controller clears them.",
+        Runbook::RestartController,
+    );
+    report.0.nodes =
+        BTreeSet::from_iter(jobs.iter().flat_map(|job| job.nodes.clone())).into_iter().collect();
+    report.alone()
+}

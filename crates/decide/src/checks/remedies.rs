@@ -1,0 +1,137 @@
+//! The run that a problem with nodes proposes, for as many of them as the guards would let through.
+
+use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
+
+use super::Report;
+use crate::guards::{being_replaced, held_by_us, is_anothers, most_held};
+use crate::words::shell_word;
+
+/// For nodes that Slurm took out of service.
+pub fn add(world: &World, report: Report) -> Report {
+    match report.0.rule.as_str() {
+        "unexpected-reboot" => {
+            let healthy = free(world, &report, |node| {
+                !node.has("not_responding") && !node.has("invalid_reg")
+            });
+            propose(report, "If they are well, resume them.", Runbook::ResumeNode, &healthy)
+        }
+        "not-responding" => escalate(world, look_inside(world, report)),
+        "kill-task-failed" => escalate(world, report),
+        _ => report,
+    }
+}
+
+/// For a fault that HyperPod found and does not act on. Jobs are kept off the nodes first.
+pub fn for_fault(world: &World, report: Report, remedy: Remedy) -> Report {
+    match free(world, &report, |node| node.holder() == Holder::Nobody) {
+        in_service if in_service.is_empty() || room(world) == 0 => {
+            let held = free(world, &report, Node::is_out_of_service);
+            recover(world, report, remedy, held)
+        }
+        mut in_service => {
+            in_service.truncate(room(world));
+            propose(report, "Keep new jobs off them first.", Runbook::DrainNode, &in_service)
+        }
+    }
+}
+
+/// A reboot, or a replacement where one has already failed to help today.
+fn escalate(world: &World, report: Report) -> Report {
+    let reboots = world
+        .runs
+        .iter()
+        .filter(|run| run.plan.request.is(Runbook::RebootNode) && run.handover().is_some());
+    let rebooted: Vec<_> = reboots.flat_map(|run| run.plan.nodes()).collect();
+    match free(world, &report, |_| true)
+        .into_iter()
+        .partition::<Vec<_>, _>(|name| rebooted.contains(&name))
+    {
+        (again, first) if first.is_empty() => recover(world, report, Remedy::Replace, again),
+        (_, first) => recover(world, report, Remedy::Reboot, first),
+    }
+}
+
+fn recover(world: &World, report: Report, remedy: Remedy, nodes: Vec<NodeName>) -> Report {
+    // Only HyperPod reboots for us, and a page has a shared cause that no one node's reboot mends.
+    if world.hyperpod().is_none() || report.0.severity == Severity::Page {
+        return report;
+    }
+    let held = held_by_us(world);
+    let (mut nodes, others): (Vec<_>, Vec<_>) =
+        nodes.into_iter().partition(|name| held.contains(name));
+    // With no room it still names one, so that the guard can say why nothing happens.
+    nodes.extend(others.into_iter().take(room(world).max(usize::from(nodes.is_empty()))));
+    match remedy {
+        Remedy::Reboot => {
+            propose(report, "If they stay so, reboot them.", Runbook::RebootNode, &nodes)
+        }
+        Remedy::Replace => {
+            nodes.truncate(
+                world
+                    .policy
+                    .budgets
+                    .replacements
+                    .saturating_sub(being_replaced(world, None).len())
+                    .max(1),
+            );
+            propose(
+                report,
+                "A reboot will not do, so replace them. That erases their volumes.",
+                Runbook::ReplaceNode,
+                &nodes,
+            )
+        }
+    }
+}
+
+fn room(world: &World) -> usize {
+    most_held(world).saturating_sub(held_by_us(world).len())
+}
+
+/// Those of the report's nodes that are `wanted`, and that no person, run or maintenance has a claim on.
+fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<NodeName> {
+    let is_free = |name: &&NodeName| {
+        let node = world.nodes.last().and_then(|nodes| nodes.get(*name));
+        node.is_some_and(|node| {
+            wanted(node) && !node.belongs_to_hyperpod() && !is_anothers(node, Asker::Machine)
+        }) && world
+            .controls
+            .maintenance_of(Some(name), world.now)
+            .is_none_or(|it| it.nodes.is_empty())
+            && world.running_runs().all(|run| run.targets().all(|target| target.node != **name))
+    };
+    report.0.nodes.iter().filter(is_free).cloned().collect()
+}
+
+fn propose(report: Report, text: &str, runbook: Runbook, nodes: &[NodeName]) -> Report {
+    if nodes.is_empty() { report } else { report.offer(text, runbook.on(nodes)) }
+}
+
+/// SSH may be as dead as slurmd, and Session Manager does not need it.
+fn look_inside(world: &World, mut report: Report) -> Report {
+    let command = || {
+        let (node, cluster) = (report.0.nodes.first()?, world.hyperpod()?);
+        let instance = world.instances_by_node().remove(node)?;
+        let group = &world
+            .inventory
+            .last()?
+            .members
+            .iter()
+            .find(|member| member.instance == instance)?
+            .group;
+        let target = shell_word(&format!("sagemaker-cluster:{}_{group}-{instance}", cluster.id));
+        let command = format!(
+            "aws ssm start-session --region {} --target {target} --document-name AWS-StartNonInteractiveCommand \
+             --parameters '{{\"command\":[\"systemctl status slurmd --no-pager --lines 50\"]}}'",
+            cluster.region
+        );
+        Some(Advice::run(
+            format!("From your own machine, see what slurmd says on {node}."),
+            command,
+        ))
+    };
+    if let Some(advice) = command() {
+        report.0.advice.insert(0, advice);
+    }
+    report
+}

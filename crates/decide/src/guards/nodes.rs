@@ -1,0 +1,237 @@
+//! What must hold before a compute node is touched.
+
+use std::collections::BTreeSet;
+
+use headwarden_model::{
+    Asker, Captured, ClusterStatus, Guard, Holder, InstanceStatus, Job, Node, NodeName, Plan,
+    Remedy, Route, Run, RunId, RunState, Runbook, Service, Unit, World,
+};
+use headwarden_slurm_conf::hostlist::compress;
+
+use super::{Ask, JOBS};
+use crate::checks::{faulty_instances, in_flight, is_stuck, provisioning_failure};
+use crate::words::count;
+
+/// The plan's nodes as they are now.
+fn present<'a>(world: &'a World, plan: &'a Plan) -> impl Iterator<Item = (&'a NodeName, &'a Node)> {
+    plan.nodes().filter_map(|name| Some((name, &**world.nodes.last()?.get(name)?)))
+}
+
+/// A node that HyperPod is recovering is HyperPod's. Any change of its state can cancel that.
+pub fn not_hyperpods(world: &World, plan: &Plan) -> Guard {
+    let recoveries = if world.fleet.fresh().is_ok() { in_flight(world) } else { Vec::new() };
+    let is_in_flight = |name: &NodeName| {
+        let target = plan.targets.iter().find(|target| target.node == *name);
+        let instance = target.and_then(|target| target.instance.as_ref());
+        instance.is_some() && recoveries.iter().any(|it| it.instance == instance)
+    };
+    let taken = present(world, plan)
+        .filter(|(name, node)| node.belongs_to_hyperpod() || is_in_flight(name));
+    match compress(taken.map(|(name, _)| name)) {
+        names if names.is_empty() => super::hyperpod_undisturbed(world),
+        names => Ask::strict("hyperpod")
+            .fail(format!("HyperPod is recovering {names}, and nobody may interfere")),
+    }
+}
+
+/// Whether the hold on a node is one that this asker must leave alone.
+pub fn is_anothers(node: &Node, asker: Asker) -> bool {
+    node.is_reserved()
+        || node.holder() == Holder::Person
+        || (asker, node.holder()) == (Asker::Machine, Holder::Us(Asker::Person))
+}
+
+pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
+    let guard = Ask::forceable("held");
+    let theirs: Vec<_> =
+        present(world, plan).filter(|(_, node)| is_anothers(node, asker)).collect();
+    if theirs.is_empty() {
+        return guard.pass("nobody else has drained or reserved them");
+    }
+    let line = |(name, node): &(&NodeName, &Node)| {
+        format!("{name} is {}: {}", node.label(), node.first_reason().unwrap_or("no reason"))
+    };
+    guard.fail_quoting(
+        format!(
+            "someone has drained or reserved {}",
+            compress(theirs.iter().map(|(name, _)| name))
+        ),
+        Captured::new(theirs.iter().map(line).collect::<Vec<_>>().join("\n")),
+    )
+}
+
+pub fn healthy(world: &World, plan: &Plan) -> Guard {
+    let (guard, faulty) = (Ask::forceable("healthy"), faulty_instances(world));
+    let ailment = plan.targets.iter().find_map(|target| {
+        let node = world.nodes.last()?.get(&target.node)?;
+        let listed =
+            target.instance.as_ref().and_then(|id| world.fleet.fresh().ok()?.instances.get(id));
+        let what = match target.instance.as_ref() {
+            _ if node.has("not_responding") => "does not respond",
+            _ if node.has("invalid_reg") => "registered with less than slurm.conf gives it",
+            Some(id) if faulty.contains(id) => "has a fault that HyperPod's health checks found",
+            _ if listed.is_some_and(|it| it.status != InstanceStatus::Running) => {
+                "is not Running, according to SageMaker"
+            }
+            _ => return None,
+        };
+        Some(format!("{} {what}", target.node))
+    });
+    ailment
+        .map_or_else(|| guard.pass("they respond, and no fault is known"), |what| guard.fail(what))
+}
+
+/// The jobs that would be harmed. Slurm calls a node with a suspended job idle, so its state cannot tell.
+pub fn jobs_on(world: &World, is_asked: impl Fn(&NodeName) -> bool) -> Option<Vec<&Job>> {
+    let jobs = world.jobs.fresh().ok()?.iter();
+    Some(jobs.filter(|job| !is_stuck(world, job) && job.nodes.iter().any(&is_asked)).collect())
+}
+
+/// Lists the jobs on the plan's nodes. `verdict` is given their number in words.
+pub fn jobs_in_the_way(world: &World, plan: &Plan, verdict: impl FnOnce(String) -> Guard) -> Guard {
+    let nodes = BTreeSet::from_iter(plan.nodes());
+    let line = |job: &&Job| {
+        let end = job.end.map_or("has no time limit".to_owned(), |end| format!("ends by {end:.0}"));
+        format!("job {} of {} on {} {end}", job.id, job.user, compress(&job.nodes))
+    };
+    match jobs_on(world, |node| nodes.contains(node)).as_deref() {
+        None => JOBS.unknown("the jobs cannot be listed"),
+        Some([]) => JOBS.pass("no job runs on them"),
+        Some(jobs) => Guard {
+            evidence: Some(Captured::new(jobs.iter().map(line).collect::<Vec<_>>().join("\n"))),
+            ..verdict(count(jobs.len(), "job"))
+        },
+    }
+}
+
+pub fn node_budget(world: &World, plan: &Plan, asker: Asker) -> Guard {
+    let (guard, allowed, runbook) =
+        (Ask::forceable("node-budget"), world.policy.budgets.per_node, &plan.request.runbook);
+    let has_spent = |run: &Run| {
+        let gave_up =
+            matches!(run.state, RunState::Cancelled | RunState::Expired | RunState::Refused);
+        run.plan.request.runbook == *runbook && (!gave_up || run.handover().is_some())
+    };
+    let spent = |node: &&NodeName| {
+        world
+            .runs
+            .iter()
+            .filter(|run| has_spent(run) && run.plan.nodes().any(|it| it == *node))
+            .count()
+    };
+    let names = compress(plan.nodes().filter(|node| spent(node) >= allowed));
+    let detail = format!(
+        "{names} had {runbook} {} in the last day, which is the limit",
+        count(allowed, "time")
+    );
+    match (runbook.built_in(), asker) {
+        _ if names.is_empty() => {
+            guard.pass(format!("none had {runbook} {} in the last day", count(allowed, "time")))
+        }
+        (Some(Runbook::DrainNode | Runbook::ResumeNode), Asker::Machine) => guard.ask(detail),
+        (Some(Runbook::DrainNode | Runbook::ResumeNode), Asker::Person) => {
+            guard.pass(format!("{detail} for automatic runs"))
+        }
+        _ => guard.fail(detail),
+    }
+}
+
+/// The nodes that are out of service through us, or are about to be.
+pub fn held_by_us(world: &World) -> BTreeSet<&NodeName> {
+    let takes_nodes = |run: &&Run| {
+        [Runbook::DrainNode, Runbook::RebootNode, Runbook::ReplaceNode]
+            .iter()
+            .any(|it| run.plan.request.is(*it))
+    };
+    let handed_over: BTreeSet<_> = world
+        .runs
+        .iter()
+        .filter(|run| run.handover().is_some())
+        .flat_map(|run| run.plan.nodes())
+        .collect();
+    let nodes = world.nodes.last().into_iter().flatten();
+    let marked = nodes.filter(|(name, node)| match node.holder() {
+        Holder::Us(_) => true,
+        Holder::Hyperpod => handed_over.contains(name),
+        _ => false,
+    });
+    let claimed = world
+        .running_runs()
+        .filter(takes_nodes)
+        .flat_map(|run| run.targets().map(|target| &target.node));
+    marked.map(|(name, _)| name).chain(claimed).collect()
+}
+
+pub fn most_held(world: &World) -> usize {
+    world.policy.budgets.most_held(world.nodes.last().map_or(0, |nodes| nodes.len()))
+}
+
+pub fn fleet(world: &World, plan: &Plan) -> Guard {
+    let (guard, mut held) = (Ask::forceable("fleet"), held_by_us(world));
+    let (before, allowed) = (held.len(), most_held(world));
+    held.extend(plan.nodes());
+    let detail =
+        format!("headwarden would hold {}, of {allowed} allowed", count(held.len(), "node"));
+    if held.len() <= allowed.max(before) { guard.pass(detail) } else { guard.fail(detail) }
+}
+
+/// The nodes that HyperPod is replacing, or that a run other than `except` is going to have replaced.
+pub fn being_replaced(world: &World, except: Option<RunId>) -> BTreeSet<&NodeName> {
+    let nodes = world.nodes.last().into_iter().flatten();
+    let marked =
+        nodes.filter(|(_, node)| node.remedy() == Some(Remedy::Replace)).map(|(name, _)| name);
+    let runs = world
+        .running_runs()
+        .filter(|run| run.plan.request.is(Runbook::ReplaceNode) && Some(run.id) != except);
+    marked.chain(runs.flat_map(|run| run.targets().map(|target| &target.node))).collect()
+}
+
+pub fn replacements<'a>(
+    world: &'a World,
+    nodes: impl Iterator<Item = &'a NodeName>,
+    except: Option<RunId>,
+) -> Guard {
+    let (guard, allowed) = (Ask::forceable("replacements"), world.policy.budgets.replacements);
+    let mut all = being_replaced(world, except);
+    all.extend(nodes);
+    let detail =
+        format!("{} would be under way, of {allowed} allowed", count(all.len(), "replacement"));
+    if all.len() <= allowed { guard.pass(detail) } else { guard.fail(detail) }
+}
+
+/// While new instances fail, a replacement trades a sick node for none.
+pub fn provisioning(world: &World) -> Guard {
+    let guard = Ask::forceable("provisioning");
+    match provisioning_failure(world) {
+        Some(problem) => guard.fail(format!("a new instance may not come up: {}", problem.summary)),
+        None if world.cluster.fresh().is_ok() => {
+            guard.pass("no lifecycle script or launch is failing")
+        }
+        None => guard.unsure(
+            "SageMaker is not read, so failing scripts or a lack of capacity would not show",
+        ),
+    }
+}
+
+pub fn route(world: &World, plan: &Plan, remedy: Remedy, route: Route) -> Guard {
+    let guard = Ask::strict("route");
+    if let Some(head) = plan.nodes().find(|node| world.is_head(node)) {
+        return guard.fail(format!("{head} is a controller"));
+    }
+    if world.inventory.sight.is_off() {
+        return guard.fail("this is not a HyperPod cluster, so nothing would act on the request");
+    }
+    let cluster = world.cluster.fresh().map(|watch| &watch.cluster);
+    let unknown = plan.targets.iter().find(|target| target.instance.is_none());
+    match (route, cluster, unknown) {
+        (_, _, Some(target)) => guard.unknown(format!("HyperPod's inventory does not show which instance {} is", target.node)),
+        (_, Ok(cluster), _) if cluster.status != ClusterStatus::InService => guard.fail(format!("the cluster is {}, and must be InService", cluster.status)),
+        (Route::Api, Ok(_), _) => guard.pass("through SageMaker's batch API, which needs the policy of \"iam-policy --allow-repair\""),
+        (Route::Api, Err(_), _) => guard.unknown("SageMaker cannot be read; via=slurm needs no permission"),
+        (Route::Slurm, ..) if world.unit(Service::Agent).is_some_and(Unit::has_no_process) => {
+            guard.fail("the cluster agent is stopped, and nothing else reads the reason; start-service unit=agent comes first")
+        }
+        (Route::Slurm, Ok(cluster), _) if cluster.setup.recovery_is_off => guard.unsure("NodeRecovery is None, so HyperPod may ignore the reason"),
+        (Route::Slurm, ..) => guard.pass(format!("through the reason {}, which needs no IAM permission", remedy.reason())),
+    }
+}

@@ -1,0 +1,262 @@
+//! What people are told, and when.
+//!
+//! It compares what holds now with what has been told, so a restart neither loses nor repeats a notice.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use headwarden_model::{
+    Incident, IncidentId, Maintenance, Notice, NoticeKind, Resolution, Run, RunId, RunState,
+    Severity, World,
+};
+use headwarden_slurm_conf::hostlist::compress;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::checks::is_of_a_job;
+use crate::words::{count, list, span};
+
+const MAX_EVIDENCE: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Told {
+    incidents: BTreeMap<IncidentId, Telling>,
+    approvals: BTreeMap<RunId, Severity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Telling {
+    severity: Severity,
+    size: usize,
+    is_acknowledged: bool,
+}
+
+impl Told {
+    /// Those that have been told of and are no longer among the `open`. [`Told::resolved`] ends each.
+    pub fn ended(&self, open: &[Incident]) -> Vec<IncidentId> {
+        self.incidents
+            .keys()
+            .copied()
+            .filter(|id| open.iter().all(|incident| incident.id != *id))
+            .collect()
+    }
+
+    /// It goes out even during a silence or maintenance, so that no pager keeps an alert open.
+    pub fn resolved(
+        &mut self,
+        id: IncidentId,
+        incident: Option<&Incident>,
+        now: Timestamp,
+    ) -> Option<Notice> {
+        let severity = self.incidents.remove(&id)?.severity;
+        let (incident, end) = incident.and_then(|it| Some((it, it.end?)))?;
+        let how = match end.resolution {
+            Resolution::Repaired => "is repaired",
+            Resolution::SubjectGone => "has ended, since what it was about is gone",
+            Resolution::Dismissed => "was dismissed",
+        };
+        let summary = format!(
+            "{id} {how} after {}: {}",
+            span(end.at.duration_since(incident.since)),
+            incident.problem.summary
+        );
+        let notice = about(incident, NoticeKind::IncidentResolved, summary, now);
+        Some(Notice { severity, is_over: true, ..notice })
+    }
+
+    /// What is new about the `open` incidents and the runs that are `waiting`.
+    pub fn news(
+        &mut self,
+        world: &World,
+        open: &[Incident],
+        waiting: &[Run],
+        hold_down: SignedDuration,
+    ) -> Vec<Notice> {
+        let is_muted = |it: &Incident| {
+            it.is_silenced(world.now)
+                || it.is_acknowledged()
+                || world.controls.excuses(&it.problem.nodes, world.now)
+        };
+        let is_ripe = |it: &Incident| {
+            it.pages_at.is_none() && world.now.duration_since(it.since) >= hold_down
+        };
+        let mut notices = Vec::new();
+        for incident in open {
+            let (id, problem, told) =
+                (incident.id, &incident.problem, self.incidents.get(&incident.id).copied());
+            let size = problem.nodes.len().max(problem.instances.len());
+            let now = Telling {
+                severity: incident.severity().max(told.map_or(Severity::Info, |it| it.severity)),
+                size,
+                is_acknowledged: false,
+            };
+            let kind = match (told, &incident.care.ack) {
+                (Some(told), Some((remark, _)))
+                    if incident.is_acknowledged() && !told.is_acknowledged =>
+                {
+                    self.incidents.insert(id, Telling { is_acknowledged: true, ..told });
+                    let summary = format!("{} has taken on {id}: {}", remark.by, problem.summary);
+                    notices.push(Notice {
+                        severity: told.severity,
+                        ..about(incident, NoticeKind::IncidentAcknowledged, summary, world.now)
+                    });
+                    continue;
+                }
+                _ if is_muted(incident) || !is_ripe(incident) => continue,
+                (None, _) => NoticeKind::IncidentOpened,
+                (Some(told), _)
+                    if now.severity > told.severity
+                        || (size > told.size && size * 2 >= told.size * 3) =>
+                {
+                    NoticeKind::IncidentGrew
+                }
+                (Some(_), _) => continue,
+            };
+            self.incidents.insert(id, now);
+            notices.push(in_full(incident, kind, waiting, world.now));
+        }
+
+        self.approvals.retain(|id, _| waiting.iter().any(|run| run.id == *id));
+        for run in waiting {
+            let incident = open.iter().find(|incident| Some(incident.id) == run.incident);
+            let is_due = match incident {
+                Some(incident) => self.incidents.contains_key(&incident.id) && !is_muted(incident),
+                None => run.incident.is_none() && !is_expected(world, run),
+            };
+            // The incident is what pages, and it names this run.
+            let severity =
+                incident.map_or(Severity::Ticket, |it| it.severity().min(Severity::Ticket));
+            if is_due && self.approvals.insert(run.id, severity).is_none() {
+                let summary = format!(
+                    "{} {} waits for approval: {}",
+                    run.id, run.plan.request.runbook, run.plan.summary
+                );
+                notices.push(Notice {
+                    severity,
+                    cause: incident.map(|incident| incident.problem.cause),
+                    advice: Some(format!(
+                        "Asked for by {}. \"headwarden runs {}\" shows the plan.",
+                        run.requested_by, run.id
+                    )),
+                    command: Some(format!("headwarden approve {}", run.id)),
+                    ..of_run(run, NoticeKind::ApprovalNeeded, summary, world.now)
+                });
+            }
+        }
+        notices
+    }
+
+    /// For a run that has just ended, unless nobody would care.
+    pub fn run_ended(&self, world: &World, run: &Run) -> Option<Notice> {
+        let kind = match run.state {
+            _ if run.has_begun() && run.plan.changes_something() => NoticeKind::RunFinished,
+            _ if self.approvals.contains_key(&run.id) => NoticeKind::ApprovalWithdrawn,
+            // Whoever set up the trigger counts on it, and is not watching.
+            RunState::Refused if run.triggered && !is_expected(world, run) => {
+                NoticeKind::RunFinished
+            }
+            _ => return None,
+        };
+        let result = run.result.as_deref().unwrap_or_default();
+        let summary = format!(
+            "{} {} {}: {result}. {}",
+            run.id, run.plan.request.runbook, run.state, run.plan.summary
+        );
+        let is_over = kind == NoticeKind::ApprovalWithdrawn
+            || matches!(run.state, RunState::Succeeded | RunState::Cancelled);
+        let asked_at =
+            self.approvals.get(&run.id).filter(|_| kind == NoticeKind::ApprovalWithdrawn);
+        Some(Notice {
+            severity: asked_at.copied().unwrap_or(Severity::Ticket),
+            is_over,
+            evidence: run
+                .journal
+                .last()
+                .and_then(|step| step.output.clone())
+                .filter(|_| !is_over)
+                .into_iter()
+                .collect(),
+            command: Some(format!("headwarden runs {}", run.id)),
+            ..of_run(run, kind, summary, world.now)
+        })
+    }
+}
+
+fn is_expected(world: &World, run: &Run) -> bool {
+    world.controls.excuses(&Vec::from_iter(run.plan.nodes().cloned()), world.now)
+}
+
+/// With its time, since a database that is made anew gives out the same ids again.
+fn thread(id: impl ToString, since: Timestamp) -> String {
+    format!("{}-{}", id.to_string(), since.as_second())
+}
+
+fn about(incident: &Incident, kind: NoticeKind, summary: String, now: Timestamp) -> Notice {
+    Notice {
+        severity: incident.severity(),
+        cause: Some(incident.problem.cause),
+        incident: Some(incident.id),
+        nodes: compress(&incident.problem.nodes),
+        ..Notice::new(kind, thread(incident.id, incident.since), summary, now)
+    }
+}
+
+fn in_full(incident: &Incident, kind: NoticeKind, waiting: &[Run], now: Timestamp) -> Notice {
+    let (id, problem) = (incident.id, &incident.problem);
+    let advice =
+        problem.advice.iter().find(|advice| advice.command.is_some()).or(problem.advice.first());
+    let (advice, command) = match waiting.iter().find(|run| run.incident == Some(id)) {
+        Some(run) => (
+            Some(format!("A run is ready: {}", run.plan.summary)),
+            Some(format!("headwarden approve {}", run.id)),
+        ),
+        None => (advice.map(|it| it.text.clone()), advice.and_then(|it| it.command.clone())),
+    };
+    let change = if kind == NoticeKind::IncidentGrew { " has grown" } else { "" };
+    Notice {
+        evidence: problem.evidence.iter().take(MAX_EVIDENCE).cloned().collect(),
+        is_job_text: is_of_a_job(&incident.check),
+        advice,
+        command: command.or(Some(format!("headwarden incidents {id}"))),
+        ..about(incident, kind, format!("{id}{change}: {}", problem.summary), now)
+    }
+}
+
+fn of_run(run: &Run, kind: NoticeKind, summary: String, now: Timestamp) -> Notice {
+    Notice {
+        incident: run.incident,
+        run: Some(run.id),
+        nodes: compress(run.plan.nodes()),
+        ..Notice::new(kind, thread(run.id, run.created_at), summary, now)
+    }
+}
+
+pub fn maintenance_ended(ended: &Maintenance, open: &[Incident], now: Timestamp) -> Notice {
+    let left: Vec<_> =
+        open.iter().filter(|incident| incident.problem.severity > Severity::Info).collect();
+    let names = list(
+        left.iter()
+            .take(10)
+            .map(|incident| format!("{} ({})", incident.id, incident.problem.cause)),
+    );
+    let rest = if left.is_empty() {
+        "nothing is open".to_owned()
+    } else {
+        format!("it leaves {} open: {names}", count(left.len(), "incident"))
+    };
+    let summary = format!("the maintenance that {} began is over, and {rest}", ended.by);
+    Notice {
+        is_over: true,
+        nodes: compress(&ended.nodes),
+        command: Some("headwarden status".to_owned()),
+        ..Notice::new(
+            NoticeKind::MaintenanceEnded,
+            thread("maintenance", ended.since),
+            summary,
+            now,
+        )
+    }
+}

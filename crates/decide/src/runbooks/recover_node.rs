@@ -1,0 +1,70 @@
+//! `reboot-node` and `replace-node`, which differ only in what HyperPod is asked for.
+
+use headwarden_model::{Action, MONTH, Mode, Remedy, Route, World, parse_span};
+
+use super::{BadParams, Definition, Draft, Reach};
+use crate::guards::{self, JOBS};
+use crate::words::span;
+
+pub const REBOOT: Definition = Definition {
+    about: "Have HyperPod reboot nodes once their jobs have ended.",
+    params: &["node", "reason", "via", "wait"],
+    default_mode: Mode::Ask,
+    works_on: Reach::Nodes,
+    plan: |world, draft| plan(world, draft, Remedy::Reboot),
+};
+
+pub const REPLACE: Definition = Definition {
+    about: "Have HyperPod replace nodes once their jobs have ended, which erases their volumes.",
+    plan: |world, draft| plan(world, draft, Remedy::Replace),
+    ..REBOOT
+};
+
+fn plan(world: &World, draft: &mut Draft, remedy: Remedy) -> Result<(), BadParams> {
+    let note = format!(
+        "to {remedy}{}",
+        draft.reason()?.map(|reason| format!(", {reason}")).unwrap_or_default()
+    );
+    let patience = parse_span(&draft.param("wait").unwrap_or("24h".into()), MONTH)
+        .map_err(|why| BadParams(format!("wait: {why}")))?;
+    let route = match draft.param("via") {
+        Some(given) => {
+            given.parse().map_err(|_| BadParams("via: expected slurm or api".to_owned()))?
+        }
+        None if world.cluster.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off) => {
+            Route::Api
+        }
+        None => Route::Slurm,
+    };
+    if !draft.aim(world, "node", |_| true)? {
+        return Ok(());
+    }
+
+    let nodes = draft.nodes();
+    draft.guard(guards::route(world, &draft.plan, remedy, route));
+    draft.guard(guards::jobs_in_the_way(world, &draft.plan, |jobs| {
+        JOBS.pass(format!("it waits for {jobs} to end"))
+    }));
+    draft.guard(guards::fleet(world, &draft.plan));
+    draft.summary(format!("Reboot {nodes}."));
+    if remedy == Remedy::Replace {
+        draft.guard(guards::replacements(world, draft.plan.nodes(), None));
+        draft.guard(guards::provisioning(world));
+        draft.summary(format!("Replace {nodes} with new instances."));
+        draft.note("A replacement erases the root volume and every other volume of the node. Copy off what you need first.");
+    }
+
+    let ask = match route {
+        Route::Slurm => format!("Set state=fail reason={}", remedy.reason()),
+        Route::Api => format!("Ask SageMaker's batch API to {remedy} them, once"),
+    };
+    draft.step(format!("Drain {nodes}"), Action::Hold { note });
+    draft.step(
+        format!("Wait up to {} for their jobs to end", span(patience)),
+        Action::AwaitTurn { remedy, patience: patience.unsigned_abs() },
+    );
+    draft.step(ask, Action::Recover { remedy, route });
+    draft.step("Wait until they have booted anew and respond", Action::AwaitReturn { remedy });
+    draft.step("Return them to service, and check it", Action::Release);
+    Ok(())
+}

@@ -1,0 +1,23 @@
+use headwarden_model::{Action, Mode, Node, World};
+
+use super::{BadParams, Definition, Draft, Reach};
+use crate::guards;
+
+pub const DEFINITION: Definition = Definition {
+    about: "Return healthy nodes to service.",
+    params: &["node"],
+    default_mode: Mode::Ask,
+    works_on: Reach::Nodes,
+    plan,
+};
+
+fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
+    if !draft.aim(world, "node", Node::is_out_of_service)? {
+        return draft.nothing_to_do("they are in service");
+    }
+    draft.guard(guards::healthy(world, &draft.plan));
+    let nodes = draft.nodes();
+    draft.summary(format!("Return {nodes} to service."));
+    draft.step(format!("Resume {nodes}, and check that they respond"), Action::Release);
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! The site's own runbooks.
+
+use headwarden_model::{
+    Action, CommandKind, Param, Params, Problem, Request, RunbookName, SiteRunbook, SiteStep,
+    World, fill,
+};
+use headwarden_slurm_conf::hostlist;
+
+use super::{BadParams, Draft};
+use crate::guards::{self, JOBS};
+use crate::words::{list, shell_word};
+
+fn nodes_param(runbook: &SiteRunbook) -> Option<&String> {
+    runbook.params.iter().find(|(_, param)| matches!(param, Param::Nodes {})).map(|(key, _)| key)
+}
+
+fn default(param: &Param) -> Option<String> {
+    match param {
+        Param::Nodes {} => None,
+        Param::Integer { default, .. } => default.map(|number| number.to_string()),
+        Param::Choice { default, .. } | Param::Word { default } => default.clone(),
+    }
+}
+
+/// The value as a command is given it, or what was expected instead.
+fn accept(param: &Param, value: String) -> Result<String, String> {
+    match param {
+        Param::Nodes {} => Ok(value),
+        Param::Integer { min, max, .. } => {
+            let range = min.unwrap_or(0)..=max.unwrap_or(i64::MAX);
+            let number = value.parse().ok().filter(|number| range.contains(number));
+            let most = max.map_or("up".to_owned(), |max| format!("to {max}"));
+            number
+                .map(|number| number.to_string())
+                .ok_or(format!("expected a whole number from {} {most}", range.start()))
+        }
+        Param::Choice { values, .. } if values.contains(&value) => Ok(value),
+        Param::Choice { values, .. } => Err(format!("expected one of {}", list(values))),
+        Param::Word { .. } if hostlist::is_name(&value) => Ok(value),
+        Param::Word { .. } => {
+            Err("expected letters, digits and -_. that start with a letter or digit".to_owned())
+        }
+    }
+}
+
+/// Finds what is wrong with a file when it is read, rather than when it is needed.
+pub fn check_site_runbook(name: &RunbookName, runbook: &SiteRunbook) -> Result<(), String> {
+    let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(why.to_owned()) };
+    require(name.built_in().is_none(), "a built-in runbook has that name")?;
+    require(hostlist::is_name(name.as_ref()), "its name may hold only letters, digits and -_.")?;
+    require(!runbook.steps.is_empty(), "steps: there must be at least one")?;
+    let node_lists = runbook.params.values().filter(|param| matches!(param, Param::Nodes {}));
+    require(node_lists.count() <= 1, "params: only one may have the type nodes")?;
+    for (key, param) in &runbook.params {
+        let given = default(param)
+            .map(|value| accept(param, value))
+            .transpose()
+            .map_err(|why| format!("params.{key}.default: {why}"))?;
+        let is_supplied =
+            given.is_some() || runbook.causes.is_empty() || nodes_param(runbook) == Some(key);
+        require(
+            is_supplied,
+            &format!("params.{key}: an incident cannot supply it, so it needs a default"),
+        )?;
+    }
+    let labels = (1..)
+        .map(|number| format!("step {number}"))
+        .take(runbook.steps.len())
+        .chain(["verify".to_owned()]);
+    for (label, step) in labels.zip(runbook.steps.iter().chain([&runbook.verify])) {
+        let is_fixed = step
+            .run
+            .first()
+            .is_some_and(|program| program.starts_with('/') && !program.contains("{{"));
+        require(is_fixed, &format!("{label}: run must start with a program's full path"))?;
+        for word in &step.run {
+            fill(word, |key| runbook.params.contains_key(key).then_some(""))
+                .map_err(|key| format!("{label}: there is no parameter {key:?}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// The site's runbooks that name this problem's cause.
+pub fn site_fixes(world: &World, problem: &Problem) -> Vec<Request> {
+    let all = world
+        .runbooks
+        .last()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, runbook)| Some((name, runbook.as_ref().ok()?)));
+    let fits = all.filter(|(_, it)| {
+        it.causes.contains(&problem.cause)
+            && (it.rules.is_empty() || it.rules.contains(&problem.rule))
+    });
+    let request = |(name, runbook): (&RunbookName, &SiteRunbook)| match nodes_param(runbook) {
+        Some(_) if problem.nodes.is_empty() => None,
+        key => Some(Request {
+            runbook: name.clone(),
+            params: key
+                .map(|key| (key.clone(), hostlist::compress(&problem.nodes)))
+                .into_iter()
+                .collect(),
+        }),
+    };
+    fits.filter_map(request).collect()
+}
+
+pub(super) fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
+    let found =
+        world.runbooks.last().and_then(|all| all.get(&draft.plan.request.runbook)?.as_ref().ok());
+    let runbook = found.ok_or_else(|| BadParams("its file is gone".to_owned()))?;
+    let mut values = Params::new();
+    for (key, param) in &runbook.params {
+        let value = draft.param(key).or_else(|| default(param)).ok_or("it is required".to_owned());
+        values.insert(
+            key.clone(),
+            value
+                .and_then(|value| accept(param, value))
+                .map_err(|why| BadParams(format!("{key}: {why}")))?,
+        );
+    }
+    if let Some(key) = nodes_param(runbook) {
+        if !draft.aim(world, key, |_| true)? {
+            return Ok(());
+        }
+        values.insert(key.clone(), draft.nodes());
+        draft.guard(guards::jobs_in_the_way(world, &draft.plan, |jobs| {
+            match runbook.safe_with_jobs {
+                true => {
+                    JOBS.pass(format!("its file says that it is safe beside the {jobs} on them"))
+                }
+                false => JOBS.fail(format!("it may harm {jobs} on them")),
+            }
+        }));
+    }
+
+    let kind =
+        |step: &SiteStep| if step.repeatable { CommandKind::Repeatable } else { CommandKind::Once };
+    for (step, kind) in runbook
+        .steps
+        .iter()
+        .map(|step| (step, kind(step)))
+        .chain([(&runbook.verify, CommandKind::Verify)])
+    {
+        let argv: Result<Vec<_>, _> = step
+            .run
+            .iter()
+            .map(|word| fill(word, |key| values.get(key).map(String::as_str)))
+            .collect();
+        let argv = argv.map_err(|key| BadParams(format!("{key}: it is required")))?;
+        // Arguments may hold secrets, and anyone may read a title.
+        let title = step.title.clone().unwrap_or_else(|| {
+            format!("Run {}", argv.first().map(|program| shell_word(program)).unwrap_or_default())
+        });
+        draft.step(title, Action::Command { argv, timeout: step.timeout, kind });
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! From a host list to the nodes of a plan.
+
+use std::collections::BTreeSet;
+
+use headwarden_model::{Asker, Captured, Holder, Node, NodeName, Target, World};
+use headwarden_slurm_conf::hostlist;
+
+use super::{BadParams, Draft};
+use crate::guards::{self, Ask};
+
+const MAX_NODES: usize = 1024;
+
+/// The nodes in a host list. Each may also be given as alerts name it: by address, instance id or `host.domain:port`.
+pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeName>, BadParams> {
+    let bad = |why: String| BadParams(format!("{key}: {why}"));
+    let given = hostlist::expand(list).map_err(|error| bad(error.to_string()))?;
+    if !(1..=MAX_NODES).contains(&given.len()) {
+        return Err(bad(format!("expected 1 to {MAX_NODES} nodes")));
+    }
+    let by_other_name = |host: &str| {
+        let configured = world.usable_conf()?.config.nodes();
+        let short = host.split('.').next();
+        let is_it = |it: &&headwarden_slurm_conf::Node| {
+            it.address.as_deref() == Some(host)
+                || [Some(&*it.name), it.hostname.as_deref()].contains(&short)
+        };
+        configured
+            .iter()
+            .find(is_it)
+            .map(|it| NodeName::from(&it.name))
+            .or_else(|| world.node_names().remove(&host.into()))
+    };
+    let find = |word: &String| {
+        let host = word
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+            .map_or(&**word, |(host, _)| host);
+        match world.nodes.last() {
+            _ if !hostlist::is_name(host) => Err(bad(format!("{word:?} is not a node's name"))),
+            Some(nodes) if !nodes.contains_key(&host.into()) => by_other_name(host)
+                .filter(|name| nodes.contains_key(name))
+                .ok_or_else(|| bad(format!("Slurm has no node {host}"))),
+            _ => Ok(host.into()),
+        }
+    };
+    given.iter().map(find).collect()
+}
+
+impl Draft {
+    /// Takes those nodes of the parameter `key` that `needs_it`, with the guards of all work on nodes.
+    ///
+    /// `false` if that leaves nothing to plan.
+    pub(super) fn aim(
+        &mut self,
+        world: &World,
+        key: &str,
+        needs_it: impl Fn(&Node) -> bool,
+    ) -> Result<bool, BadParams> {
+        let names = find_nodes(world, key, &self.required(key, "ip-10-1-2-[3-4]")?)?;
+        // One spelling, so that the same request is known as the same.
+        self.plan.request.params.insert(key.to_owned(), hostlist::compress(&names));
+        let Ok(nodes) = world.nodes.fresh() else {
+            self.guard(Ask::strict("nodes").unknown("Slurm's nodes cannot be read"));
+            return Ok(false);
+        };
+        let mut instances = world.instances_by_node();
+        for (name, node) in
+            nodes.iter().filter(|(name, node)| names.contains(*name) && needs_it(node))
+        {
+            let is_a_persons = matches!(node.holder(), Holder::Person | Holder::Us(Asker::Person));
+            let hold = is_a_persons.then(|| Captured::new(node.first_reason().unwrap_or_default()));
+            self.plan.targets.push(Target {
+                node: name.clone(),
+                instance: instances.remove(name),
+                hold,
+            });
+        }
+        if !self.plan.targets.is_empty() {
+            let (plan, asker) = (&self.plan, self.asker);
+            let shared = [
+                guards::no_other_run(world, plan),
+                guards::not_hyperpods(world, plan),
+                guards::held(world, plan, asker),
+                guards::node_budget(world, plan, asker),
+            ];
+            self.plan.guards.extend(shared);
+        }
+        Ok(!self.plan.targets.is_empty())
+    }
+
+    pub(super) fn nodes(&self) -> String {
+        hostlist::compress(self.plan.nodes())
+    }
+
+    /// The parameter that ends up in a node's reason, where Slurm, HyperPod and people's scripts read it.
+    pub(super) fn reason(&self) -> Result<Option<String>, BadParams> {
+        let is_plain = |c: char| c.is_alphanumeric() || " -_.,/#()+".contains(c);
+        match self.param("reason").filter(|text| !text.is_empty()) {
+            Some(text) if text.len() > 120 || !text.chars().all(is_plain) => Err(BadParams(
+                "reason: expected up to 120 letters, digits, spaces and -_.,/#()+".to_owned(),
+            )),
+            reason => Ok(reason),
+        }
+    }
+}

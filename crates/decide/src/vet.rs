@@ -1,0 +1,36 @@
+//! What loading a config would do, for `conf check`.
+
+use headwarden_model::{Captured, Fault, Guard, World};
+use headwarden_slurm_conf::{Config, Snapshot};
+
+use crate::guards::{self, Ask};
+
+/// `verdict` is Slurm's own. A guard that fails and does not block is a warning.
+pub fn vet(
+    world: &World,
+    candidate: &Snapshot,
+    verdict: Result<Result<(), Captured>, Fault>,
+) -> Vec<Guard> {
+    let (valid, config) = (Ask::strict("valid"), Config::new(candidate));
+    let valid = match verdict {
+        Ok(Ok(())) => valid.pass("a throwaway controller started on it"),
+        Ok(Err(why)) => valid.fail_quoting("Slurm does not accept it", why),
+        Err(fault) => Guard {
+            evidence: fault.detail,
+            ..valid.unknown(format!(
+                "{}; a throwaway controller needs root and systemd",
+                fault.message
+            ))
+        },
+    };
+    let warnings = [
+        guards::settings(world, &config),
+        guards::inventory(world, &config),
+        guards::hyperpod_idle(world),
+    ];
+    let all =
+        [valid, guards::topology(&config, candidate), guards::jobs(world, &config)].into_iter();
+    all.chain(warnings.map(|guard| Guard { blocks: false, ..guard }))
+        .map(|guard| Guard { forceable: false, ..guard })
+        .collect()
+}

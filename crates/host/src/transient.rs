@@ -1,0 +1,44 @@
+//! Commands that systemd runs for us: outside our own confinement, and ended on time even if we die.
+
+use std::time::{Duration, Instant};
+
+use headwarden_model::Fault;
+
+use crate::{Command, Exit, Runner};
+
+pub(crate) fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -> Command {
+    let options = [
+        "--quiet".to_owned(),
+        "--wait".to_owned(),
+        "--pipe".to_owned(),
+        "--collect".to_owned(),
+        format!("--unit={unit}"),
+        format!("--property=RuntimeMaxSec={}", timeout.as_secs()),
+        "--property=TimeoutStopSec=5".to_owned(),
+        "--".to_owned(),
+    ];
+    // systemd would expand `$NAME`, and the option against that is newer than HyperPod's.
+    let words = argv.iter().map(|word| word.as_ref().replace('$', "$$"));
+    Command::new("systemd-run", options.into_iter().chain(words), timeout + Duration::from_secs(15))
+}
+
+pub(crate) async fn run_step(
+    runner: &dyn Runner,
+    name: &str,
+    argv: &[String],
+    timeout: Duration,
+) -> Result<String, Fault> {
+    let unit = format!("headwarden-{name}");
+    // Usually there is no such unit.
+    let _ = runner.run(Command::new("systemctl", ["stop", &unit], Duration::from_secs(10))).await;
+    let started = Instant::now();
+    let output = runner.run(command(&unit, argv, timeout)).await?;
+    let what = match output.exit {
+        Exit::Success | Exit::Reached => return Ok(output.text()),
+        _ if started.elapsed() >= timeout => {
+            format!("the command was ended after {} s", timeout.as_secs())
+        }
+        _ => "the command failed".to_owned(),
+    };
+    Err(Fault::unreachable(what).quoting(output.text()))
+}

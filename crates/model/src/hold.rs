@@ -1,0 +1,111 @@
+//! Who keeps a node out of service. Its reason is the only record of that which survives everything.
+
+use crate::{Asker, Node, Run};
+
+const OURS: &str = "headwarden:";
+
+/// The start of each reason that Slurm gives by itself. Figures may follow.
+const SLURMS: [&str; 13] = [
+    "Not responding",
+    "ResumeTimeout reached",
+    UNEXPECTED_REBOOT,
+    "Duplicate jobid",
+    "batch job complete failure",
+    "Kill task failed",
+    "Prolog error",
+    "Epilog error",
+    "Low RealMemory",
+    "Low socket*core*thread count",
+    "Low CPUs",
+    "Low TmpDisk",
+    "gres/gpu count reported lower than configured",
+];
+
+pub const UNEXPECTED_REBOOT: &str = "Node unexpectedly rebooted";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Nobody,
+    /// One of our runs, and who asked for it.
+    Us(Asker),
+    Slurm,
+    Hyperpod,
+    /// Or another tool. A hold that we do not understand is theirs too.
+    Person,
+}
+
+impl Node {
+    pub fn holder(&self) -> Holder {
+        let reason = self.first_reason().unwrap_or_default();
+        let is_slurms = |start: &&str| {
+            let rest = reason.strip_prefix(start);
+            rest.is_some_and(|rest| {
+                rest.is_empty() || rest.starts_with(" (") || rest.starts_with(", Low ")
+            })
+        };
+        match reason.strip_prefix(OURS) {
+            _ if self.belongs_to_hyperpod() => Holder::Hyperpod,
+            _ if self.has("reboot_requested") || self.has("reboot_issued") => Holder::Person,
+            _ if !self.is_out_of_service() => Holder::Nobody,
+            Some(rest) if rest.split(':').next().is_some_and(|run| run.contains(" by ")) => {
+                Holder::Us(Asker::Person)
+            }
+            Some(_) => Holder::Us(Asker::Machine),
+            None if SLURMS.iter().any(is_slurms) => Holder::Slurm,
+            None => Holder::Person,
+        }
+    }
+
+    pub fn is_held_by(&self, run: &Run) -> bool {
+        let words = self.first_reason().and_then(|reason| reason.strip_prefix(OURS));
+        let id = words.and_then(|words| words.split([' ', ':']).nth(1));
+        self.is_out_of_service() && id == Some(&run.id.to_string())
+    }
+
+    pub fn is_reserved(&self) -> bool {
+        self.has("reserved") || self.has("maintenance")
+    }
+}
+
+impl Run {
+    /// Such as `headwarden: run-7 by alice: bad fan`.
+    pub fn reason(&self, note: &str) -> String {
+        match self.asker() {
+            Asker::Person => format!("{OURS} {} by {}: {note}", self.id, self.requested_by),
+            Asker::Machine => format!("{OURS} {}: {note}", self.id),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Captured, Reason};
+
+    #[test]
+    fn a_hold_is_ours_or_slurms_only_by_its_exact_words() {
+        for (state, reason, holder) in [
+            ("idle", "", Holder::Nobody),
+            ("drain", "", Holder::Person),
+            ("drain", "ask headwarden: first", Holder::Person),
+            ("down", "Not responding to mail", Holder::Person),
+            ("fail", "Action:Replace ", Holder::Hyperpod),
+            ("fail", "action:replace", Holder::Person),
+            ("reboot_issued", "headwarden: run-1: x", Holder::Person),
+            ("down", "Not responding", Holder::Slurm),
+            ("drain", "Low RealMemory (reported:1 < 100.00% of configured:2)", Holder::Slurm),
+            ("drain", "headwarden: run-1: by the way", Holder::Us(Asker::Machine)),
+            ("drain", "headwarden: run-1 by ann: fan : Not responding", Holder::Us(Asker::Person)),
+        ] {
+            let text = Captured::new(reason);
+            let given = (!reason.is_empty()).then_some(Reason {
+                text,
+                user: None,
+                at: None,
+                busy_at: None,
+            });
+            let node = Node { state: state.into(), flags: Default::default(), reason: given };
+            assert_eq!(node.holder(), holder, "{state} {reason}");
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The bodies of messages. Evidence is hostile text, and stays text in each.
+
+use std::cmp::Reverse;
+
+use headwarden_model::{Notice, NoticeKind, Severity};
+use serde_json::{Value, json};
+
+/// So that a storm is one message that can be read: the worst in full, and more as a line each.
+const IN_FULL: usize = 4;
+const IN_BRIEF: usize = 30;
+
+const MAX_EVIDENCE_CHARS: usize = 600;
+
+/// Who a notice is from.
+#[derive(Clone, Debug)]
+pub struct Sender {
+    pub cluster: String,
+    pub host: String,
+}
+
+impl Sender {
+    fn thread(&self, notice: &Notice) -> String {
+        format!("headwarden/{}/{}/{}", cut(&self.cluster, 64), cut(&self.host, 64), notice.thread)
+    }
+}
+
+/// At most `most` characters, and none that a terminal would act on.
+fn cut(text: &str, most: usize) -> String {
+    let mut kept = text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c });
+    let start: String = kept.by_ref().take(most).collect();
+    if kept.next().is_some() { start + "..." } else { start }
+}
+
+fn evidence(notice: &Notice) -> Vec<String> {
+    notice.evidence.iter().map(|text| cut(text.reveal(), MAX_EVIDENCE_CHARS)).collect()
+}
+
+fn headline(from: &Sender, notice: &Notice) -> String {
+    let label = match notice.kind {
+        NoticeKind::IncidentOpened | NoticeKind::IncidentGrew => {
+            notice.severity.to_string().to_uppercase()
+        }
+        NoticeKind::IncidentAcknowledged => "ACKNOWLEDGED".to_owned(),
+        NoticeKind::IncidentResolved => "RESOLVED".to_owned(),
+        NoticeKind::ApprovalNeeded => "APPROVAL NEEDED".to_owned(),
+        NoticeKind::ApprovalWithdrawn | NoticeKind::RunFinished => "RUN".to_owned(),
+        NoticeKind::MaintenanceEnded => "MAINTENANCE".to_owned(),
+        NoticeKind::Test => "TEST".to_owned(),
+    };
+    cut(&format!("{label} {}: {}", from.cluster, notice.summary), 240).replace('\n', " ")
+}
+
+fn in_full(from: &Sender, notice: &Notice) -> String {
+    let mut lines = vec![headline(from, notice)];
+    lines.extend(notice.cause.map(|cause| format!("Cause: {cause}")));
+    lines.extend((!notice.nodes.is_empty()).then(|| format!("Nodes: {}", cut(&notice.nodes, 200))));
+    lines.extend(
+        evidence(notice)
+            .iter()
+            .flat_map(|text| text.lines().take(8))
+            .map(|line| format!("| {line}")),
+    );
+    lines.extend(notice.advice.as_deref().map(|advice| cut(advice, 300)));
+    lines.extend(notice.command.as_deref().map(|command| format!("$ {}", cut(command, 400))));
+    lines.join("\n")
+}
+
+/// One paragraph for each of the worst, and one for the rest.
+fn digest(from: &Sender, notices: &[Notice]) -> Vec<String> {
+    let mut ranked: Vec<_> = notices.iter().collect();
+    // What has ended must not come before its own beginning.
+    let has_ended =
+        |notice: &Notice| notices.iter().any(|it| it.thread == notice.thread && it.is_over);
+    ranked.sort_by_key(|notice| (has_ended(notice), Reverse(notice.severity)));
+    let mut paragraphs: Vec<_> =
+        ranked.iter().take(IN_FULL).map(|notice| in_full(from, notice)).collect();
+    let mut rest: Vec<_> = ranked
+        .iter()
+        .skip(IN_FULL)
+        .take(IN_BRIEF)
+        .map(|notice| cut(&headline(from, notice), 90))
+        .collect();
+    rest.extend(
+        (ranked.len() > IN_FULL + IN_BRIEF)
+            .then(|| format!("and {} more: headwarden events", ranked.len() - IN_FULL - IN_BRIEF)),
+    );
+    paragraphs.extend((!rest.is_empty()).then(|| rest.join("\n")));
+    paragraphs
+}
+
+/// Slack gives `<`, `>` and `&` a meaning in every kind of text, and all other marks only in mrkdwn.
+pub fn slack(from: &Sender, notices: &[Notice]) -> Value {
+    let text = digest(from, notices)
+        .join("\n\n")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    json!({ "text": text, "mrkdwn": false, "parse": "none", "link_names": false, "unfurl_links": false, "unfurl_media": false })
+}
+
+/// The subject, which SNS wants as under 100 ASCII characters, and the message.
+pub fn sns(from: &Sender, notices: &[Notice]) -> (String, String) {
+    let paragraphs = digest(from, notices);
+    let first = paragraphs.first().and_then(|text| text.lines().next()).unwrap_or_default();
+    (cut(&first.replace(|c: char| !c.is_ascii(), "?"), 96), paragraphs.join("\n\n"))
+}
+
+pub fn pagerduty(from: &Sender, notice: &Notice, routing_key: &str) -> Value {
+    let action = match notice.kind {
+        _ if notice.is_over => "resolve",
+        NoticeKind::IncidentAcknowledged => "acknowledge",
+        _ => "trigger",
+    };
+    let severity = match notice.severity {
+        Severity::Page => "critical",
+        Severity::Ticket => "warning",
+        Severity::Info => "info",
+    };
+    json!({
+        "routing_key": routing_key,
+        "event_action": action,
+        "dedup_key": from.thread(notice),
+        "client": "headwarden",
+        "payload": {
+            "summary": headline(from, notice),
+            "source": from.host,
+            "severity": severity,
+            "timestamp": notice.at,
+            "group": from.cluster,
+            "class": notice.cause.map_or_else(|| notice.kind.to_string(), |cause| cause.to_string()),
+            "custom_details": webhook(from, notice),
+        },
+    })
+}
+
+pub fn webhook(from: &Sender, notice: &Notice) -> Value {
+    let thread = from.thread(notice);
+    json!({
+        "id": format!("{thread}/{}/{}", notice.kind, notice.at.as_millisecond()),
+        "thread": thread,
+        "kind": notice.kind,
+        "severity": notice.severity,
+        "time": notice.at,
+        "cluster": from.cluster,
+        "host": from.host,
+        "summary": notice.summary,
+        "cause": notice.cause,
+        "incident": notice.incident.map(|id| id.to_string()),
+        "run": notice.run.map(|id| id.to_string()),
+        "nodes": notice.nodes,
+        "evidence": evidence(notice),
+        "advice": notice.advice,
+        "command": notice.command,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use headwarden_model::Captured;
+
+    use super::*;
+
+    fn from() -> Sender {
+        Sender { cluster: "ml".into(), host: "head".into() }
+    }
+
+    fn opened(number: usize, severity: Severity, evidence: &str) -> Notice {
+        let notice = Notice::new(
+            NoticeKind::IncidentOpened,
+            number,
+            format!("problem {number} é"),
+            Default::default(),
+        );
+        Notice { severity, evidence: vec![Captured::new(evidence)], ..notice }
+    }
+
+    #[test]
+    fn log_text_can_neither_ping_a_channel_nor_pose_as_the_command() {
+        let body =
+            slack(&from(), &[opened(1, Severity::Page, "<!channel> &lt; \x1b[2J\n$ rm -rf /")]);
+        assert_eq!(
+            body["text"],
+            "PAGE ml: problem 1 é\n| &lt;!channel&gt; &amp;lt;  [2J\n| $ rm -rf /"
+        );
+    }
+
+    #[test]
+    fn a_storm_is_one_message_that_starts_with_its_page() {
+        let mut storm: Vec<_> =
+            (0..99).map(|number| opened(number, Severity::Ticket, &"x".repeat(9000))).collect();
+        storm.push(opened(99, Severity::Page, ""));
+        let (subject, message) = sns(&from(), &storm);
+        assert_eq!(subject, "PAGE ml: problem 99 ?");
+        assert!(message.ends_with("and 66 more: headwarden events") && message.len() < 4000);
+    }
+}

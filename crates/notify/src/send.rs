@@ -1,0 +1,150 @@
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwarden_model::{Cloud, Fault, Notice};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header, redirect};
+use serde_json::Value;
+use sha2::Sha256;
+use tokio::sync::Mutex;
+
+use crate::secret::web_address;
+use crate::{Channel, Receiver, Secret, Sender, forms};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 300;
+
+#[derive(Debug)]
+pub struct Undelivered {
+    pub fault: Fault,
+    /// The receiver objects to this message, and may well take the next.
+    pub is_rejected: bool,
+}
+
+impl From<Fault> for Undelivered {
+    fn from(fault: Fault) -> Self {
+        Self { fault, is_rejected: false }
+    }
+}
+
+pub struct Postman {
+    cloud: Option<Arc<dyn Cloud>>,
+    /// One for each scheme and host, made when first needed: loading the certificates is slow, and can fail.
+    clients: Mutex<BTreeMap<String, Client>>,
+}
+
+impl Postman {
+    pub fn new(cloud: Option<Arc<dyn Cloud>>) -> Self {
+        Self { cloud, clients: Mutex::default() }
+    }
+
+    /// Sends them as one message where the channel [takes digests](Channel::takes_digests), and else one by one.
+    pub async fn send(
+        &self,
+        channel: &Channel,
+        from: &Sender,
+        notices: &[Notice],
+    ) -> Result<(), Undelivered> {
+        match &channel.receiver {
+            Receiver::Slack { url } => {
+                finish(self.request(Method::POST, url).await?.json(&forms::slack(from, notices)))
+                    .await?
+            }
+            Receiver::Sns { topic } => {
+                let cloud = self.cloud.as_ref().ok_or(Fault::off("aws.enabled is false"))?;
+                let (subject, message) = forms::sns(from, notices);
+                cloud.publish(topic, &subject, &message).await?;
+            }
+            Receiver::PagerDuty { url, routing_key } => {
+                for notice in notices {
+                    let body = forms::pagerduty(from, notice, &routing_key.read().await?);
+                    finish(self.request(Method::POST, url).await?.json(&body)).await?;
+                }
+            }
+            Receiver::Webhook { url, secret } => {
+                for notice in notices {
+                    let request = self.request(Method::POST, url).await?;
+                    finish(signed(request, &forms::webhook(from, notice), &secret.read().await?)?)
+                        .await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn beat(&self, url: &Secret) -> Result<(), Undelivered> {
+        finish(self.request(Method::GET, url).await?).await
+    }
+
+    async fn request(&self, method: Method, url: &Secret) -> Result<RequestBuilder, Fault> {
+        let url = web_address(&url.read().await?)
+            .ok_or(Fault::unreachable("its url does not start with https:// or http://"))?;
+        let mut clients = self.clients.lock().await;
+        let client = match clients.entry(url.origin().ascii_serialization()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(client_for(&url)?),
+        };
+        Ok(client.request(method, url))
+    }
+}
+
+fn client_for(url: &Url) -> Result<Client, Fault> {
+    // A redirect would turn a POST into a GET, and look like a delivery.
+    let mut builder = Client::builder()
+        .timeout(TIMEOUT)
+        .redirect(redirect::Policy::none())
+        .user_agent("headwarden");
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(describe)
+}
+
+/// The time is signed with the body, so that a receiver can refuse a replay.
+fn signed(request: RequestBuilder, body: &Value, secret: &str) -> Result<RequestBuilder, Fault> {
+    let (time, body) = (Timestamp::now().as_second(), body.to_string());
+    let mut mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes())
+        .map_err(|_| Fault::unreachable("its secret cannot be used"))?;
+    mac.update(format!("{time}.{body}").as_bytes());
+    Ok(request
+        .header("x-headwarden-timestamp", time)
+        .header(
+            "x-headwarden-signature",
+            format!("sha256={}", hex::encode(mac.finalize().into_bytes())),
+        )
+        .header(header::CONTENT_TYPE, "application/json")
+        .body(body))
+}
+
+async fn finish(request: RequestBuilder) -> Result<(), Undelivered> {
+    let mut response = request.send().await.map_err(describe)?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    let reply = response.chunk().await.ok().flatten().unwrap_or_default();
+    let reply = String::from_utf8_lossy(&reply[..reply.len().min(MAX_REPLY_BYTES)]);
+    let objections =
+        [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
+    Err(Undelivered {
+        fault: Fault::unreachable(format!("it answers {status}")).quoting(reply),
+        is_rejected: objections.contains(&status),
+    })
+}
+
+/// Without the URL, which for Slack is the secret.
+fn describe(error: reqwest::Error) -> Fault {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    Fault::unreachable("it cannot be reached")
+        .quoting(causes.last().map(ToString::to_string).unwrap_or_default())
+}

@@ -1,0 +1,134 @@
+//! The compute nodes: their states in Slurm, and what HyperPod does to them.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use headwarden_host::Output;
+use headwarden_slurm_conf::{Config, hostlist};
+use jiff::Timestamp;
+
+use crate::commands::{failed, printed};
+use crate::head::State;
+use crate::{Head, lock, node_name};
+
+impl Head {
+    pub fn hold_node(&self, node: usize, state: &str, reason: &str) {
+        lock(&self.state).held.insert(node_name(node), (state.to_owned(), reason.to_owned()));
+    }
+
+    pub fn resume_node(&self, node: usize) {
+        lock(&self.state).held.remove(&node_name(node));
+    }
+
+    pub fn reserve_node(&self, node: usize) {
+        lock(&self.state).reserved.insert(node_name(node));
+    }
+
+    /// Why it is out of service, if it is.
+    pub fn reason(&self, node: usize) -> Option<String> {
+        lock(&self.state).held.get(&node_name(node)).map(|(_, reason)| reason.clone())
+    }
+
+    /// How often a command has given it an `Action:` reason.
+    pub fn handovers(&self, node: usize) -> usize {
+        lock(&self.state).handed_over.iter().filter(|name| **name == node_name(node)).count()
+    }
+
+    /// It boots anew, and keeps its state in Slurm. `is_replaced` gives it a new instance.
+    pub fn boot_node(&self, node: usize, is_replaced: bool) -> io::Result<()> {
+        let mut state = lock(&self.state);
+        let name = node_name(node);
+        let lost: Vec<_> = state
+            .running()
+            .filter(|(_, job)| job.node == name)
+            .map(|(id, _)| format!("job {id} was ended by a boot"))
+            .collect();
+        state.harm.extend(lost);
+        state.booted.insert(name, Timestamp::now().as_second());
+        *state.replaced.entry(node).or_default() += usize::from(is_replaced);
+        let nodes = state.nodes;
+        drop(state);
+        if is_replaced { self.resize(nodes) } else { Ok(()) }
+    }
+
+    /// HyperPod recovers and resumes each node that has an `Action:` reason and no job.
+    pub fn recover_nodes(&self) -> io::Result<()> {
+        let nodes = lock(&self.state).nodes;
+        for node in 1..=nodes {
+            let is_idle = lock(&self.state).running().all(|(_, job)| job.node != node_name(node));
+            if let Some(reason) =
+                self.reason(node).filter(|reason| is_idle && reason.starts_with("Action:"))
+            {
+                self.boot_node(node, reason == "Action:Replace")?;
+                self.resume_node(node);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `scontrol update`, whose words are `nodename=`, `state=` and perhaps `reason=`.
+pub(crate) fn update(state: &mut State, words: &[&str]) -> Output {
+    let value = |key| words.iter().find_map(|word| word.strip_prefix(key)).unwrap_or_default();
+    for node in hostlist::expand(value("nodename=")).unwrap_or_default() {
+        let old = state.held.remove(&node);
+        let is_anothers =
+            |reason: &String| reason.starts_with("Action:") || reason.starts_with("person:");
+        state.harm.extend(
+            old.iter()
+                .filter(|(_, reason)| is_anothers(reason))
+                .map(|(_, reason)| format!("{reason:?} on {node} was overwritten")),
+        );
+        match value("state=") {
+            "resume" if old.is_none() => {
+                return failed("slurm_update error", "Invalid node state specified");
+            }
+            "resume" => {}
+            flag => {
+                state.handed_over.extend((flag == "fail").then(|| node.clone()));
+                let base = if state.running().any(|(_, job)| job.node == node) {
+                    "allocated"
+                } else {
+                    "idle"
+                };
+                state.held.insert(node, (format!("{base}+{flag}"), value("reason=").to_owned()));
+            }
+        }
+    }
+    printed("")
+}
+
+pub(crate) fn show(state: &State, list: &str) -> String {
+    let record = |node: String| {
+        format!("NodeName={node} \n   BootTime={}\n\n", state.booted.get(&node).unwrap_or(&1))
+    };
+    hostlist::expand(list).unwrap_or_default().into_iter().map(record).collect()
+}
+
+pub(crate) fn reservations(state: &State) -> String {
+    match hostlist::compress(&state.reserved) {
+        nodes if nodes.is_empty() => "No reservations in the system\n".to_owned(),
+        nodes => format!("ReservationName=root_1 Nodes={nodes} State=ACTIVE\n"),
+    }
+}
+
+pub(crate) fn sinfo(state: &State, end: &str) -> String {
+    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for node in Config::new(&state.loaded).node_names() {
+        let columns = match state.held.get(&node) {
+            Some((state, reason)) => format!(
+                "{state}|root|{}|{reason}",
+                jiff::Timestamp::now().as_second() / 3600 * 3600
+            ),
+            None if state.running().any(|(_, job)| job.node == node) => {
+                "allocated|Unknown|Unknown|none".to_owned()
+            }
+            None => "idle|Unknown|Unknown|none".to_owned(),
+        };
+        groups.entry(columns).or_default().push(node);
+    }
+    groups
+        .into_iter()
+        .map(|(columns, nodes)| format!("{}|{columns}{end}\n", hostlist::compress(nodes)))
+        .collect()
+}
