@@ -194,9 +194,6 @@ pub enum ClientCommand {
     Approve {
         #[command(flatten)]
         decision: Decision,
-        /// Go on although this guard blocks the plan
-        #[arg(long, value_name = "GUARD")]
-        force: Vec<String>,
         /// Return once it has started
         #[arg(long)]
         no_wait: bool,

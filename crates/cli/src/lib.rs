@@ -52,8 +52,8 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Runbook(RunbookCommand::Run(start)) => {
             return runs::start(&client, out, start).await;
         }
-        ClientCommand::Approve { decision, force, no_wait } => {
-            return runs::approve(&client, out, decision, force, no_wait).await;
+        ClientCommand::Approve { decision, no_wait } => {
+            return runs::approve(&client, out, decision, no_wait).await;
         }
         ClientCommand::Cancel(decision) => {
             let run: wire::Run =

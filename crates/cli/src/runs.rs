@@ -71,10 +71,9 @@ pub async fn approve(
     client: &Client,
     out: Output,
     decision: Decision,
-    force: Vec<String>,
     no_wait: bool,
 ) -> Result<ExitCode> {
-    let approval = Approval { reason: decision.why.reason, force, plan_digest: None };
+    let approval = Approval { reason: decision.why.reason, plan_digest: None };
     follow(
         client,
         out,

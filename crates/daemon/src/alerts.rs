@@ -19,23 +19,30 @@ impl Daemon {
     ) -> Result<Vec<AlertReply>> {
         let mut replies = Vec::new();
         for (index, alert) in alerts.iter().enumerate() {
-            replies.push(match self.alert(alert, sender).await {
-                Err(Error::Invalid(why) | Error::NotFound(why)) => {
-                    // Alertmanager shows a refusal only in its own log.
-                    let event = Event::new(
-                        Timestamp::now(),
-                        "headwarden",
-                        SubjectKind::Source.called("alerts"),
-                        format!("an alert from {sender} cannot be served"),
-                    );
-                    self.record(&[event.keyed(identity(alert)).quoting(Captured::new(&why))])
-                        .await?;
-                    Err(Error::Invalid(format!("alerts[{index}]: {why}")))
+            let reply = self.alert(alert, sender).await;
+            // Alertmanager shows a refusal only in its own log.
+            if let Err(error) = &reply {
+                let summary = format!("an alert from {sender} cannot be served");
+                let event = Event::new(
+                    Timestamp::now(),
+                    "headwarden",
+                    SubjectKind::Source.called("alerts"),
+                    summary,
+                );
+                self.record(&[event
+                    .keyed(identity(alert))
+                    .quoting(Captured::new(error.to_string()))])
+                    .await?;
+            }
+            replies.push(reply.map_err(|error| match error {
+                Error::Invalid(why) | Error::NotFound(why) => {
+                    Error::Invalid(format!("alerts[{index}]: {why}"))
                 }
-                // Alertmanager sends them all again after a 5xx.
-                other => Ok(other?),
-            });
+                other => other,
+            }));
         }
+        // Alertmanager sends the group again after a 5xx, and not after a 4xx.
+        replies.sort_by_key(|reply| matches!(reply, Err(Error::Invalid(_))));
         replies.into_iter().collect()
     }
 
@@ -65,6 +72,10 @@ impl Daemon {
                 let mut run = self.run(run.id).await?;
                 // It may have joined a run that something else asked for.
                 if run.state == RunState::WaitingApproval && run.requested_by == caller.name {
+                    // Another alert that shares the run asks anew when it is next repeated.
+                    let mut transaction = self.store.begin().await?;
+                    transaction.drop_other_keys(&caller.key(&key), run.id).await?;
+                    transaction.commit().await?;
                     self.end_run(&mut run, RunState::Cancelled, "its alert is resolved", None)
                         .await?;
                 }

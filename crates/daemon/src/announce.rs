@@ -6,7 +6,7 @@ use headwarden_diagnose::mask;
 use headwarden_model::{Captured, Incident, Notice, RunState};
 use headwarden_store::Transaction;
 
-use crate::Daemon;
+use crate::{Board, Daemon};
 
 /// The key under which what has been told is stored.
 pub(crate) const CURSOR: &str = "notices";
@@ -15,16 +15,16 @@ impl Daemon {
     pub(crate) async fn keep_announcing(self: Arc<Self>) {
         let mut board = self.board.subscribe();
         while board.changed().await.is_ok() {
-            let open = board.borrow_and_update().open.clone();
-            self.announce(&open).await;
+            let Board { open, store_fault, .. } = board.borrow_and_update().clone();
+            self.announce(&open, store_fault.is_none()).await;
         }
     }
 
-    async fn announce(&self, open: &[Incident]) {
+    async fn announce(&self, open: &[Incident], are_stored: bool) {
         let mut told = self.told.lock().await;
         let (before, world, mut notices) = (told.clone(), self.world(), Vec::new());
-        for id in told.ended(open) {
-            // Its end may not be stored yet.
+        // How one ended is read from the store, so that waits until the store has it.
+        for id in told.ended(open).into_iter().filter(|_| are_stored) {
             if let Ok(incident) = self.store.incident(id).await
                 && !incident.as_ref().is_some_and(Incident::is_open)
             {

@@ -22,7 +22,7 @@ const MAX_IN_MEMORY: usize = 1000;
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// A message that is rejected this often is dropped, so that it does not hold up the rest for ever.
+/// A message that is rejected this often is set aside, so that it does not hold up the rest for ever.
 const REJECTIONS: u32 = 5;
 
 /// In brackets, so that it is not taken for a channel.
@@ -104,11 +104,7 @@ impl Daemon {
                         .await;
                         continue;
                     }
-                    let _ = self
-                        .record(&[self.own_event(format!(
-                            "{name} rejected a message {REJECTIONS} times, and it is dropped"
-                        ))])
-                        .await;
+                    let _ = self.set_aside(&name, &queue[..count]).await;
                 }
             }
 
@@ -127,6 +123,28 @@ impl Daemon {
                 sleep(PAUSE).await;
             }
         }
+    }
+
+    /// Drops what keeps being rejected. A page that still stands goes to the back instead, since the fault may be a wrong key.
+    async fn set_aside(&self, channel: &str, rejected: &[Notice]) -> headwarden_store::Result<()> {
+        let open = self.board.borrow().open.clone();
+        let stands = |it: &&Notice| {
+            it.severity == Severity::Page
+                && open.iter().any(|incident| Some(incident.id) == it.incident)
+        };
+        let (pages, rest): (Vec<_>, Vec<_>) = rejected.iter().partition(stands);
+        let mut transaction = self.store.begin().await?;
+        for page in pages {
+            transaction.queue(channel, page).await?;
+        }
+        for notice in rest {
+            let summary = format!(
+                "{channel} rejected a message {REJECTIONS} times, and it is dropped: {}",
+                notice.summary
+            );
+            transaction.add_event(&self.own_event(summary)).await?;
+        }
+        transaction.commit().await
     }
 
     async fn unqueue(&self, channel: &str, up_to: i64) -> headwarden_store::Result<()> {

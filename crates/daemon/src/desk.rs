@@ -5,7 +5,7 @@ use std::sync::Arc;
 use headwarden_decide::runbooks::{self, BadParams, Reach};
 use headwarden_decide::words::list;
 use headwarden_model::{
-    Asker, Mode, Plan, Request, Run, RunId, RunState, Runbook, RunbookName, Source,
+    Asker, GuardVerdict, Mode, Plan, Request, Run, RunId, RunState, Runbook, RunbookName, Source,
 };
 use headwarden_store::Window;
 use headwarden_wire::{Approval, RunRequest};
@@ -16,6 +16,9 @@ use crate::{Daemon, Error, Result};
 
 /// The last of a burst of like requests may arrive after the first has been served.
 const STRAGGLERS: SignedDuration = SignedDuration::from_secs(10);
+
+/// Triggers get no more waiting runs past this.
+const MAX_UNFINISHED: usize = 100;
 
 /// Proof that the caller holds [`Daemon::desk`].
 pub(crate) type Desk<'a> = MutexGuard<'a, ()>;
@@ -96,7 +99,25 @@ impl Daemon {
             .is_some_and(|it| it.mode == Mode::Auto);
         match caller.asker {
             _ if asked.dry_run => {}
+            // Stored under its key, a moment's blindness would be the answer to every retry.
+            Asker::Machine
+                if let Some(guard) = run.plan.blocker(&[])
+                    && guard.verdict == GuardVerdict::Unknown
+                    && key.is_some() =>
+            {
+                return Err(Error::Unavailable(format!(
+                    "guard {}: {}; try again",
+                    guard.name, guard.detail
+                )));
+            }
             Asker::Machine if !(is_auto && run.plan.is_routine()) => {
+                if !run.state.is_final()
+                    && self.store.unfinished_runs().await?.len() >= MAX_UNFINISHED
+                {
+                    return Err(Error::Unavailable(format!(
+                        "{MAX_UNFINISHED} runs are waiting or running already"
+                    )));
+                }
                 self.journal(&mut run, key.as_deref(), None).await?
             }
             _ => self.admit(&desk, &mut run, key.as_deref(), None).await?,
@@ -150,14 +171,14 @@ impl Daemon {
             )));
         }
         let plan = self.plan(&run.plan.request, Asker::Person).await?;
-        require_guards(&plan, &approval.force)?;
-        if plan.blocker(&approval.force).is_none() && plan.digest() != run.plan.digest() {
+
+        if plan.blocker(&[]).is_none() && plan.digest() != run.plan.digest() {
             self.end_run(&mut run, RunState::Expired, "the plan has changed", None).await?;
             return Err(Error::Conflict(format!(
                 "the plan has changed since {id} was prepared; see \"headwarden status\""
             )));
         }
-        (run.plan, run.forced, run.approved_by) = (plan, approval.force, Some(who.to_owned()));
+        (run.plan, run.approved_by) = (plan, Some(who.to_owned()));
         self.admit(&desk, &mut run, None, approval.reason.as_deref()).await?;
         Ok(run)
     }

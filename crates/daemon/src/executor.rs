@@ -86,15 +86,12 @@ impl Daemon {
         .await;
     }
 
-    /// Completes once a long wait of this run should end early.
-    pub(crate) async fn interruption(&self, id: RunId) -> Halt {
+    /// Completes once someone cancels this run.
+    pub(crate) async fn cancellation(&self, id: RunId) -> Halt {
         let mut called_off = self.called_off.subscribe();
-        tokio::select! {
-            () = self.stopping.cancelled() => Halt::Paused,
-            Ok(by) = async { called_off.wait_for(|all| all.contains_key(&id)).await.map(|all| all[&id].by.clone()) } => {
-                Halt::CalledOff(Fault::unreachable(format!("cancelled by {by}")))
-            }
-        }
+        let by =
+            called_off.wait_for(|all| all.contains_key(&id)).await.map(|all| all[&id].by.clone());
+        Halt::CalledOff(Fault::unreachable(format!("cancelled by {}", by.unwrap_or_default())))
     }
 
     async fn execute(self: Arc<Self>, mut run: Run) {

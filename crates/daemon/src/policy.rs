@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, decide, fixes, mode_for};
+use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, attend, fixes, is_superseded};
 use headwarden_model::{Asker, Incident, POLICY, Plan, Request, Run, RunState, Runbook};
 use jiff::Timestamp;
 
@@ -61,6 +61,9 @@ impl Daemon {
         let (open, world) = (self.board.borrow().open.clone(), self.world());
         if world.now.duration_since(run.created_at) >= APPROVAL_LIFETIME {
             return Some((RunState::Expired, "nobody approved it in time"));
+        }
+        if is_superseded(&world, run) {
+            return Some((RunState::Expired, "another run has had its nodes recovered"));
         }
         // Just after a start, nothing can be judged yet.
         if world.runbooks.sight.is_awaited() || world.nodes.sight.is_awaited() {
@@ -138,9 +141,7 @@ impl Daemon {
         let open = self.board.borrow().open.clone();
         let decision =
             match open.iter().find(|it| it.id == incident.id && fixes(&world, it).contains(fix)) {
-                Some(incident) => {
-                    decide(&plan, mode_for(&world, incident, &plan), last.as_ref(), world.now)
-                }
+                Some(incident) => attend(&world, incident, &plan, last.as_ref()),
                 None => Decision::Leave,
             };
         Ok((decision, plan, last))

@@ -7,7 +7,7 @@ use headwarden_model::*;
 use jiff::SignedDuration;
 
 use crate::ledger::{Change, Ledger};
-use crate::policy::{Decision, decide, mode_for};
+use crate::policy::{Decision, attend, decide, is_superseded};
 use crate::progress::{Standing, to_hand_over, to_release, to_return};
 use crate::runbooks::plan;
 use crate::scene::*;
@@ -129,12 +129,102 @@ fn gpud_1212_a_fault_clears_on_repair_and_never_on_age() {
     assert_eq!(ledger.review(&world)[0].0, Change::Resolved);
 }
 
+/// What becomes of the one incident's fix, with every runbook automatic.
+fn unattended(world: World) -> Decision {
+    let world =
+        Runbook::VARIANTS.iter().fold(world, |world, runbook| world.mode(*runbook, Mode::Auto));
+    let (_, incident) = ledger().review(&world).remove(0);
+    attend(
+        &world,
+        &incident,
+        &plan(&world, incident.problem.fix.as_ref().unwrap(), Asker::Machine).unwrap(),
+        None,
+    )
+}
+
 #[test]
-fn a_line_in_a_log_never_starts_a_change_by_itself() {
-    let (mut ledger, world) = (ledger(), healthy().faulty().mode(DrainNode, Mode::Auto));
-    let (_, incident) = ledger.review(&world).remove(0);
-    let plan = plan(&world, incident.problem.fix.as_ref().unwrap(), Asker::Machine).unwrap();
-    assert_eq!(mode_for(&world, &incident, &plan), Mode::Ask);
+fn neither_a_line_in_a_log_nor_a_reboot_that_did_not_help_starts_a_change_by_itself() {
+    let killed = || healthy().node("n2", "idle+drain", "Kill task failed");
+    assert_eq!(unattended(killed()), Decision::Start);
+    assert_eq!(unattended(healthy().faulty()), Decision::Propose);
+    assert_eq!(
+        unattended(killed().after(RebootNode.with("node", "n2"), RunState::Succeeded)),
+        Decision::Propose
+    );
+}
+
+#[test]
+fn a_node_under_maintenance_gets_no_controller_restarted() {
+    assert_eq!(unattended(healthy().completing_for(60)), Decision::Start);
+    assert!(matches!(
+        unattended(healthy().completing_for(60).maintenance(&["n1"])),
+        Decision::HoldBack(_)
+    ));
+}
+
+#[test]
+fn what_the_controller_has_loaded_is_never_rolled_back_unasked() {
+    let edited = || {
+        healthy()
+            .saved(&CONF.replace("Prolog=/p\n", ""), FILLED)
+            .with(|world| world.now += SignedDuration::from_hours(1))
+    };
+    assert_eq!(
+        [unattended(edited()), unattended(edited().reconfigured())],
+        [Decision::Start, Decision::Propose]
+    );
+}
+
+#[test]
+fn a_restart_loop_does_not_expire_the_run_that_waits() {
+    let planned = |world: World| plan(&world, &RestartController.into(), Asker::Machine).unwrap();
+    let waiting = Run::new(planned(healthy().controller_dead()), POLICY, None, Default::default());
+    let starting = planned(healthy().silent(NoAnswerReason::Other, 5));
+    assert!(matches!(
+        decide(&starting, Mode::Ask, Some(&waiting), waiting.created_at),
+        Decision::HoldBack(_)
+    ));
+}
+
+#[test]
+fn a_reboot_that_waits_for_approval_is_void_once_another_has_been_made() {
+    let reboot = || RebootNode.with("node", "n2");
+    let waiting = Run::new(
+        plan(&healthy(), &reboot(), Asker::Machine).unwrap(),
+        "token a",
+        None,
+        Default::default(),
+    );
+    let later = || healthy().with(|world| world.now += SignedDuration::from_mins(1));
+    assert!(is_superseded(&later().after(reboot(), RunState::Succeeded), &waiting));
+    assert!(!is_superseded(
+        &later().after(RebootNode.with("node", "n3"), RunState::Succeeded),
+        &waiting
+    ));
+}
+
+#[test]
+fn a_node_that_someone_has_had_rebooted_through_the_api_meanwhile_is_not_handed_over() {
+    let pending = |world: World| {
+        world.node("n2", "idle+drain", OURS).with(|world| {
+            world.fleet = Observation::of(Fleet::of([instance(2, InstanceStatus::Pending, None)]))
+        })
+    };
+    assert_eq!(rebooting(pending, to_hand_over), Standing::Lost("HyperPod has taken it over"));
+}
+
+#[test]
+fn old_word_of_patching_does_not_hold_back_the_restore_for_ever() {
+    let lost_for = |minutes| {
+        healthy().deleted().sagemaker(ClusterStatus::SystemUpdating).with(|world| {
+            world.cluster.sight.read_at = Some(world.now - SignedDuration::from_mins(minutes));
+            world.cluster.fail(Fault::denied("denied"), Default::default());
+        })
+    };
+    assert_eq!(
+        [10, 61].map(|minutes| blocker(&lost_for(minutes), RestoreSlurmConf.into())),
+        [Some("patching".into()), None]
+    );
 }
 
 #[test]

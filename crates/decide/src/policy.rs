@@ -1,6 +1,6 @@
 //! What the daemon does about an incident when nobody has asked.
 
-use headwarden_model::{Incident, Mode, Plan, Request, Run, RunState, World};
+use headwarden_model::{Incident, Mode, Plan, Request, Run, RunState, Runbook, World};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::checks;
@@ -28,18 +28,37 @@ pub fn fixes(world: &World, incident: &Incident) -> Vec<Request> {
     incident.problem.fix.iter().cloned().chain(site_fixes(world, &incident.problem)).collect()
 }
 
-/// The mode in which `plan` serves an incident. Text that any job can write starts no change by itself.
-pub fn mode_for(world: &World, incident: &Incident, plan: &Plan) -> Mode {
-    match entry(world, &plan.request.runbook).map_or(Mode::Off, |entry| entry.mode) {
-        Mode::Auto if checks::rests_on_logs(&incident.check) && plan.changes_something() => {
-            Mode::Ask
-        }
+/// Whether another run has done a waiting run's work on its nodes since it was prepared, which no plan can see of a reboot.
+pub fn is_superseded(world: &World, waiting: &Run) -> bool {
+    world.runs.iter().any(|run| {
+        run.handover().is_some_and(|(_, at)| at > waiting.created_at)
+            && waiting.plan.steps.iter().any(|step| step.action.is_long_wait())
+            && run.targets().any(|target| waiting.plan.nodes().any(|node| *node == target.node))
+    })
+}
+
+/// Decides on `plan`, one of the incident's fixes. `last` is the incident's latest run of that runbook.
+pub fn attend(world: &World, incident: &Incident, plan: &Plan, last: Option<&Run>) -> Decision {
+    // Text that any job can write starts no change by itself, and our own guess erases no node.
+    let is_uncertain =
+        checks::rests_on_logs(&incident.check) || plan.request.is(Runbook::ReplaceNode);
+    let mode = match entry(world, &plan.request.runbook).map_or(Mode::Off, |entry| entry.mode) {
+        Mode::Auto if is_uncertain && plan.changes_something() => Mode::Ask,
         mode => mode,
+    };
+    match decide(plan, mode, last, world.now) {
+        // A plan for the head does not name the nodes that caused it.
+        Decision::Start | Decision::Propose
+            if plan.changes_something()
+                && world.controls.excuses(&incident.problem.nodes, world.now) =>
+        {
+            Decision::HoldBack("its nodes are under maintenance".to_owned())
+        }
+        decision => decision,
     }
 }
 
-/// Decides on `plan`, an incident's fix. `last` is the incident's latest run of that runbook.
-pub fn decide(plan: &Plan, mode: Mode, last: Option<&Run>, now: Timestamp) -> Decision {
+pub(crate) fn decide(plan: &Plan, mode: Mode, last: Option<&Run>, now: Timestamp) -> Decision {
     if last.is_some_and(|run| run.state == RunState::Running) {
         return Decision::Leave;
     }
@@ -51,8 +70,8 @@ pub fn decide(plan: &Plan, mode: Mode, last: Option<&Run>, now: Timestamp) -> De
         return Decision::HoldBack(guard.detail.clone());
     }
     if let Some(waiting) = waiting {
-        let is_current =
-            same.is_some() && now.duration_since(waiting.created_at) < APPROVAL_LIFETIME;
+        // With nothing left to do, the incident is about to resolve and cancel it.
+        let is_current = !is_outdated && now.duration_since(waiting.created_at) < APPROVAL_LIFETIME;
         return if is_current { Decision::Leave } else { Decision::Expire };
     }
 
@@ -78,7 +97,7 @@ mod tests {
     use super::*;
     use crate::runbooks;
     use crate::scene::{Scene, healthy};
-    use headwarden_model::{Asker, POLICY, Runbook, StepRecord, StepState};
+    use headwarden_model::{Asker, POLICY, StepRecord, StepState};
 
     const LATER: Timestamp = Timestamp::constant(60, 0);
 
@@ -132,7 +151,7 @@ mod tests {
         assert_eq!(decided(&waiting.plan, LATER + APPROVAL_LIFETIME), Decision::Expire);
         assert_eq!(
             decided(&Plan { steps: vec![], ..waiting.plan.clone() }, LATER),
-            Decision::Expire
+            Decision::Leave
         );
     }
 }

@@ -68,7 +68,7 @@ pub fn to_hand_over(world: &World, run: &Run, target: &Target) -> Standing {
     let Some(node) = node(world, target) else { return GONE };
 
     match guards::jobs_on(world, |name| *name == target.node).as_deref() {
-        _ if node.belongs_to_hyperpod() => HYPERPODS,
+        _ if guards::is_with_hyperpod(world, target) => HYPERPODS,
         _ if !node.is_out_of_service() => Lost("someone has resumed it"),
         _ if !node.is_held_by(run) || is_newly_reserved(run, node) => THEIRS,
         _ if !has_its_instance(world, target) => Lost("its instance has left the cluster"),

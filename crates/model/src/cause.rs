@@ -51,6 +51,8 @@ pub enum Cause {
     StorageS3,
     #[strum(serialize = "slurm.config-missing")]
     SlurmConfigMissing,
+    #[strum(serialize = "slurm.config-at-risk")]
+    SlurmConfigAtRisk,
     #[strum(serialize = "slurm.config-invalid")]
     SlurmConfigInvalid,
     #[strum(serialize = "slurm.config-mismatch")]

@@ -50,7 +50,7 @@ impl Head {
             |wanted| command.env.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
         Some(match (words, env("SLURM_CONF")) {
             (["systemd-run", .., "-f", path], _) => trial(&Config::new(&read_dir(Path::new(path)))),
-            (_, Some(conf)) => {
+            ([program, ..], Some(conf)) if !program.starts_with("system") => {
                 let output = client(&mut lock(&self.state), words, read_dir(Path::new(conf)));
                 let filter = words.iter().find_map(|word| word.strip_prefix("--jobs="));
                 match env("SQUEUE_FORMAT2").filter(|_| output.exit == Exit::Success) {

@@ -28,6 +28,12 @@ impl Transaction {
         Ok(())
     }
 
+    pub async fn drop_other_keys(&mut self, key: &str, run: RunId) -> Result<()> {
+        let query = sqlx::query("DELETE FROM request_keys WHERE key != ? AND run = ?");
+        query.bind(key).bind(run.0).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
     pub async fn save_run(&mut self, run: &Run) -> Result<()> {
         let query = sqlx::query("UPDATE runs SET finished = ?, body = ? WHERE id = ?");
         query

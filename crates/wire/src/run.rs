@@ -32,8 +32,7 @@ pub struct RunRequest {
 #[serde(default, deny_unknown_fields)]
 pub struct Approval {
     pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub force: Vec<String>,
+
     pub plan_digest: Option<String>,
 }
 

@@ -118,7 +118,8 @@ impl Daemon {
         if action.is_long_wait() {
             return tokio::select! {
                 biased;
-                halt = self.interruption(id) => Err(halt),
+                halt = self.cancellation(id) => Err(halt),
+                () = self.stopping.cancelled() => Err(Halt::Paused),
                 outcome = work => outcome,
             };
         }

@@ -1,6 +1,7 @@
 //! The steps that work on compute nodes. [`progress`] says where each node stands.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use headwarden_decide::progress::{self, Standing};
 use headwarden_model::{
@@ -17,6 +18,9 @@ use crate::sources::via;
 /// In a long wait, a node that is absent or odd once is not lost.
 const STRIKES: usize = 3;
 
+/// How long what comes up at the very last moment is waited out. It leaves the step time to ask.
+const LAST_LOOK: Duration = Duration::from_secs(120);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Hold,
@@ -24,6 +28,17 @@ enum Stage {
     HandOverAgain,
     Return(Remedy),
     Release,
+}
+
+/// How a step waits for its nodes.
+#[derive(Clone, Copy)]
+enum Wait {
+    /// It looks again at once, until the step's time is up.
+    Brief,
+    /// The same, and leaves out those that are not ready by then.
+    Until(Instant),
+    /// It lives on the daemon's own polls, and leaves out those that are not ready by then.
+    Long(Instant),
 }
 
 /// Each reason once, with its nodes.
@@ -55,7 +70,7 @@ impl Daemon {
         note: &str,
         obstacle: &mut Fault,
     ) -> Result<String, Halt> {
-        let ready = self.survey(run, Stage::Hold, None, obstacle).await;
+        let ready = self.survey(run, Stage::Hold, Wait::Brief, obstacle).await;
         remaining(run, Halt::Refused)?;
         self.update(&ready, NodeUpdate::Drain { reason: &run.reason(note) }).await?;
         self.require_done(run, Stage::Hold, obstacle).await?;
@@ -68,7 +83,7 @@ impl Daemon {
         deadline: Instant,
         obstacle: &mut Fault,
     ) -> Result<String, Halt> {
-        self.survey(run, Stage::HandOver, Some(deadline), obstacle).await;
+        self.survey(run, Stage::HandOver, Wait::Long(deadline), obstacle).await;
         let halt = if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired };
         Ok(format!("no job is on {}", remaining(run, halt)?))
     }
@@ -86,15 +101,17 @@ impl Daemon {
                 "the daemon stopped while asking SageMaker, which may have accepted",
             )));
         }
-        let ready = self
-            .survey(
-                run,
-                if resumed { Stage::HandOverAgain } else { Stage::HandOver },
-                None,
-                obstacle,
-            )
-            .await;
-        remaining(run, Halt::CalledOff)?;
+        let (stage, deadline) = (
+            if resumed { Stage::HandOverAgain } else { Stage::HandOver },
+            Instant::now() + LAST_LOOK,
+        );
+        let id = run.id;
+        let ready = tokio::select! {
+            biased;
+            halt = self.cancellation(id) => return Err(halt),
+            ready = self.survey(run, stage, Wait::Until(deadline), obstacle) => ready,
+        };
+        remaining(run, if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired })?;
         match route {
             Route::Api => self.ask_sagemaker(run, remedy, &ready).await?,
             Route::Slurm => {
@@ -138,7 +155,7 @@ impl Daemon {
         deadline: Instant,
         obstacle: &mut Fault,
     ) -> Result<String, Halt> {
-        self.survey(run, Stage::Return(remedy), Some(deadline), obstacle).await;
+        self.survey(run, Stage::Return(remedy), Wait::Long(deadline), obstacle).await;
         let halt = if Instant::now() < deadline { Halt::Failed } else { Halt::Unsure };
         Ok(format!("Slurm shows a new boot time for {}", remaining(run, halt)?))
     }
@@ -148,7 +165,7 @@ impl Daemon {
         run: &mut Run,
         obstacle: &mut Fault,
     ) -> Result<String, Halt> {
-        let ready = self.survey(run, Stage::Release, None, obstacle).await;
+        let ready = self.survey(run, Stage::Release, Wait::Brief, obstacle).await;
         remaining(run, Halt::Refused)?;
         self.update(&ready, NodeUpdate::Resume).await?;
         self.require_done(run, Stage::Release, obstacle).await?;
@@ -178,7 +195,7 @@ impl Daemon {
         stage: Stage,
         obstacle: &mut Fault,
     ) -> Result<(), Halt> {
-        match &self.survey(run, stage, None, obstacle).await[..] {
+        match &self.survey(run, stage, Wait::Brief, obstacle).await[..] {
             [] => Ok(()),
             unchanged => Err(Fault::unreachable(format!(
                 "Slurm accepted the change, and does not show it for {}",
@@ -189,19 +206,17 @@ impl Daemon {
     }
 
     /// Looks until no node is waited for, leaves out those that are lost, and returns those that are ready.
-    ///
-    /// A wait with a `deadline` is a long one. It lives on the daemon's own polls, and ends by leaving out those that are late.
     async fn survey(
         &self,
         run: &mut Run,
         stage: Stage,
-        deadline: Option<Instant>,
+        wait: Wait,
         obstacle: &mut Fault,
     ) -> Vec<Target> {
         let mut strikes = BTreeMap::<NodeName, usize>::new();
         self.refresh_nodes().await;
         loop {
-            let is_late = deadline.is_some_and(|at| Instant::now() >= at);
+            let is_late = matches!(wait, Wait::Until(at) | Wait::Long(at) if Instant::now() >= at);
             let (mut ready, mut waiting_for) = (Vec::new(), None);
             for (target, standing) in self.standings(&self.world(), run, stage).await {
                 let seen = strikes.remove(&target.node).unwrap_or(0) + 1;
@@ -212,7 +227,9 @@ impl Daemon {
                         drop(run.left_out.insert(target.node, format!("time ran out while {what}")))
                     }
                     Standing::Waiting(what) => waiting_for = Some(what),
-                    Standing::Lost(why) if deadline.is_none() || is_late || seen >= STRIKES => {
+                    Standing::Lost(why)
+                        if !matches!(wait, Wait::Long(_)) || is_late || seen >= STRIKES =>
+                    {
                         drop(run.left_out.insert(target.node, why.to_owned()))
                     }
                     Standing::Lost(why) => {
@@ -224,12 +241,15 @@ impl Daemon {
             let Some(what) = waiting_for else { return ready };
             self.show_wait(run, &what).await;
             *obstacle = Fault::unreachable(what);
-            match deadline {
-                Some(at) => {
+            match wait {
+                Wait::Long(at) => {
                     sleep(self.config.slurm.poll.min(at.saturating_duration_since(Instant::now())))
                         .await
                 }
-                None => drop(tokio::join!(sleep(RETRY * 2), self.refresh_nodes())),
+                Wait::Brief | Wait::Until(_) => {
+                    sleep(RETRY * 2).await;
+                    self.refresh_nodes().await;
+                }
             }
         }
     }

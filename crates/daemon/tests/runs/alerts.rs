@@ -75,3 +75,25 @@ fn a_bad_label_is_named_and_holds_up_no_other_alert() {
     assert_eq!(why, "alerts[0]: node: \"a;reboot\" is not a node's name");
     rig.until_run(RunId(1), Succeeded);
 }
+
+#[test]
+fn an_alert_that_comes_while_the_controller_restarts_is_not_lost() {
+    let rig = rig("auto");
+    rig.head.stop("slurmctld");
+    assert!(matches!(send(&rig, &[FIRING]), Err(Error::Unavailable(_))));
+    rig.head.start("slurmctld").unwrap();
+    assert_eq!(send(&rig, &[FIRING]).unwrap(), [Requested]);
+    crate::rig::until("the drain", || rig.head.reason(3));
+}
+
+#[test]
+fn an_alert_outlives_the_resolution_of_another_that_shared_its_run() {
+    let (rig, other) = (rig("ask"), ["firing", "GpuLost", "ip-10-1-1-13", "monday"]);
+    send(&rig, &[FIRING, other]).unwrap();
+    assert_eq!(rig.runs().len(), 1);
+    assert_eq!(
+        send(&rig, &[["resolved", "GpuLost", "10.1.1.13:9400", "monday"], other]).unwrap(),
+        [Resolved, Requested]
+    );
+    assert_eq!(rig.waiting("Drain"), RunId(2));
+}

@@ -178,22 +178,32 @@ fn a_page_goes_out_although_nothing_can_be_stored() {
         rig.status().deliveries.iter().all(|it| it.queued == 0).then_some(())
     });
     assert_eq!(receiver.bodies("/pager").len(), 1);
+
+    rig.head.start("munge").unwrap();
+    until("its end", || rig.incidents().is_empty().then_some(()));
+    rig.sql("DROP TRIGGER full_outbox; DROP TRIGGER full_incidents; DROP TRIGGER full_events");
+    assert_eq!(receiver.first("/pager", "is repaired")["event_action"], "resolve");
 }
 
 #[test]
-fn a_message_that_is_always_rejected_does_not_hold_up_the_next() {
+fn of_what_keeps_being_rejected_only_an_open_page_is_kept() {
     let receiver = Receiver::new();
-    let rig = receiver.rig();
     receiver.refuse(Some(StatusCode::BAD_REQUEST));
+    let rig = receiver.rig();
     rig.head.stop("munge");
-    let pager = || {
-        rig.status()
-            .deliveries
-            .into_iter()
-            .find(|it| it.channel == "pager" && it.failing_since.is_some())
+    let dropped = || {
+        let events = rig.call(async |daemon| {
+            daemon.store().events(headwarden_store::Window::newest(100), &Default::default()).await
+        });
+        events.unwrap().into_iter().find(|(_, event)| {
+            event.summary.starts_with("slack rejected")
+                && event.summary.contains("waits for approval")
+        })
     };
-    until("the rejection", pager);
-    until("the drop", || pager().filter(|it| it.queued == 0));
+    until("the drop", dropped);
+    receiver.refuse(None);
+    receiver.first("/pager", "munge is stopped");
+    assert!(!receiver.first("/slack", "munge is stopped").to_string().contains("APPROVAL NEEDED"));
 }
 
 #[test]

@@ -85,7 +85,7 @@ pub fn hazard(world: &World) -> Result<Verdict, Blind> {
         "starting {} on this node would delete slurm.conf",
         list(armed.iter().map(|hazard| &hazard.unit))
     );
-    Report::new(Cause::SlurmConfigMissing, "unit-deletes-slurm-conf", world.head(), summary)
+    Report::new(Cause::SlurmConfigAtRisk, "unit-deletes-slurm-conf", world.head(), summary)
         .severity(Severity::Info)
         .evidence(armed.iter().map(|hazard| &hazard.command))
         .offer("Keep it from starting.", Runbook::ProtectHead)

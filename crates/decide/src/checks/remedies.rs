@@ -1,10 +1,14 @@
 //! The run that a problem with nodes proposes, for as many of them as the guards would let through.
 
 use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
+use jiff::SignedDuration;
 
 use super::Report;
 use crate::guards::{being_replaced, held_by_us, is_anothers, most_held};
 use crate::words::shell_word;
+
+/// A new or rebooting node is silent for some minutes, and comes back by itself.
+const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// For nodes that Slurm took out of service.
 pub fn add(world: &World, report: Report) -> Report {
@@ -15,8 +19,16 @@ pub fn add(world: &World, report: Report) -> Report {
             });
             propose(report, "If they are well, resume them.", Runbook::ResumeNode, &healthy)
         }
-        "not-responding" => escalate(world, look_inside(world, report)),
-        "kill-task-failed" => escalate(world, report),
+        "not-responding" => {
+            let has_lasted = |node: &Node| {
+                node.reason
+                    .as_ref()
+                    .and_then(|it| it.at)
+                    .is_some_and(|at| world.now.duration_since(at) >= GRACE)
+            };
+            escalate(world, look_inside(world, report), has_lasted)
+        }
+        "kill-task-failed" => escalate(world, report, |_| true),
         _ => report,
     }
 }
@@ -36,13 +48,13 @@ pub fn for_fault(world: &World, report: Report, remedy: Remedy) -> Report {
 }
 
 /// A reboot, or a replacement where one has already failed to help today.
-fn escalate(world: &World, report: Report) -> Report {
-    let reboots = world
-        .runs
-        .iter()
-        .filter(|run| run.plan.request.is(Runbook::RebootNode) && run.handover().is_some());
-    let rebooted: Vec<_> = reboots.flat_map(|run| run.plan.nodes()).collect();
-    match free(world, &report, |_| true)
+fn escalate(world: &World, report: Report, wanted: impl Fn(&Node) -> bool) -> Report {
+    let reboots = world.runs.iter().filter(|run| {
+        run.plan.request.is(Runbook::RebootNode) && run.journal.len() == run.plan.steps.len()
+    });
+    let rebooted: Vec<_> =
+        reboots.flat_map(|run| run.targets()).map(|target| &target.node).collect();
+    match free(world, &report, wanted)
         .into_iter()
         .partition::<Vec<_>, _>(|name| rebooted.contains(&name))
     {

@@ -248,7 +248,12 @@ fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
             "unexpected-reboot",
             Runbook::ResumeNode.with("node", "n2"),
         ),
-        (node("down+not_responding", "Not responding"), "not-responding", reboot.clone()),
+        (
+            node("down+not_responding", "Not responding")
+                .with(|world| world.now += SignedDuration::from_mins(10)),
+            "not-responding",
+            reboot.clone(),
+        ),
         (killed(), "kill-task-failed", reboot.clone()),
         (
             killed().after(reboot, RunState::Succeeded),
@@ -275,6 +280,7 @@ fn a_node_that_does_not_respond_comes_with_the_command_to_look_inside_it() {
         healthy().node("n2", "down+not_responding", "Not responding"),
         &["ticket slurm.node-down not-responding"],
     );
+    assert_eq!(problems[0].fix, None, "it may only be booting");
     let command = problems[0].advice[0].command.as_deref().unwrap();
     assert!(
         command.starts_with(

@@ -13,6 +13,9 @@ use crate::words::{count, span};
 pub const STARTS: usize = 5;
 const STARTS_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
+/// How long SageMaker's last word stands once it cannot be read.
+const WORD_OF_PATCHING: SignedDuration = SignedDuration::from_hours(1);
+
 pub const ONE_AT_A_TIME: Ask = Ask::strict("one-at-a-time");
 
 /// Fails for a machine, and tells a person what it would have failed for.
@@ -38,7 +41,9 @@ pub fn maintenance(world: &World, plan: &Plan, asker: Asker) -> Guard {
 
 pub fn patching(world: &World, asker: Asker) -> Guard {
     let (guard, sight) = (Ask::strict("patching"), &world.cluster.sight);
-    match world.cluster.last_if_on().map(|watch| &watch.cluster.status) {
+    let is_recent = sight.is_fresh()
+        || sight.read_at.is_some_and(|at| world.now.duration_since(at) < WORD_OF_PATCHING);
+    match world.cluster.last().filter(|_| is_recent).map(|watch| &watch.cluster.status) {
         Some(ClusterStatus::SystemUpdating) => {
             unless_person(guard, asker, "HyperPod is patching the cluster".to_owned())
         }

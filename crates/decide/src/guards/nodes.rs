@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use headwarden_model::{
     Asker, Captured, ClusterStatus, Guard, Holder, InstanceStatus, Job, Node, NodeName, Plan,
-    Remedy, Route, Run, RunId, RunState, Runbook, Service, Unit, World,
+    Remedy, Route, Run, RunId, RunState, Runbook, Service, Target, Unit, World,
 };
 use headwarden_slurm_conf::hostlist::compress;
 
@@ -17,17 +17,25 @@ fn present<'a>(world: &'a World, plan: &'a Plan) -> impl Iterator<Item = (&'a No
     plan.nodes().filter_map(|name| Some((name, &**world.nodes.last()?.get(name)?)))
 }
 
+/// By its reason, or by what SageMaker shows of its instance.
+pub fn is_with_hyperpod(world: &World, target: &Target) -> bool {
+    let is_marked = world
+        .nodes
+        .last()
+        .and_then(|nodes| nodes.get(&target.node))
+        .is_some_and(|node| node.belongs_to_hyperpod());
+    let is_in_flight = || {
+        in_flight(world)
+            .iter()
+            .any(|it| it.instance.is_some() && it.instance == target.instance.as_ref())
+    };
+    is_marked || (world.fleet.fresh().is_ok() && is_in_flight())
+}
+
 /// A node that HyperPod is recovering is HyperPod's. Any change of its state can cancel that.
 pub fn not_hyperpods(world: &World, plan: &Plan) -> Guard {
-    let recoveries = if world.fleet.fresh().is_ok() { in_flight(world) } else { Vec::new() };
-    let is_in_flight = |name: &NodeName| {
-        let target = plan.targets.iter().find(|target| target.node == *name);
-        let instance = target.and_then(|target| target.instance.as_ref());
-        instance.is_some() && recoveries.iter().any(|it| it.instance == instance)
-    };
-    let taken = present(world, plan)
-        .filter(|(name, node)| node.belongs_to_hyperpod() || is_in_flight(name));
-    match compress(taken.map(|(name, _)| name)) {
+    let taken = plan.targets.iter().filter(|target| is_with_hyperpod(world, target));
+    match compress(taken.map(|target| &target.node)) {
         names if names.is_empty() => super::hyperpod_undisturbed(world),
         names => Ask::strict("hyperpod")
             .fail(format!("HyperPod is recovering {names}, and nobody may interfere")),

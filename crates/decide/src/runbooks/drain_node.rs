@@ -1,4 +1,4 @@
-use headwarden_model::{Action, Guard, Holder, Mode, Node, World};
+use headwarden_model::{Action, Asker, Guard, Holder, Mode, Node, World};
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards::{self, JOBS};
@@ -13,9 +13,13 @@ pub const DEFINITION: Definition = Definition {
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let note = draft.reason()?.unwrap_or_else(|| "drained".to_owned());
-    // Draining again would only erase why it was drained.
-    let is_done =
-        |node: &Node| node.has("drain") && matches!(node.holder(), Holder::Us(_) | Holder::Slurm);
+    // A person's drain must keep machines off the node. Any other would only erase why it was drained.
+    let asker = draft.asker;
+    let is_done = |node: &Node| match node.holder() {
+        Holder::Us(Asker::Person) => node.has("drain"),
+        Holder::Us(Asker::Machine) | Holder::Slurm => node.has("drain") && asker == Asker::Machine,
+        _ => false,
+    };
     if !draft.aim(world, "node", |node| !is_done(node))? {
         return draft.nothing_to_do("they are drained already");
     }

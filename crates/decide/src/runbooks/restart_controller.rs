@@ -40,7 +40,11 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         draft.guard(CONTROLLER.pass("slurmctld is not running"));
         draft.guard(last_fatal(world, current));
     } else {
-        draft.guard(if answers { worth_a_restart(world) } else { hung(world, unit, draft.asker) });
+        match if answers { worth_a_restart(world) } else { hung(world, unit, draft.asker) } {
+            // In a restart loop it is often seen starting, which must not outdate a run that waits to start it.
+            guard if guard.blocks && !answers => return draft.stop(guard),
+            guard => draft.guard(guard),
+        }
         draft.guard(guards::no_unapplied_edit(world, current));
     }
     if answers {

@@ -74,6 +74,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
                 .fail("the file was saved under 2 minutes ago, and someone may be editing it"),
         );
     }
+    // It takes back changed values too, and those that were loaded may be meant.
+    draft.plan.needs_approval =
+        reconfigures || world.history.loaded.as_ref().is_some_and(|loaded| loaded.id == current.id);
     draft.guard(guards::inventory(world, &config));
     draft.guard(guards::topology(&config, &candidate));
     draft.guard(settings_in_effect(world, &config));
@@ -135,6 +138,11 @@ fn last_good<'a>(
 /// What the controller has loaded is somebody's working setting, where an edit on disk is only a try.
 fn settings_in_effect(world: &World, config: &Config) -> Guard {
     let guard = Ask::forceable("settings");
+    if world.controller.last().is_some_and(|controller| controller.ran.is_unrecognised()) {
+        return guard.unknown(
+            "the controller runs a config that was never seen here, whose settings may be lost",
+        );
+    }
     let Some(loaded) = &world.history.loaded else {
         return guard.unsure("no loaded version is known to compare with");
     };

@@ -1,8 +1,8 @@
 //! The site's own runbooks.
 
 use headwarden_model::{
-    Action, CommandKind, Param, Params, Problem, Request, RunbookName, SiteRunbook, SiteStep,
-    World, fill,
+    Action, CommandKind, Param, Params, Problem, Request, RunbookName, Severity, SiteRunbook,
+    SiteStep, World, fill,
 };
 use headwarden_slurm_conf::hostlist;
 
@@ -90,8 +90,10 @@ pub fn site_fixes(world: &World, problem: &Problem) -> Vec<Request> {
         .flatten()
         .filter_map(|(name, runbook)| Some((name, runbook.as_ref().ok()?)));
     let fits = all.filter(|(_, it)| {
-        it.causes.contains(&problem.cause)
-            && (it.rules.is_empty() || it.rules.contains(&problem.rule))
+        // Info is what needs no repair, such as HyperPod's own recovery.
+        let is_wanted = it.rules.contains(&problem.rule)
+            || (it.rules.is_empty() && problem.severity > Severity::Info);
+        it.causes.contains(&problem.cause) && is_wanted
     });
     let request = |(name, runbook): (&RunbookName, &SiteRunbook)| match nodes_param(runbook) {
         Some(_) if problem.nodes.is_empty() => None,

@@ -45,6 +45,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
             &Cause::HeadwardenBreaker,
             &Cause::HyperpodAgent,
             &Cause::HyperpodScaling,
+            &Cause::SlurmConfigAtRisk,
             &Cause::SlurmCompleting
         ]
     );

@@ -46,7 +46,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     assert_eq!(
         story,
         [
-            "slurm.config-missing open",
+            "slurm.config-at-risk open",
             "aws.capacity open",
             "lifecycle.packages open",
             "slurm.config-missing resolved",

@@ -235,3 +235,42 @@ async fn a_request_passes_preflight_once_motos_network_is_mended() {
     request["InstanceGroups"][1]["InstanceType"] = json!("ml.p5.48xlarge");
     moto.rig.assert_flaws(&request, "", &["subnet-full", "no-route-to-internet?"]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn a_notice_reaches_a_subscriber_of_the_topic_and_a_missing_topic_is_told() {
+    let mut moto = Moto::start().await;
+    let form = [("content-type", "application/x-www-form-urlencoded")];
+    let arn = |service, name| format!("arn:aws:{service}:us-west-2:123456789012:{name}");
+    let queue = json!({ "QueueName": "inbox", "QueueUrl": format!("{}/123456789012/inbox", moto.rig.endpoint) });
+    let sqs =
+        |operation| [("x-amz-target", operation), ("content-type", "application/x-amz-json-1.0")];
+    moto.post("sqs", &sqs("AmazonSQS.CreateQueue"), queue.to_string()).await;
+    let subscribe = format!(
+        "Subscribe&TopicArn={}&Protocol=sqs&Endpoint={}",
+        arn("sns", "oncall"),
+        arn("sqs", "inbox")
+    );
+    for action in ["CreateTopic&Name=oncall", &subscribe] {
+        moto.post("sns", &form, format!("Version=2010-03-31&Action={action}")).await;
+    }
+    let channels = ["oncall", "typo"]
+        .map(|name| format!("[notify.{name}]\nkind = 'sns'\ntopic = '{}'\n", arn("sns", name)));
+    let config = moto.rig.path("config.toml");
+    std::fs::write(&config, std::fs::read_to_string(&config).unwrap() + &channels.concat())
+        .unwrap();
+    moto.rig.start().await;
+
+    let tested = moto.rig.run("notify test").await;
+    let said = crate::rig::text(&tested.stdout);
+    assert!(
+        tested.status.code() == Some(1)
+            && said.starts_with("SENT to oncall (sns)\nDELIVERY FAILS to typo"),
+        "{said}"
+    );
+    let received = moto.post("sqs", &sqs("AmazonSQS.ReceiveMessage"), queue.to_string()).await;
+    assert!(
+        received.contains("TEST ml-cluster") && received.contains("$ headwarden status"),
+        "{received}"
+    );
+}

@@ -5,18 +5,21 @@ use serde_json::Value;
 use crate::lab::{CONF, Lab, words};
 
 /// The lab has no way out, and this keeps the SDK from even trying.
-const ALONE: &str = "env -i PATH=\"$PATH\" AWS_ENDPOINT_URL=http://127.0.0.1:9 AWS_EC2_METADATA_DISABLED=true \
+pub const ALONE: &str = "env -i PATH=\"$PATH\" AWS_ENDPOINT_URL=http://127.0.0.1:9 AWS_EC2_METADATA_DISABLED=true \
     AWS_ACCESS_KEY_ID=none AWS_SECRET_ACCESS_KEY=none AWS_MAX_ATTEMPTS=1 headwarden";
 
 impl Lab {
-    /// The exit status, and each incident's severity and rule.
+    /// The exit status, and each incident's severity and rule, apart from the hazard that every lab has.
     fn check(&self) -> (i32, Vec<String>) {
         let output = self.attempt(&format!("{ALONE} check --json"));
         let status: Value = serde_json::from_slice(&output.stdout).expect("the status");
         let incidents = status["incidents"].as_array().into_iter().flatten();
         (
             output.status.code().unwrap_or(-1),
-            incidents.map(|it| words(it, ["severity", "rule"])).collect(),
+            incidents
+                .filter(|it| it["rule"] != "unit-deletes-slurm-conf")
+                .map(|it| words(it, ["severity", "rule"]))
+                .collect(),
         )
     }
 }

@@ -103,7 +103,7 @@ fn a_dead_controller_gets_its_file_unasked_and_its_start_waits() {
 
     lab.until_runs(&["restore-slurm-conf succeeded", "restart-controller waiting-approval"]);
     assert!(!lab.works("systemctl is-active slurmctld"));
-    assert_eq!(lab.cli("approve run-2").0, 0);
+    lab.approve(&lab.waiting_run("Start slurmctld"));
     lab.assert_undisturbed(&job);
 }
 

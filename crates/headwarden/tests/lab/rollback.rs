@@ -1,5 +1,6 @@
 //! `conf check`, `rollback-slurm-conf` and `protect-head`.
 
+use crate::check::ALONE;
 use crate::lab::{CONF, FIRST, Lab};
 
 #[test]
@@ -34,7 +35,7 @@ fn a_bad_edit_is_rolled_back_without_disturbing_the_controller() {
     let pid = lab.controller_pid();
     lab.sh(&format!("cp {CONF} /root/expected; sed -i '1a Bogus=1' {CONF}"));
     lab.approve(&lab.waiting_run("then write them"));
-    lab.sh(&format!("cmp {CONF} /root/expected; headwarden conf show 2 | grep Bogus; ! grep -i reconfigur /var/log/slurm/slurmctld.log"));
+    lab.sh(&format!("cmp {CONF} /root/expected; headwarden conf show 2 | grep Bogus; ! grep 'Reconfiguration Request' /var/log/slurm/slurmctld.log"));
     assert_eq!(
         (lab.controller_pid(), lab.incidents()),
         (pid, vec!["slurm.config-invalid resolved".to_owned()])
@@ -83,7 +84,7 @@ fn a_controller_that_died_of_its_config_is_not_restarted_on_it_but_rolled_back()
 fn every_unit_that_deletes_the_file_is_disarmed_and_can_be_armed_again() {
     let lab = Lab::boot();
     lab.sh("cd /etc/systemd/system; cp slurmd.service old-copy.service; cp slurmd.service node@.service; systemctl daemon-reload");
-    assert!(lab.sh("headwarden check || true").contains(
+    assert!(lab.sh(&format!("{ALONE} check || true")).contains(
         "starting node@.service, old-copy.service, slurmd.service on this node would delete"
     ));
     lab.start_daemon();

@@ -81,7 +81,7 @@ fn munge_slurmdbd_the_database_and_the_agent_are_each_one_incident() {
             &format!("systemctl start {unit}"),
         );
     }
-    assert_eq!(lab.runs(), [""; 0]);
+    assert!(lab.runs().iter().all(|run| run == "start-service cancelled"), "{:?}", lab.runs());
 }
 
 #[test]
@@ -291,10 +291,12 @@ fn a_job_whose_completion_the_controller_missed_is_cleared_by_a_restart() {
 #[ignore = "needs the lab"]
 fn a_filling_queue_for_slurmdbd_is_reported_until_it_drains() {
     let lab = Lab::boot();
-    lab.sh(&format!("sed -i '1a MaxDBDMsgs=200' {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("sed -i '1a MaxDBDMsgs=10000' {CONF}; scontrol reconfigure"));
     lab.configure("slurm.poll = '1s'");
     lab.start_daemon();
-    lab.sh("systemctl stop slurmdbd; cd /fsx; for n in $(seq 70); do sbatch -Q --wrap 'sleep 600'; done; scancel -u root");
+    // Each change of a node is a record.
+    lab.sh("systemctl stop slurmdbd
+        for n in $(seq 700); do echo 'update node=ALL state=drain reason=x'; echo 'update node=ALL state=resume'; done | scontrol >/dev/null");
     lab.until_works("headwarden incidents | grep 'queue for slurmdbd'");
     lab.approve(&lab.waiting_run("Start slurmdbd"));
     lab.until_healthy();

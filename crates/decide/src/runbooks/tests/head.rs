@@ -274,7 +274,7 @@ fn nobody_can_start_slurmd_on_the_head() {
 fn a_rollback_reconfigures_only_a_controller_that_loaded_the_edit() {
     let edited = || healthy().saved(&CONF.replace("Prolog=/p\n", ""), FILLED);
     check(edited(), RollbackSlurmConf, "rollback verify");
-    check(edited().reconfigured(), RollbackSlurmConf, "rollback reconfigure verify");
+    check(edited().reconfigured(), RollbackSlurmConf, "ask: rollback reconfigure verify");
     check(edited().controller_dead(), RollbackSlurmConf, "rollback verify then restart-controller");
     check(healthy(), RollbackSlurmConf, "");
 }
@@ -285,7 +285,7 @@ fn settings_that_the_agent_lost_come_back_beside_its_new_nodes() {
     let plan = check(
         healthy().grown().saved(&regenerated, FILLED).reconfigured(),
         RollbackSlurmConf,
-        "rollback reconfigure verify",
+        "ask: rollback reconfigure verify",
     );
     let diff = plan.diff.unwrap();
     let lost: Vec<_> = diff

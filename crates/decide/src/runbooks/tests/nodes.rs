@@ -100,3 +100,14 @@ fn a_bad_value_is_refused_by_its_field() {
         assert!(error.starts_with(&format!("{key}: ")), "{value:?}: {error}");
     }
 }
+
+#[test]
+fn a_persons_drain_takes_over_from_slurm_and_from_machines_and_a_machines_erases_no_reason() {
+    for reason in ["Kill task failed", "headwarden: run-1: drained"] {
+        let world = healthy().node("n2", "idle+drain", reason);
+        let steps = |asker| {
+            crate::runbooks::plan(&world, &DrainNode.with("node", "n2"), asker).unwrap().steps.len()
+        };
+        assert_eq!([steps(Asker::Person), steps(Asker::Machine)], [1, 0], "{reason}");
+    }
+}

@@ -57,3 +57,19 @@ fn a_mistake_in_the_file_is_found_when_it_is_read() {
         assert!(error.starts_with(expected), "{error}");
     }
 }
+
+#[test]
+fn an_info_incident_proposes_it_only_by_its_rule() {
+    let proposals = |lines: &str, reason| {
+        let world = healthy()
+            .site(&format!("causes = ['slurm.node-down']\n{lines}"))
+            .node("n2", "down", reason);
+        let problems = crate::checks::ALL
+            .iter()
+            .flat_map(|check| (check.run)(&world).unwrap_or_default().problems);
+        problems.flat_map(|problem| crate::runbooks::site_fixes(&world, &problem)).count()
+    };
+    let by_rule = "rules = ['hyperpod-recovery']";
+    assert_eq!([proposals("", "Not responding"), proposals("", "Action:Reboot")], [1, 0]);
+    assert_eq!([proposals(by_rule, "Not responding"), proposals(by_rule, "Action:Reboot")], [0, 1]);
+}
