@@ -198,7 +198,7 @@ pub enum ClientCommand {
         #[arg(long)]
         no_wait: bool,
     },
-    /// Turn down a run that waits for approval, or call off a reboot or replacement
+    /// Turn down a run that waits for approval, or call off a reboot, a replacement or a site's run
     Cancel(Decision),
     /// End an incident that needs no action
     Dismiss(Decision),

@@ -29,7 +29,7 @@ pub enum MaintenanceCommand {
     },
     /// End it, and list what is still open
     End {
-        /// Only the one that was started for these nodes [default: all]
+        /// Only for these nodes [default: the whole cluster's, or else all]
         #[arg(long, value_name = "LIST")]
         nodes: Option<String>,
     },
@@ -83,11 +83,15 @@ pub async fn maintenance(client: &Client, out: Output, command: MaintenanceComma
 }
 
 pub async fn breaker(client: &Client, out: Output, command: BreakerCommand) -> Result<()> {
-    let breaker = match command {
-        BreakerCommand::Show => client.get(&["breaker"], &[]).await?,
-        BreakerCommand::Reset(why) => client.post(&["breaker", "reset"], &why.body()).await?,
-    };
-    out.print(&breaker, show::breaker)
+    match command {
+        BreakerCommand::Show => out.print(&client.get(&["breaker"], &[]).await?, show::breaker),
+        BreakerCommand::Reset(why) => {
+            let breaker: wire::Breaker = client.post(&["breaker", "reset"], &why.body()).await?;
+            out.print(&breaker, |_| {
+                "The breaker is reset, and earlier failures no longer count.\n".to_owned()
+            })
+        }
+    }
 }
 
 pub async fn token(client: &Client, out: Output, command: TokenCommand) -> Result<()> {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use headwarden_model::{RunState, StepState};
+use headwarden_model::{Params, RunState, StepState};
 use headwarden_wire::{Approval, Run, RunRequest};
 
 use crate::args::{Call, Decision, Start};
@@ -21,12 +21,13 @@ impl Call {
         dry_run: bool,
         plan_digest: Option<String>,
     ) -> Result<Run> {
-        let request = RunRequest {
-            params: self.params.iter().cloned().collect(),
-            dry_run,
-            force: self.force.clone(),
-            plan_digest,
-        };
+        let mut params = Params::new();
+        for (key, value) in &self.params {
+            if params.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != *value) {
+                bail!("{key} is given twice; several nodes go in one list, as in node=a,b");
+            }
+        }
+        let request = RunRequest { params, dry_run, force: self.force.clone(), plan_digest };
         client.post(&["runbooks", &self.name, "runs"], &request).await
     }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use headwarden_model::{Captured, Event, Params, RunState, SubjectKind, fill};
+use headwarden_decide::runbooks::{entry, plain_reason};
+use headwarden_model::{
+    Asker, Captured, Event, Params, Plan, RunId, RunState, SubjectKind, World, fill,
+};
 use headwarden_wire::{Alert, AlertOutcome, AlertReply, AlertStatus, RunRequest};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -56,8 +59,16 @@ impl Daemon {
         let name = rule.labels.get("alertname").map(|name| format!(" {name}")).unwrap_or_default();
         let (caller, key) =
             (Caller::machine(&format!("alert{name} from {sender}")), identity(alert));
-        let (outcome, run) = match (alert.status, self.store.run_with_key(&caller.key(&key)).await?)
+        let mut earlier = self.store.run_with_key(&caller.key(&key)).await?;
+        if let Some(run) = earlier
+            .as_ref()
+            .filter(|run| alert.status == AlertStatus::Firing && is_put_off(&run.plan))
+            && !is_put_off(&self.plan(&run.plan.request, Asker::Machine).await?)
         {
+            self.drop_other_keys("", run.id).await?;
+            earlier = None;
+        }
+        let (outcome, run) = match (alert.status, earlier) {
             (AlertStatus::Firing, None) => {
                 let asked = RunRequest { params: params(rule, alert)?, ..RunRequest::default() };
                 (
@@ -73,9 +84,7 @@ impl Daemon {
                 // It may have joined a run that something else asked for.
                 if run.state == RunState::WaitingApproval && run.requested_by == caller.name {
                     // Another alert that shares the run asks anew when it is next repeated.
-                    let mut transaction = self.store.begin().await?;
-                    transaction.drop_other_keys(&caller.key(&key), run.id).await?;
-                    transaction.commit().await?;
+                    self.drop_other_keys(&caller.key(&key), run.id).await?;
                     self.end_run(&mut run, RunState::Cancelled, "its alert is resolved", None)
                         .await?;
                 }
@@ -84,6 +93,42 @@ impl Daemon {
         };
         Ok(AlertReply { outcome, run: run.map(|id| id.to_string()) })
     }
+
+    async fn drop_other_keys(&self, key: &str, run: RunId) -> Result<()> {
+        let mut transaction = self.store.begin().await?;
+        transaction.drop_other_keys(key, run).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// What is wrong with the rules, so that it does not first show when an alert fires.
+    pub(crate) fn broken_alert_rules(&self, world: &World) -> Vec<String> {
+        let fault = |rule: &AlertRule| {
+            let Some(entry) = entry(world, &rule.runbook) else {
+                return world
+                    .runbooks
+                    .fresh()
+                    .is_ok()
+                    .then(|| format!("there is no runbook {}", rule.runbook));
+            };
+            let unknown =
+                rule.params.keys().find(|key| entry.fault.is_none() && !entry.params.contains(key));
+            let missing = entry.required.iter().find(|key| !rule.params.contains_key(*key));
+            (unknown.map(|key| format!("{} has no parameter {key}", rule.runbook)))
+                .or(missing.map(|key| format!("it lacks the parameter {key}")))
+        };
+        (1..)
+            .zip(&self.config.alerts)
+            .filter_map(|(number, rule)| {
+                Some(format!("[[alerts]] rule {number} cannot work: {}", fault(rule)?))
+            })
+            .collect()
+    }
+}
+
+/// It was refused only for the time being, so an alert that outlasts that asks again.
+fn is_put_off(plan: &Plan) -> bool {
+    plan.blocker(&[])
+        .is_some_and(|guard| ["maintenance", "patching"].contains(&guard.name.as_str()))
 }
 
 /// The same for every repeat of an alert, and new once it has resolved and fires again.
@@ -100,12 +145,10 @@ fn identity(alert: &Alert) -> String {
 fn params(rule: &AlertRule, alert: &Alert) -> Result<Params> {
     let filled = rule.params.iter().map(|(key, template)| {
         let value = fill(template, |label| alert.labels.get(label).map(String::as_str));
-        Ok((
-            key.clone(),
-            value.map_err(|label| {
-                Error::Invalid(format!("{key}: the alert has no label {label:?}"))
-            })?,
-        ))
+        let value = value
+            .map_err(|label| Error::Invalid(format!("{key}: the alert has no label {label:?}")))?;
+        // An odd mark in a label must not keep a bad node in service.
+        Ok((key.clone(), if key == "reason" { plain_reason(&value) } else { value }))
     });
     filled.collect()
 }

@@ -47,22 +47,35 @@ impl Daemon {
         Ok(new)
     }
 
-    /// Ends the one that is for exactly these nodes, or with none named every one.
+    /// Ends it for these nodes. With none named it ends the cluster's, or if that has none then every other.
     pub async fn end_maintenance(
         &self,
         nodes: Option<&str>,
         who: &str,
     ) -> Result<Vec<Maintenance>> {
         let nodes = self.nodes_in(nodes)?;
-        let ended = self
-            .end_maintenance_if(
-                |it| nodes.is_empty() || it.nodes == nodes,
-                &format!("{who} ended it"),
-            )
-            .await?;
+        let take = |all: &mut Vec<Maintenance>| match all.iter().position(|it| it.nodes.is_empty())
+        {
+            Some(whole) if nodes.is_empty() => vec![all.remove(whole)],
+            None if nodes.is_empty() => std::mem::take(all),
+            _ => {
+                let mut ended = Vec::new();
+                all.retain_mut(|it| {
+                    let freed: Vec<_> =
+                        it.nodes.extract_if(.., |node| nodes.contains(node)).collect();
+                    let is_spent = it.nodes.is_empty() && !freed.is_empty();
+                    ended.extend(
+                        (!freed.is_empty()).then(|| Maintenance { nodes: freed, ..it.clone() }),
+                    );
+                    !is_spent
+                });
+                ended
+            }
+        };
+        let ended = self.take_maintenance(take, &format!("{who} ended it")).await?;
         if ended.is_empty() && !nodes.is_empty() {
             return Err(Error::NotFound(
-                "no maintenance is on for exactly these nodes; see \"headwarden status\"".into(),
+                "no maintenance was started for these nodes; see \"headwarden status\"".into(),
             ));
         }
         self.review().await;
@@ -71,22 +84,26 @@ impl Daemon {
 
     pub(crate) async fn end_lapsed_maintenance(&self) -> Result<Vec<Maintenance>> {
         let world = self.world();
-        // Checked first, so that a review never waits for the lock.
+        // Checked first, so that a review seldom waits for the lock.
         if world.controls.maintenance.iter().all(|it| world.now < it.until) {
             return Ok(Vec::new());
         }
-        self.end_maintenance_if(|it| it.until <= world.now, "its time was up").await
+        self.take_maintenance(
+            |all| all.extract_if(.., |it| it.until <= world.now).collect(),
+            "its time was up",
+        )
+        .await
     }
 
-    async fn end_maintenance_if(
+    async fn take_maintenance(
         &self,
-        is_over: impl Fn(&Maintenance) -> bool,
+        take: impl FnOnce(&mut Vec<Maintenance>) -> Vec<Maintenance>,
         how: &str,
     ) -> Result<Vec<Maintenance>> {
         let _controls = self.controls.lock().await;
         let (mut controls, open) =
             (Controls::clone(&self.world().controls), self.board.borrow().open.clone());
-        let ended: Vec<_> = controls.maintenance.extract_if(.., |it| is_over(it)).collect();
+        let ended = take(&mut controls.maintenance);
         let notices: Vec<_> =
             ended.iter().map(|it| maintenance_ended(it, &open, Timestamp::now())).collect();
         let events: Vec<_> = notices

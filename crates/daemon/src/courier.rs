@@ -25,8 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A message that is rejected this often is set aside, so that it does not hold up the rest for ever.
 const REJECTIONS: u32 = 5;
 
-/// In brackets, so that it is not taken for a channel.
-const HEARTBEAT: &str = "(heartbeat)";
+const HEARTBEAT: &str = "the heartbeat's url";
 
 pub(crate) struct Post {
     postman: Postman,

@@ -183,13 +183,13 @@ impl Daemon {
         Ok(run)
     }
 
-    /// Turns down a waiting run, or calls off one that waits for its nodes.
+    /// Turns down a waiting run, or calls off a reboot, a replacement or one of the site's.
     pub async fn cancel(&self, id: RunId, who: &str, reason: Option<&str>) -> Result<Run> {
         let desk = self.desk.lock().await;
         let run = self.run(id).await?;
-        if run.state == RunState::Running
-            && run.plan.steps.iter().any(|step| step.action.is_long_wait())
-        {
+        let can_be_long = run.plan.request.runbook.built_in().is_none()
+            || run.plan.steps.iter().any(|step| step.action.is_long_wait());
+        if run.state == RunState::Running && can_be_long {
             drop(desk);
             self.call_off(id, who, reason).await;
             return self.run(id).await;

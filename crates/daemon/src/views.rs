@@ -75,6 +75,7 @@ impl Daemon {
                 .into_iter()
                 .flatten()
                 .filter_map(|(_, it)| Some(it.as_ref().err()?.message.clone()))
+                .chain(self.broken_alert_rules(&world))
                 .collect(),
         }
     }
@@ -98,7 +99,7 @@ impl Daemon {
         wire::Breaker {
             tripped: tripped_at.is_some(),
             tripped_at,
-            limit: self.config.budgets.failures.get(),
+            limit: self.config.budgets.failures,
             runs: Vec::new(),
         }
     }
@@ -161,6 +162,7 @@ impl Daemon {
             about: entry.about,
             mode: entry.mode,
             params: entry.params,
+            required: entry.required,
             evidence: entry.fault.and_then(|fault| audience.show(&fault.detail)),
         });
         shown.collect()

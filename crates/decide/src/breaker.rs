@@ -23,6 +23,6 @@ pub fn tripped_by(ended: &Run, world: &World) -> Option<Breaker> {
     let runs: Vec<_> = earlier.chain([ended]).filter(counts).map(|run| run.id).collect();
     let trips = breaker.tripped_at.is_none()
         && counts(&ended)
-        && runs.len() >= world.policy.budgets.failures.get();
+        && runs.len() >= world.policy.budgets.failures;
     trips.then_some(Breaker { tripped_at: Some(world.now), runs, reset_at: breaker.reset_at })
 }

@@ -1,5 +1,7 @@
 //! Keeps incidents in step with what the checks find.
 
+use std::collections::BTreeSet;
+
 use headwarden_model::{
     End, FaultKind, Health, Incident, IncidentId, Problem, Resolution, Severity, Source,
     SubjectKind, VariantArray, World,
@@ -26,11 +28,13 @@ pub struct Ledger {
     incidents: Vec<Incident>,
     last_id: IncidentId,
     hold_down: SignedDuration,
+    /// The pages that maintenance is putting off.
+    excused: BTreeSet<IncidentId>,
 }
 
 impl Ledger {
     pub fn new(incidents: Vec<Incident>, last_id: IncidentId, hold_down: SignedDuration) -> Self {
-        Self { incidents, last_id, hold_down }
+        Self { incidents, last_id, hold_down, excused: BTreeSet::new() }
     }
 
     /// The worst first, and among equals the oldest.
@@ -50,11 +54,21 @@ impl Ledger {
             }
         }
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_open()) {
-            let is_expected = world.controls.excuses(&incident.problem.nodes, world.now);
-            if incident.pages_at.take_if(|at| *at <= world.now && !is_expected).is_some() {
+            if incident.pages_at.is_some()
+                && world.controls.excuses(&incident.problem.nodes, world.now)
+            {
+                self.excused.insert(incident.id);
+            } else if self.excused.remove(&incident.id) && incident.pages_at.is_some() {
+                // The repairs that maintenance held back get their turn first.
+                incident.pages_at = Some(world.now + self.hold_down);
+                changes.push((Change::Updated, incident.clone()));
+            } else if incident.pages_at.take_if(|at| *at <= world.now).is_some() {
                 changes.push((Change::Paged, incident.clone()));
             }
         }
+        self.excused.retain(|id| {
+            self.incidents.iter().any(|incident| incident.id == *id && incident.holds)
+        });
         self.incidents.retain(|incident| incident.holds);
         changes
     }

@@ -105,6 +105,10 @@ impl Host for LocalHost {
         transient::run_step(&*self.runner, name, argv, timeout).await
     }
 
+    async fn end_step(&self, name: &str) {
+        transient::end_step(&*self.runner, name).await;
+    }
+
     async fn read_conf(&self, instead: &Snapshot) -> Result<Snapshot, Fault> {
         let instead = instead.clone();
         self.at("read", &self.layout.slurm_conf, |main| ConfDir { main }.read(instead)).await

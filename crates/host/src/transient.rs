@@ -22,17 +22,26 @@ pub(crate) fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -
     Command::new("systemd-run", options.into_iter().chain(words), timeout + Duration::from_secs(15))
 }
 
+fn unit_of(step: &str) -> String {
+    format!("headwarden-{step}")
+}
+
+pub(crate) async fn end_step(runner: &dyn Runner, name: &str) {
+    // This fails where there is no such unit, which is usual.
+    let _ = runner
+        .run(Command::new("systemctl", ["stop", &unit_of(name)], Duration::from_secs(10)))
+        .await;
+}
+
 pub(crate) async fn run_step(
     runner: &dyn Runner,
     name: &str,
     argv: &[String],
     timeout: Duration,
 ) -> Result<String, Fault> {
-    let unit = format!("headwarden-{name}");
-    // Usually there is no such unit.
-    let _ = runner.run(Command::new("systemctl", ["stop", &unit], Duration::from_secs(10))).await;
+    end_step(runner, name).await;
     let started = Instant::now();
-    let output = runner.run(command(&unit, argv, timeout)).await?;
+    let output = runner.run(command(&unit_of(name), argv, timeout)).await?;
     let what = match output.exit {
         Exit::Success | Exit::Reached => return Ok(output.text()),
         _ if started.elapsed() >= timeout => {

@@ -46,7 +46,7 @@ fn require_ours(path: &Path, metadata: &Metadata) -> io::Result<()> {
     let is_sticky = metadata.is_dir() && metadata.mode() & 0o1000 != 0;
     if metadata.mode() & 0o022 != 0 && !is_sticky {
         return Err(io::Error::other(format!(
-            "others than root can write {}; see chmod go-w",
+            "someone other than root can write {}; see chmod go-w",
             path.display()
         )));
     }

@@ -21,14 +21,15 @@ pub struct Budgets {
     #[serde(deserialize_with = "percentage")]
     pub held_percent: f64,
     /// The failures within an hour that trip the breaker.
-    pub failures: std::num::NonZeroUsize,
+    #[serde(deserialize_with = "at_least_one")]
+    pub failures: usize,
 }
 
 impl Default for Budgets {
     fn default() -> Self {
         // A fault that outlasts two reboots is not one that a third will mend.
-        let failures = std::num::NonZeroUsize::MIN.saturating_add(2);
-        Self { per_node: 2, replacements: 2, held: None, held_percent: 5.0, failures }
+
+        Self { per_node: 2, replacements: 2, held: None, held_percent: 5.0, failures: 3 }
     }
 }
 
@@ -38,6 +39,11 @@ impl Budgets {
         let share = (fleet as f64 * self.held_percent / 100.0) as usize;
         share.max(1).min(self.held.unwrap_or(usize::MAX))
     }
+}
+
+fn at_least_one<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let given = usize::deserialize(deserializer).ok().filter(|it| *it > 0);
+    given.ok_or_else(|| serde::de::Error::custom("expected a whole number from 1 up"))
 }
 
 fn percentage<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {

@@ -21,6 +21,9 @@ const SLURMS: [&str; 13] = [
     "gres/gpu count reported lower than configured",
 ];
 
+/// Starts the note of a hold that a reboot or replacement is to end.
+pub const AWAITING: &str = "held for HyperPod to";
+
 pub const UNEXPECTED_REBOOT: &str = "Node unexpectedly rebooted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +63,13 @@ impl Node {
         let words = self.first_reason().and_then(|reason| reason.strip_prefix(OURS));
         let id = words.and_then(|words| words.split([' ', ':']).nth(1));
         self.is_out_of_service() && id == Some(&run.id.to_string())
+    }
+
+    /// A run of ours drained it to have it rebooted or replaced.
+    pub fn awaits_recovery(&self) -> bool {
+        let note =
+            self.first_reason().and_then(|reason| reason.strip_prefix(OURS)?.split_once(": "));
+        note.is_some_and(|(_, note)| note.starts_with(AWAITING))
     }
 
     pub fn is_reserved(&self) -> bool {

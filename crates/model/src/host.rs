@@ -34,6 +34,9 @@ pub trait Host: Send + Sync {
         timeout: Duration,
     ) -> Result<String, Fault>;
 
+    /// Ends the command of that name, if it is running.
+    async fn end_step(&self, name: &str);
+
     /// The config directory without its secrets. slurm.conf itself may be absent.
     ///
     /// The files in `instead` are taken to be there, in place of what is.

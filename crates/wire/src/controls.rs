@@ -44,7 +44,7 @@ pub struct MaintenanceStart {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MaintenanceEnd {
-    /// Ends only what was started for exactly these.
+    /// With none, it ends the cluster's, or if that has none then every other.
     pub nodes: Option<String>,
 }
 

@@ -12,6 +12,9 @@ pub struct Runbook {
     pub about: String,
     pub mode: Mode,
     pub params: Vec<String>,
+    /// Those of them that have no default.
+    #[serde(default)]
+    pub required: Vec<String>,
     /// Why the site's file is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,

@@ -36,7 +36,7 @@ pub struct Status {
     /// From `check` alone: how many lifecycle streams were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub streams_read: Option<usize>,
-    /// The site's runbook files that are refused, and from `check` what it could not look at.
+    /// The runbook files and alert rules that cannot work, and from `check` what it could not look at.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }

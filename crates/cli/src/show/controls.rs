@@ -4,26 +4,34 @@ use jiff::Timestamp;
 
 use super::incident::incidents;
 use super::run::runs;
-use super::text::{BAD, GOOD, WARN, ago, clean, command, paint, quote, shorten, span, table};
+use super::text::{
+    BAD, GOOD, WARN, ago, block, clean, command, paint, quote, shorten, span, table,
+};
+
+fn scope(it: &Maintenance) -> String {
+    if it.nodes.is_empty() { "the cluster".to_owned() } else { shorten(&compress(&it.nodes), 60) }
+}
 
 pub fn maintenance(it: &Maintenance, now: Timestamp) -> String {
-    let of = if it.nodes.is_empty() {
-        "the cluster".to_owned()
-    } else {
-        shorten(&compress(&it.nodes), 60)
-    };
     let reason =
         it.reason.as_ref().map(|reason| format!(": {}", shorten(reason, 120))).unwrap_or_default();
-    let facts = format!("of {of} for another {}, by {}{reason}", span(now, it.until), it.by);
+    let facts =
+        format!("of {} for another {}, by {}{reason}", scope(it), span(now, it.until), it.by);
     format!("{} {}\n", paint(WARN, "MAINTENANCE"), clean(&facts))
 }
 
 pub fn maintenance_report(report: &MaintenanceReport) -> String {
-    let what =
-        if report.ended.is_empty() { "No maintenance was on" } else { "The maintenance has ended" };
+    let line = |it: &Maintenance| {
+        block("", &format!("The maintenance of {}, which {} began, has ended.", scope(it), it.by))
+    };
+    let ended = if report.ended.is_empty() {
+        "No maintenance was on.\n".to_owned()
+    } else {
+        report.ended.iter().map(line).collect()
+    };
     match &report.incidents[..] {
-        [] => format!("{what}. No incident is open.\n"),
-        open => format!("{what}. These are still open:\n{}", incidents(open, Timestamp::now())),
+        [] => ended + "No incident is open.\n",
+        open => format!("{ended}These are still open:\n{}", incidents(open, Timestamp::now())),
     }
 }
 
@@ -71,10 +79,14 @@ pub fn failing(it: &Delivery, now: Timestamp) -> Option<String> {
         it.detail.as_deref()?
     );
     let evidence = it.evidence.as_deref().map(|text| quote("  ", &shorten(text, 160)));
+    // With nothing queued, only a new message can show that it works again.
+    let retry = (it.queued == 0 && it.kind != "heartbeat")
+        .then(|| command("  ", &format!("headwarden notify test {}", it.channel)));
     Some(format!(
-        "{} {}\n{}",
+        "{} {}\n{}{}",
         paint(BAD, "DELIVERY FAILS"),
         clean(&facts),
-        evidence.unwrap_or_default()
+        evidence.unwrap_or_default(),
+        retry.unwrap_or_default()
     ))
 }

@@ -80,7 +80,17 @@ pub fn node(node: &Node, now: Timestamp) -> String {
 
 pub fn runbooks(runbooks: &[Runbook]) -> String {
     let row = |runbook: &Runbook| {
-        let params: String = runbook.params.iter().map(|param| format!(" [{param}=...]")).collect();
+        let params: String = runbook
+            .params
+            .iter()
+            .map(|param| {
+                if runbook.required.contains(param) {
+                    format!(" {param}=...")
+                } else {
+                    format!(" [{param}=...]")
+                }
+            })
+            .collect();
         [format!("{}{params}", runbook.name), runbook.mode.to_string(), runbook.about.clone()]
     };
     table(["RUNBOOK", "MODE", "WHAT"], runbooks.iter().map(row), "No runbooks.")

@@ -15,31 +15,36 @@ const IN_BRIEF: usize = 8;
 
 pub fn status(status: &Status) -> String {
     let mut text = headline(status) + &controls(status);
+    let is_minor = |run: &&Run| {
+        run.state == RunState::WaitingApproval
+            && status
+                .incidents
+                .iter()
+                .take(IN_BRIEF)
+                .any(|it| it.severity == Severity::Info && is_for(run, it))
+    };
+    let (minor, runs): (Vec<_>, Vec<_>) = status.runs.iter().partition(is_minor);
     for (rank, incident) in status.incidents.iter().enumerate().take(IN_BRIEF) {
         text += "\n";
         text += &heading(incident, status.time);
         text += &notes(&incident.notes[incident.notes.len().saturating_sub(2)..], status.time);
         if rank < IN_DETAIL && incident.severity > Severity::Info {
-            text += &details(
-                incident,
-                status.runs.iter().any(|run| run.incident.as_ref() == Some(&incident.id)),
+            text += &details(incident, runs.iter().any(|run| is_for(run, incident)));
+        }
+        for run in minor.iter().filter(|run| is_for(run, incident)) {
+            text += &command(
+                "  ",
+                &format!(
+                    "headwarden approve {}  # {}",
+                    run.id.as_deref().unwrap_or_default(),
+                    run.runbook
+                ),
             );
         }
     }
     if let more @ 1.. = status.incidents.len().saturating_sub(IN_BRIEF) {
         text += &format!("\nand {more} more: headwarden incidents\n");
     }
-    let is_minor = |run: &&Run| {
-        run.state == RunState::WaitingApproval
-            && status
-                .incidents
-                .iter()
-                .any(|it| it.severity == Severity::Info && run.incident.as_ref() == Some(&it.id))
-    };
-    let (minor, runs): (Vec<_>, Vec<_>) = status.runs.iter().partition(is_minor);
-    text.extend(minor.iter().filter_map(|run| {
-        Some(command("  ", &format!("headwarden approve {}  # {}", run.id.as_ref()?, run.runbook)))
-    }));
     text.extend(runs.iter().map(|run| unfinished(run, status.time)));
 
     text += &cannot_be_read(status);
@@ -47,6 +52,10 @@ pub fn status(status: &Status) -> String {
         text += &format!("\n{}\n", paint(FAINT, "Evidence is shown only to operators; use sudo."));
     }
     text
+}
+
+fn is_for(run: &Run, incident: &Incident) -> bool {
+    run.incident.as_ref() == Some(&incident.id)
 }
 
 /// A tripped breaker is not here, since it is an incident.
@@ -132,7 +141,10 @@ fn details(incident: &Incident, has_run: bool) -> String {
         .take(1)
         .map(|evidence| quote("  ", &shorten(evidence, 160)))
         .collect();
-    text += &held_back(incident);
+    text += &match incident.held_back.as_ref().filter(|_| has_run) {
+        Some(why) => block("  ", &format!("Before you approve its run: {why}.")),
+        None => held_back(incident),
+    };
     // A run that is ready is the next command, and is shown below.
     if !has_run {
         let first_command = incident.advice.iter().position(|advice| advice.command.is_some());
@@ -150,8 +162,7 @@ fn unfinished(run: &Run, now: Timestamp) -> String {
     let id = run.id.as_deref().unwrap_or_default();
     let is_waiting = run.state == RunState::WaitingApproval;
     let label = paint(WARN, if is_waiting { "WAITING FOR APPROVAL" } else { "RUNNING" });
-    let reason =
-        run.incident.as_ref().map(|incident| format!(", for {incident}")).unwrap_or_default();
+    let reason = format!(", for {}", run.incident.as_ref().unwrap_or(&run.requested_by));
     let mut text = format!("\n{label} {}\n", clean(&format!("{id} {}{reason}", run.runbook)));
     text += &block("  ", &run.summary);
     match run.steps.iter().rfind(|step| step.started_at.is_some()) {

@@ -18,6 +18,9 @@ use crate::sources::via;
 /// In a long wait, a node that is absent or odd once is not lost.
 const STRIKES: usize = 3;
 
+/// A node that has just been resumed is silent for a moment.
+const WORTH_SHOWING: Duration = Duration::from_secs(5);
+
 /// How long what comes up at the very last moment is waited out. It leaves the step time to ask.
 const LAST_LOOK: Duration = Duration::from_secs(120);
 
@@ -213,6 +216,7 @@ impl Daemon {
         wait: Wait,
         obstacle: &mut Fault,
     ) -> Vec<Target> {
+        let started = Instant::now();
         let mut strikes = BTreeMap::<NodeName, usize>::new();
         self.refresh_nodes().await;
         loop {
@@ -224,7 +228,7 @@ impl Daemon {
                     Standing::Done => {}
                     Standing::Ready => ready.push(target),
                     Standing::Waiting(what) if is_late => {
-                        drop(run.left_out.insert(target.node, format!("time ran out while {what}")))
+                        drop(run.left_out.insert(target.node, format!("time ran out ({what})")))
                     }
                     Standing::Waiting(what) => waiting_for = Some(what),
                     Standing::Lost(why)
@@ -239,7 +243,9 @@ impl Daemon {
                 }
             }
             let Some(what) = waiting_for else { return ready };
-            self.show_wait(run, &what).await;
+            if matches!(wait, Wait::Long(_)) || started.elapsed() > WORTH_SHOWING {
+                self.show_wait(run, &what).await;
+            }
             *obstacle = Fault::unreachable(what);
             match wait {
                 Wait::Long(at) => {

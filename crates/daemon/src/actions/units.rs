@@ -143,12 +143,21 @@ impl Daemon {
         obstacle: &mut Fault,
     ) -> Result<String, Halt> {
         let name = format!("{}-step-{}", run.id, run.journal.len());
-        loop {
-            match self.edges.host.run_step(&name, argv, timeout).await {
-                Err(fault) if kind == CommandKind::Verify => *obstacle = fault,
-                outcome => return Ok(outcome?),
+        let work = async {
+            loop {
+                match self.edges.host.run_step(&name, argv, timeout).await {
+                    Err(fault) if kind == CommandKind::Verify => *obstacle = fault,
+                    outcome => return Ok(outcome?),
+                }
+                sleep(VERIFY_PAUSE).await;
             }
-            sleep(VERIFY_PAUSE).await;
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            halt = self.cancellation(run.id) => {
+                self.edges.host.end_step(&name).await;
+                Err(halt)
+            }
         }
     }
 }

@@ -38,6 +38,7 @@ fn nvsentinel_121_a_wait_that_is_cancelled_undone_or_runs_out_is_no_success() {
         (cancelled.state, &*cancelled.result.unwrap()),
         (Cancelled, "step 2: cancelled by ann; ip-10-1-1-12 stays drained until resume-node")
     );
+    rig.incident("held-by-headwarden");
     assert_eq!(rig.finish(waiting("1s")).state, Expired);
 
     let id = waiting("2h");

@@ -97,3 +97,54 @@ fn an_alert_outlives_the_resolution_of_another_that_shared_its_run() {
     );
     assert_eq!(rig.waiting("Drain"), RunId(2));
 }
+
+#[test]
+fn an_alert_that_outlasts_a_maintenance_is_served_after_it() {
+    let rig = rig("auto");
+    for nodes in [Some("ip-10-1-1-[12-13]"), None] {
+        let asked = headwarden_wire::MaintenanceStart {
+            length: "1h".into(),
+            reason: "work".into(),
+            nodes: nodes.map(Into::into),
+        };
+        rig.call(async |daemon| daemon.start_maintenance(asked, "ann").await).unwrap();
+    }
+    assert_eq!(send(&rig, &[FIRING]).unwrap(), [Requested]);
+    for (nodes, outcome) in [(None, Repeated), (Some("ip-10-1-1-13"), Requested)] {
+        rig.call(async |daemon| daemon.end_maintenance(nodes, "ann").await).unwrap();
+        assert_eq!(send(&rig, &[FIRING]).unwrap(), [outcome]);
+    }
+    rig.until_run(RunId(2), Succeeded);
+    assert_eq!(rig.status().maintenance[0].nodes, ["ip-10-1-1-12"]);
+}
+
+#[test]
+fn an_odd_label_still_drains_and_a_rule_that_cannot_work_is_shown() {
+    let rule = |name, runbook, params| {
+        format!(
+            "[[alerts]]\nmatch.alertname = '{name}'\nrunbook = '{runbook}'\nparams = {{ {params} }}\n"
+        )
+    };
+    let rules = [
+        rule("GpuLost", "drain-node", "node = 'ip-10-1-1-13', reason = '{{instance}}'"),
+        rule("a", "drain", ""),
+        rule("b", "drain-node", "nodes = 'x'"),
+        rule("c", "drain-node", ""),
+    ];
+    let rig = Rig::configured(3, &format!("runbooks.drain-node.mode = 'auto'\n{}", rules.concat()));
+    send(&rig, &[["firing", "GpuLost", "0000:3b\n$(x) Action:Replace", ""]]).unwrap();
+    assert_eq!(
+        crate::rig::until("the drain", || rig.head.reason(3)),
+        "headwarden: run-1: 0000:3b__(x) Action_Replace"
+    );
+    let notes = rig.status().notes;
+    let faults: Vec<_> = notes.iter().filter_map(|note| note.split(": ").nth(1)).collect();
+    assert_eq!(
+        faults,
+        [
+            "there is no runbook drain",
+            "drain-node has no parameter nodes",
+            "it lacks the parameter node"
+        ]
+    );
+}

@@ -42,6 +42,13 @@ fn every_released_format_opens_with_all_that_it_holds() {
             assert_eq!(store.incidents(all, false).await.unwrap().len(), rows("incidents"));
             assert_eq!(store.runs(all).await.unwrap().len(), rows("runs"));
             assert_eq!(store.jobs(all, false).await.unwrap().len(), rows("jobs"));
+            assert_eq!(store.queued("chat", 0, 1000).await.unwrap().len(), rows("outbox"));
+            let (controls, tokens) =
+                (store.controls().await.unwrap(), store.tokens().await.unwrap());
+            assert_eq!(
+                usize::from(!controls.maintenance.is_empty()) + usize::from(!tokens.is_empty()),
+                rows("controls")
+            );
             let versions = store.versions(all).await.unwrap();
             assert_eq!(versions.len(), rows("conf_versions"));
             for version in versions {
@@ -57,4 +64,18 @@ fn every_released_format_opens_with_all_that_it_holds() {
         // Starting reads every cursor.
         rig.start();
     }
+}
+
+#[test]
+fn an_idempotency_key_from_before_the_table_of_keys_still_finds_its_run() {
+    let rig = Rig::unstarted(3, "");
+    std::fs::create_dir(rig.state_dir()).unwrap();
+    let dump = format!(
+        "{}UPDATE runs SET idempotency_key = 'k' WHERE id = 1",
+        include_str!("released/0002.sql")
+    );
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        load(&dump, &rig.state_dir().join("headwarden.db")).await.unwrap();
+        assert_eq!(rig.open_store().await.run_with_key("k").await.unwrap().unwrap().id.0, 1);
+    });
 }

@@ -57,7 +57,9 @@ fn a_file_that_is_broken_or_that_others_can_write_is_refused_alone() {
         rig.ask(&Caller::person("ann"), request).map_err(|error| error.to_string())
     };
     assert!(
-        ask("open").unwrap_err().starts_with("open.toml is refused: others than root can write")
+        ask("open")
+            .unwrap_err()
+            .starts_with("open.toml is refused: someone other than root can write")
     );
     assert!(ask("broken").unwrap_err().starts_with("broken.toml is refused"));
     assert_eq!(rig.finish(ask("good").unwrap().id).state, Succeeded);

@@ -35,7 +35,7 @@ const IN_A_RUN: Kind = Kind {
     rule: "held-for-a-run",
     cause: Cause::SlurmNodeDown,
     reasons: &[],
-    summary: "drained by a run that is rebooting or replacing them",
+    summary: "drained by a run, for a reboot or replacement",
     advice: "The run returns them to service. Resuming them by hand calls it off.",
 };
 
@@ -43,7 +43,7 @@ const LEFT_HELD: Kind = Kind {
     rule: "held-by-headwarden",
     cause: Cause::SlurmNodeDown,
     reasons: &[],
-    summary: "drained for an alert or an incident, and left for a person to decide on",
+    summary: "drained by a run, and left for a person to decide on",
     advice: "The reason names the run. Follow it with resume-node, reboot-node or replace-node.",
 };
 
@@ -157,12 +157,16 @@ fn classify<'a>(
         Holder::Hyperpod if is_overdue(world, node) => &OVERDUE,
         Holder::Hyperpod => &RECOVERING,
         Holder::Us(_)
-            if world.running_runs().any(|run| node.is_held_by(run) && run.plan.steps.len() > 1) =>
+            if node.awaits_recovery() && world.running_runs().any(|run| node.is_held_by(run)) =>
         {
             &IN_A_RUN
         }
         // A faulty one has an incident that says more.
-        Holder::Us(Asker::Machine) if !faulty.contains(name) => &LEFT_HELD,
+        Holder::Us(asker)
+            if (asker == Asker::Machine || node.awaits_recovery()) && !faulty.contains(name) =>
+        {
+            &LEFT_HELD
+        }
         Holder::Us(_) => return None,
         _ => by_reason()?,
     };

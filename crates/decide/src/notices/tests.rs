@@ -99,6 +99,7 @@ fn a_silence_and_a_maintenance_only_put_off_what_is_still_true_when_they_end() {
     let (mut watch, world) = (Watch::new(), healthy().controller_dead().maintenance(&[]));
     assert_eq!(watch.live(60, world.clone()), NOTHING);
     assert_eq!(watch.ledger.open()[0].severity(), Severity::Ticket);
+    assert_eq!(watch.live(2, world.clone()), NOTHING);
     assert_eq!(watch.live(1, world), ["page incident-opened"]);
 }
 

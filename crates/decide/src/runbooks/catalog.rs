@@ -2,13 +2,14 @@
 
 use headwarden_model::{Fault, Mode, Runbook, RunbookName, VariantArray, World};
 
-use super::{Reach, definition};
+use super::{Reach, definition, site};
 use crate::guards::STARTS;
 
 pub struct Entry {
     pub name: RunbookName,
     pub about: String,
     pub params: Vec<String>,
+    pub required: Vec<String>,
     pub mode: Mode,
     pub works_on: Reach,
     /// How often it may start by itself in ten minutes.
@@ -32,6 +33,7 @@ pub fn entry(world: &World, name: &RunbookName) -> Option<Entry> {
         name: name.clone(),
         about: String::new(),
         params: Vec::new(),
+        required: Vec::new(),
         mode: Mode::Off,
         works_on: Reach::Nodes,
         starts: 0,
@@ -41,6 +43,12 @@ pub fn entry(world: &World, name: &RunbookName) -> Option<Entry> {
         Some(it) => Entry {
             about: it.about.to_owned(),
             params: it.params.iter().map(|&param| param.to_owned()).collect(),
+            required: it
+                .params
+                .iter()
+                .filter(|param| ["node", "unit"].contains(param))
+                .map(|&param| param.to_owned())
+                .collect(),
             mode: policy.modes.get(name).copied().unwrap_or(it.default_mode),
             works_on: it.works_on,
             starts: policy.starts.get(name).copied().unwrap_or(STARTS),
@@ -50,6 +58,12 @@ pub fn entry(world: &World, name: &RunbookName) -> Option<Entry> {
             Ok(it) => Entry {
                 about: it.about.clone(),
                 params: it.params.keys().cloned().collect(),
+                required: it
+                    .params
+                    .iter()
+                    .filter(|(_, param)| site::default(param).is_none())
+                    .map(|(key, _)| key.clone())
+                    .collect(),
                 mode: it.mode.unwrap_or(Mode::Ask),
                 starts: it.budget.unwrap_or(STARTS),
                 ..blank

@@ -12,7 +12,7 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    let note = draft.reason()?.unwrap_or_else(|| "drained".to_owned());
+    let reason = draft.reason()?;
     // A person's drain must keep machines off the node. Any other would only erase why it was drained.
     let asker = draft.asker;
     let is_done = |node: &Node| match node.holder() {
@@ -29,7 +29,11 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     draft.guard(Guard { blocks: false, ..jobs });
     draft.guard(guards::fleet(world, &draft.plan));
     let nodes = draft.nodes();
-    draft.summary(format!("Drain {nodes}."));
+    draft.summary(format!(
+        "Drain {nodes}{}.",
+        reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default()
+    ));
+    let note = reason.unwrap_or_else(|| "drained".to_owned());
     draft.step(format!("Drain {nodes}, and check that Slurm shows it"), Action::Hold { note });
     Ok(())
 }

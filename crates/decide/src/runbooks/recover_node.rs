@@ -1,10 +1,9 @@
 //! `reboot-node` and `replace-node`, which differ only in what HyperPod is asked for.
 
-use headwarden_model::{Action, MONTH, Mode, Remedy, Route, World, parse_span};
+use headwarden_model::{AWAITING, Action, MONTH, Mode, Remedy, Route, World, parse_span};
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards::{self, JOBS};
-use crate::words::span;
 
 pub const REBOOT: Definition = Definition {
     about: "Have HyperPod reboot nodes once their jobs have ended.",
@@ -21,12 +20,9 @@ pub const REPLACE: Definition = Definition {
 };
 
 fn plan(world: &World, draft: &mut Draft, remedy: Remedy) -> Result<(), BadParams> {
-    let note = format!(
-        "to {remedy}{}",
-        draft.reason()?.map(|reason| format!(", {reason}")).unwrap_or_default()
-    );
-    let patience = parse_span(&draft.param("wait").unwrap_or("24h".into()), MONTH)
-        .map_err(|why| BadParams(format!("wait: {why}")))?;
+    let reason = draft.reason()?.map(|reason| format!(": {reason}")).unwrap_or_default();
+    let wait = draft.param("wait").unwrap_or("24h".into());
+    let patience = parse_span(&wait, MONTH).map_err(|why| BadParams(format!("wait: {why}")))?;
     let route = match draft.param("via") {
         Some(given) => {
             given.parse().map_err(|_| BadParams("via: expected slurm or api".to_owned()))?
@@ -43,28 +39,32 @@ fn plan(world: &World, draft: &mut Draft, remedy: Remedy) -> Result<(), BadParam
     let nodes = draft.nodes();
     draft.guard(guards::route(world, &draft.plan, remedy, route));
     draft.guard(guards::jobs_in_the_way(world, &draft.plan, |jobs| {
-        JOBS.pass(format!("it waits for {jobs} to end"))
+        JOBS.pass(format!("it waits for {jobs} to end, whatever is forced"))
     }));
     draft.guard(guards::fleet(world, &draft.plan));
-    draft.summary(format!("Reboot {nodes}."));
+    draft.summary(format!("Reboot {nodes}{reason}."));
     if remedy == Remedy::Replace {
         draft.guard(guards::replacements(world, draft.plan.nodes(), None));
         draft.guard(guards::provisioning(world));
-        draft.summary(format!("Replace {nodes} with new instances."));
+        draft.summary(format!("Replace {nodes}{reason}."));
         draft.note("A replacement erases the root volume and every other volume of the node. Copy off what you need first.");
     }
 
     let ask = match route {
         Route::Slurm => format!("Set state=fail reason={}", remedy.reason()),
-        Route::Api => format!("Ask SageMaker's batch API to {remedy} them, once"),
+        Route::Api => format!("Ask SageMaker's batch API to {remedy} {nodes}, once"),
     };
-    draft.step(format!("Drain {nodes}"), Action::Hold { note });
     draft.step(
-        format!("Wait up to {} for their jobs to end", span(patience)),
+        format!("Drain {nodes}"),
+        Action::Hold { note: format!("{AWAITING} {remedy}{reason}") },
+    );
+    draft.step(
+        format!("Wait up to {patience:#} for the jobs there to end"),
         Action::AwaitTurn { remedy, patience: patience.unsigned_abs() },
     );
     draft.step(ask, Action::Recover { remedy, route });
-    draft.step("Wait until they have booted anew and respond", Action::AwaitReturn { remedy });
-    draft.step("Return them to service, and check it", Action::Release);
+    draft
+        .step("Wait for a new boot time and an answer from slurmd", Action::AwaitReturn { remedy });
+    draft.step(format!("Return {nodes} to service, and check it"), Action::Release);
     Ok(())
 }

@@ -18,6 +18,6 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     draft.guard(guards::healthy(world, &draft.plan));
     let nodes = draft.nodes();
     draft.summary(format!("Return {nodes} to service."));
-    draft.step(format!("Resume {nodes}, and check that they respond"), Action::Release);
+    draft.step(format!("Resume {nodes}, and check that slurmd answers"), Action::Release);
     Ok(())
 }

@@ -8,13 +8,13 @@ use headwarden_slurm_conf::hostlist;
 
 use super::{BadParams, Draft};
 use crate::guards::{self, JOBS};
-use crate::words::{list, shell_word};
+use crate::words::list;
 
 fn nodes_param(runbook: &SiteRunbook) -> Option<&String> {
     runbook.params.iter().find(|(_, param)| matches!(param, Param::Nodes {})).map(|(key, _)| key)
 }
 
-fn default(param: &Param) -> Option<String> {
+pub(super) fn default(param: &Param) -> Option<String> {
     match param {
         Param::Nodes {} => None,
         Param::Integer { default, .. } => default.map(|number| number.to_string()),
@@ -152,9 +152,15 @@ pub(super) fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             .collect();
         let argv = argv.map_err(|key| BadParams(format!("{key}: it is required")))?;
         // Arguments may hold secrets, and anyone may read a title.
-        let title = step.title.clone().unwrap_or_else(|| {
-            format!("Run {}", argv.first().map(|program| shell_word(program)).unwrap_or_default())
-        });
+        let (verb, program) = (
+            if kind == CommandKind::Verify { "Check with" } else { "Run" },
+            argv.first().map_or("", String::as_str),
+        );
+        let title = step
+            .title
+            .clone()
+            .filter(|title| !title.trim().is_empty())
+            .unwrap_or_else(|| format!("{verb} {program}"));
         draft.step(title, Action::Command { argv, timeout: step.timeout, kind });
     }
     Ok(())

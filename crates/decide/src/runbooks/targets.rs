@@ -9,6 +9,8 @@ use super::{BadParams, Draft};
 use crate::guards::{self, Ask};
 
 const MAX_NODES: usize = 1024;
+const MAX_REASON: usize = 120;
+const MARKS: &str = "-_.,:/#()+=%'";
 
 /// The nodes in a host list. Each may also be given as alerts name it: by address, instance id or `host.domain:port`.
 pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeName>, BadParams> {
@@ -84,6 +86,14 @@ impl Draft {
                 guards::node_budget(world, plan, asker),
             ];
             self.plan.guards.extend(shared);
+            let theirs = hostlist::compress(
+                self.plan.targets.iter().filter(|it| it.hold.is_some()).map(|it| &it.node),
+            );
+            if !theirs.is_empty() && self.plan.request.runbook.built_in().is_some() {
+                self.note(format!(
+                    "This takes {theirs} from the person who drained it, and erases their reason."
+                ));
+            }
         }
         Ok(!self.plan.targets.is_empty())
     }
@@ -94,12 +104,28 @@ impl Draft {
 
     /// The parameter that ends up in a node's reason, where Slurm, HyperPod and people's scripts read it.
     pub(super) fn reason(&self) -> Result<Option<String>, BadParams> {
-        let is_plain = |c: char| c.is_alphanumeric() || " -_.,/#()+".contains(c);
-        match self.param("reason").filter(|text| !text.is_empty()) {
-            Some(text) if text.len() > 120 || !text.chars().all(is_plain) => Err(BadParams(
-                "reason: expected up to 120 letters, digits, spaces and -_.,/#()+".to_owned(),
-            )),
-            reason => Ok(reason),
+        let Some(text) = self.param("reason").filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
+        match text.chars().find(|c| !is_plain(*c)) {
+            Some(odd) => Err(BadParams(format!(
+                "reason: it may hold letters, digits, spaces and {MARKS}, and not {odd:?}"
+            ))),
+            None if plain_reason(&text) != text => Err(BadParams(format!(
+                "reason: it may have up to {MAX_REASON} characters, and no \"Action:\""
+            ))),
+            None => Ok(Some(text)),
         }
     }
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || c == ' ' || MARKS.contains(c)
+}
+
+/// The nearest that a reason may be to `text`.
+pub fn plain_reason(text: &str) -> String {
+    let plain: String =
+        text.trim().chars().take(MAX_REASON).map(|c| if is_plain(c) { c } else { '_' }).collect();
+    plain.replace("Action:", "Action_")
 }

@@ -118,6 +118,11 @@ cp mark.toml theirs.toml; chown nobody theirs.toml"#);
     lab.sh("test -e '/root/a $HOME;%n'");
     assert_eq!(lab.run("slow"), (1, "step 1: the command was ended after 1 s".into()));
     assert!(!lab.works("pgrep -xf '/bin/sleep 777'"));
+    lab.sh("sed -i s/1s/1h/ /etc/headwarden/runbooks.d/slow.toml");
+    let id = words(&lab.cli("runbook run slow --yes --no-wait").1, ["id"]);
+    lab.until_works("pgrep -xf '/bin/sleep 777'");
+    assert_eq!(lab.cli(&format!("cancel {id}")).1["state"], "cancelled");
+    assert!(!lab.works("pgrep -xf '/bin/sleep 777'"));
     assert!(
         String::from_utf8_lossy(&lab.attempt("headwarden runbook run theirs tag=a --yes").stderr)
             .contains("belongs to uid 65534")
