@@ -53,6 +53,7 @@ fn on_the_head() -> Vec<Row> {
     let (no_include, no_prolog) =
         (|| edited(INCLUDE, "").reconfigured(), || edited("Prolog=/p\n", "").reconfigured());
     let recovering = |world: World| world.node("n3", "fail", "Action:Replace");
+    let no_units = || healthy().with(|world| world.units = Observation::default());
     let stale = || healthy().deleted().unrecognised().grown();
     let (agent, ninth) = (|| StartService.with("unit", "agent"), || rollback.with("version", 9));
     vec![
@@ -147,6 +148,15 @@ fn on_the_head() -> Vec<Row> {
         (rollback.into(), Person, "slurmdbd", no_prolog().with(no_slurmdbd)),
         (rollback.into(), Person, "hyperpod", recovering(no_prolog())),
         (StartService.with("unit", "slurmd"), Person, "unit", healthy()),
+        (StartService.with("unit", "slurmctld"), Person, "unit", dead()),
+        (agent(), Person, "unit", no_units()),
+        (restart.into(), Person, "controller", no_units().silent(NoAnswerReason::Other, 60)),
+        (
+            ProtectHead.into(),
+            Person,
+            "units",
+            healthy().with(|world| world.hazards = Observation::default()),
+        ),
         (agent(), Person, "slurm-conf", healthy().stopped(Service::Agent).deleted()),
         (agent(), Person, "unapplied-edit", edited("/p", "/q").stopped(Service::Agent)),
         (ProtectHead.into(), Person, "units", edited("Prolog=/p", "NodeName=head").hazard()),
@@ -166,9 +176,23 @@ fn on_nodes() -> Vec<Row> {
         change(&mut world.cluster, |watch| watch.cluster.groups[0].target = 4);
     });
 
+    let of_the_head = Request { params: Params::new(), ..own() };
+    let without_nodes = healthy().with(|world| {
+        let runbook =
+            toml::from_str("about = ''\nsteps = [{ run = ['/bin/a'] }]\nverify.run = ['/bin/b']")
+                .unwrap();
+        world.runbooks = Observation::of([("own".into(), Ok(runbook))].into());
+    });
+
     let mut rows = vec![
         (drain(), Person, "nodes", healthy().with(|world| world.nodes = Observation::default())),
         (drain(), Person, "one-at-a-time", healthy().after(reboot(), RunState::Running)),
+        (
+            of_the_head.clone(),
+            Person,
+            "one-at-a-time",
+            without_nodes.after(of_the_head, RunState::Running),
+        ),
         (drain(), Person, "breaker", healthy().tripped()),
         (drain(), Machine, "maintenance", healthy().maintenance(&["n2"])),
         (drain(), Machine, "repeat", healthy().after(drain(), RunState::Succeeded)),
@@ -309,4 +333,13 @@ fn a_controller_that_crashes_again_is_started_again() {
         .unwrap()
         .is_routine()
     );
+}
+
+#[test]
+fn a_plan_that_need_not_wait_for_hyperpod_still_says_what_it_is_doing() {
+    let plan =
+        plan(&healthy().node("n3", "fail", "Action:Replace").hazard(), &ProtectHead.into(), Person)
+            .unwrap();
+    let guard = plan.guards.iter().find(|guard| guard.name == "hyperpod").unwrap();
+    assert!(!guard.blocks && guard.detail.starts_with("HyperPod is recovering 1 node"));
 }
