@@ -28,6 +28,8 @@ enum Outside {
     Stop(&'static str),
     DeleteConf,
     Edit(&'static str, &'static str),
+    /// The next start of the controller would end the node's job.
+    DropNodeAndStop(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +64,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         3 => Just(Outside::Recover),
         2 => select(vec!["slurmctld", "slurmdbd", "munge", "sagemaker-cluster-agent"]).prop_map(Outside::Stop),
         1 => Just(Outside::DeleteConf),
+        1 => node().prop_map(Outside::DropNodeAndStop),
         2 => select(edits.to_vec()).prop_map(|(from, to)| Outside::Edit(from, to)),
     ];
     let request = prop_oneof![
@@ -96,6 +99,12 @@ fn happen(rig: &Rig, what: Outside) {
         Outside::EndJob(node) => head.end_job(job(node), "COMPLETED", 0, "").expect("the output"),
         Outside::Recover => head.recover_nodes().expect("the inventory"),
         Outside::Stop(unit) => head.stop(unit),
+        Outside::DropNodeAndStop(node) => {
+            drop(head.edit_conf(|text| {
+                text.replace(&format!("NodeName={}", headwarden_sim::node_name(node)), "#")
+            }));
+            head.stop("slurmctld");
+        }
         // Either may find nothing to work on.
         Outside::DeleteConf => drop(head.start("slurmd")),
         Outside::Edit(from, to) => drop(head.edit_conf(|text| text.replace(from, to))),
