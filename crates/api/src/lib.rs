@@ -4,7 +4,9 @@ mod access;
 mod controls;
 mod error;
 mod extract;
+mod metrics;
 mod read;
+mod stream;
 mod token;
 mod write;
 
@@ -97,6 +99,7 @@ async fn bind_socket(path: &Path) -> io::Result<UnixListener> {
 fn routes() -> Router<Arc<Daemon>> {
     Router::new()
         .route("/healthz", get(read::health))
+        .route("/metrics", get(metrics::metrics))
         .route("/v1/status", get(read::status))
         .route("/v1/incidents", get(read::incidents))
         .route("/v1/incidents/{id}", get(read::incident))
@@ -105,6 +108,7 @@ fn routes() -> Router<Arc<Daemon>> {
         .route("/v1/incidents/{id}/silence", post(write::silence))
         .route("/v1/incidents/{id}/notes", post(write::note))
         .route("/v1/events", get(read::events))
+        .route("/v1/events/stream", get(stream::events))
         .route("/v1/events/{id}", get(read::event))
         .route("/v1/jobs", get(read::jobs))
         .route("/v1/jobs/{id}", get(read::job))

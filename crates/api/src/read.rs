@@ -77,13 +77,23 @@ pub struct EventOptions {
     after: Option<String>,
 }
 
+impl EventOptions {
+    pub fn filter(self) -> Result<EventFilter, Problem> {
+        Ok(EventFilter {
+            source: self.source,
+            subject: self.subject,
+            after: field("after", self.after.as_deref())?,
+        })
+    }
+}
+
 pub async fn events(
     State(daemon): Shared,
     Reader(audience): Reader,
     Options(paging): Options<Paging>,
-    Options(EventOptions { source, subject, after }): Options<EventOptions>,
+    Options(options): Options<EventOptions>,
 ) -> Reply<Page<wire::Event>> {
-    let filter = EventFilter { source, subject, after: field("after", after.as_deref())? };
+    let filter = options.filter()?;
     let rows = daemon.store().events(paging.window()?, &filter).await?;
     paging
         .page(rows, |(id, _)| id.to_string(), |(id, event)| wire::Event::new(id, &event, audience))

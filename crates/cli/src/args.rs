@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use headwarden_model::{InstanceType, JobRef};
 use headwarden_wire::Reasoned;
 
@@ -87,6 +87,8 @@ pub enum Command {
         /// Also allow rebooting and replacing nodes
         #[arg(long)]
         allow_repair: bool,
+        #[arg(long, value_enum, default_value_t)]
+        format: PolicyFormat,
     },
     /// Name the root cause in logs; exits 0 if there is none, 1 if there is, 2 if they cannot be read
     #[command(after_help = DIAGNOSE_EXAMPLES)]
@@ -112,6 +114,28 @@ pub enum Command {
         #[command(flatten)]
         cluster: ClusterOption,
     },
+    /// Copy the history to a file, or take it from one; needs root
+    Backup {
+        #[command(subcommand)]
+        command: BackupCommand,
+        /// The daemon's [default: /etc/headwarden/config.toml, if it exists]
+        #[arg(long, global = true, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages and completions, for a package
+    #[command(hide = true)]
+    Manuals { dir: PathBuf },
+    /// Print controller, login or compute for the node with one of these addresses, for the lifecycle script
+    #[command(hide = true)]
+    Role {
+        addresses: Vec<String>,
+        #[arg(long, value_name = "FILE")]
+        resource_config: PathBuf,
+        #[arg(long, value_name = "FILE")]
+        provisioning_parameters: Option<PathBuf>,
+    },
     /// Run the daemon
     Serve {
         /// [default: /etc/headwarden/config.toml, if it exists]
@@ -126,6 +150,27 @@ pub enum Command {
         /// Where to serve the HTTP API
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
         listen: SocketAddr,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+pub enum PolicyFormat {
+    #[default]
+    Json,
+    Cloudformation,
+    Terraform,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum BackupCommand {
+    /// Write a consistent copy, whether or not the daemon runs
+    Create { file: PathBuf },
+    /// Make a copy the daemon's history; the present one is kept beside it
+    Load {
+        file: PathBuf,
+        /// Load it although it is of another cluster, such as one that was created again
+        #[arg(long)]
+        any_cluster: bool,
     },
 }
 

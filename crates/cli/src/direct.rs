@@ -49,6 +49,21 @@ impl Output {
         }))
     }
 
+    pub fn backup(self, backup: &wire::Backup, verb: &str) -> Result<ExitCode> {
+        let kept = backup
+            .replaced
+            .as_ref()
+            .map(|path| format!("\nThe history from before is kept as {}.", path.display()));
+        let text = format!(
+            "{verb} {}: the history of {} as of {:.0}.{}",
+            backup.file.display(),
+            backup.cluster,
+            backup.made_at,
+            kept.unwrap_or_default()
+        );
+        self.print(backup, |_| show::text::block("", &text)).map(|()| ExitCode::SUCCESS)
+    }
+
     /// For what is JSON whoever reads it.
     pub fn json(self, value: &impl serde::Serialize) -> Result<ExitCode> {
         Self { json: true, ..self }.print(value, |_| String::new()).map(|()| ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ mod diagnose;
 mod direct;
 mod job;
 mod locate;
+mod manuals;
 mod output;
 mod read;
 mod runs;
@@ -18,11 +19,15 @@ use anyhow::Result;
 use headwarden_wire as wire;
 
 use args::RunbookCommand;
-pub use args::{AwsOptions, Cli, ClientCommand, Command, ConfCommand, Global, PreflightArgs};
+pub use args::{
+    AwsOptions, BackupCommand, Cli, ClientCommand, Command, ConfCommand, Global, PolicyFormat,
+    PreflightArgs,
+};
 use client::Client;
 pub use diagnose::run as diagnose;
 pub use job::run as job;
 pub use locate::demo_dir;
+pub use manuals::{completions, write_manuals};
 pub use output::{Output, report, warn};
 
 /// The exit status of a command that could not do its job.

@@ -23,6 +23,7 @@ pub struct Config {
     /// A service's unit, where it has none of the usual names.
     pub units: BTreeMap<Service, String>,
     pub runbooks: BTreeMap<Runbook, RunbookSettings>,
+    pub backup: Backup,
     pub budgets: Budgets,
     pub alerts: Vec<AlertRule>,
     pub notify: BTreeMap<String, Channel>,
@@ -98,6 +99,15 @@ pub struct RunbookSettings {
     pub budget: Option<usize>,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backup {
+    #[serde(deserialize_with = "full_path")]
+    pub dir: Option<PathBuf>,
+    #[serde(deserialize_with = "interval")]
+    pub every: Duration,
+}
+
 /// Which alerts ask for which run.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -149,6 +159,12 @@ impl Default for Aws {
     }
 }
 
+impl Default for Backup {
+    fn default() -> Self {
+        Self { dir: None, every: Duration::from_secs(3600) }
+    }
+}
+
 impl Default for Incidents {
     fn default() -> Self {
         Self { hold_down: SignedDuration::from_mins(2) }
@@ -197,6 +213,13 @@ impl Config {
             stuck_after: self.jobs.stuck_after,
         }
     }
+}
+
+fn full_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+    let path = Some(PathBuf::from(String::deserialize(deserializer)?.trim()))
+        .filter(|path| path.is_absolute());
+    path.map(Some)
+        .ok_or_else(|| D::Error::custom("expected a full path, such as \"/fsx/headwarden\""))
 }
 
 fn a_minute() -> Duration {
@@ -292,6 +315,7 @@ mod tests {
             ("[notify.a]\nurl = { path = '/a' }", "{ file = "),
             ("[notify.a]\ntopic = 'oncall'", "arn:aws:sns"),
             ("\n[notify.a]\nkind = 'webhook'\nurl = 'http://a'", "needs url and secret"),
+            ("[backup]\ndir = 'fsx'", "a full path"),
             ("[slurm]\npoll = 10", "such as \"30s\""),
             ("[slurm]\npoll = '0s'", "from 100ms"),
             ("\n[runbooks.restore]", "restore-slurm-conf"),

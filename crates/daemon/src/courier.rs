@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::ledger::is_blind;
 use headwarden_model::{Cloud, Fault, Notice, NoticeKind, Severity, Source};
 use headwarden_notify::{Channel, Postman, Receiver, Sender, Undelivered};
 use headwarden_wire::{Audience, Delivery};
@@ -155,10 +154,7 @@ impl Daemon {
     async fn keep_beating(self: Arc<Self>, heartbeat: Heartbeat) {
         self.first_readings(&[Source::Nodes]).await;
         loop {
-            let can_work = self.is_alive()
-                && self.board.borrow().store_fault.is_none()
-                && !is_blind(&self.world());
-            let outcome = match can_work {
+            let outcome = match !self.is_blind() {
                 true => self.post.postman.beat(&heartbeat.url).await,
                 false => Err(Fault::unreachable(
                     "it is withheld, since the daemon cannot see Slurm or cannot write",

@@ -4,6 +4,7 @@
 mod actions;
 mod alerts;
 mod announce;
+mod backup;
 mod care;
 mod config;
 mod controls;
@@ -25,6 +26,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::ledger;
 use headwarden_decide::notices::Told;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
@@ -38,6 +40,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use backup::{adopt_backup, create_backup, stage_backup};
 pub use config::Config;
 pub use desk::Caller;
 
@@ -115,6 +118,7 @@ impl Daemon {
         store: Store,
         edges: Edges,
     ) -> Result<Arc<Self>> {
+        backup::take_over(&store).await?;
         let daemon = Self::new(config, site, store, edges).await?;
         sources::start(&daemon).await?;
         daemon.resume_runs().await?;
@@ -186,6 +190,17 @@ impl Daemon {
     /// Completes if a part of the daemon has crashed, after which only a restart helps.
     pub async fn crashed(&self) {
         self.stop.cancelled().await;
+    }
+
+    /// Whether Slurm could fail without its being seen and recorded.
+    pub fn is_blind(&self) -> bool {
+        !self.is_alive()
+            || self.board.borrow().store_fault.is_some()
+            || ledger::is_blind(&self.world())
+    }
+
+    pub fn is_running_a_run(&self) -> bool {
+        !self.runs.is_empty()
     }
 
     pub fn store(&self) -> &Store {

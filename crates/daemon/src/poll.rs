@@ -45,6 +45,7 @@ fn needs(source: Source) -> &'static [Source] {
     match source {
         Inventory | Rules | Runbooks | Units | UnitFiles | SlurmConf => &[],
         AccountingQueue => &[Controller, Slurmdbd],
+        Backup => &[SlurmConf, Controller],
         Controller => &[Units, SlurmConf],
         Slurmdbd | Nodes | Disks => &[Units, SlurmConf, Controller],
         ControllerLog => &[Rules, Units, SlurmConf, Controller],
@@ -62,7 +63,7 @@ fn needs(source: Source) -> &'static [Source] {
 fn why_off(source: Source, site: &Site) -> Option<&'static str> {
     match source {
         _ if source.is_aws() || source == Source::Rules => None,
-        Source::Runbooks if site.is_one_pass => Some("only the daemon runs runbooks"),
+        Source::Runbooks | Source::Backup if site.is_one_pass => Some("only the daemon uses it"),
         _ if site.remote.is_some() => Some("this is not the cluster's head node"),
         Source::JobHistory | Source::JobOutput if site.is_one_pass => {
             Some("only the daemon follows jobs; see \"headwarden job\"")

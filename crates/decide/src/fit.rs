@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::{Inventory, Job, World};
+use headwarden_model::{Inventory, Job, NodeRole, World};
 use headwarden_slurm_conf::Config;
 
 /// Every compute node has a line, and no line is for a machine that the cluster lacks.
@@ -22,7 +22,10 @@ pub(crate) fn addresses(inventory: &Inventory) -> (BTreeSet<&str>, BTreeSet<&str
     let members = || inventory.members.iter();
     (
         members().map(|member| member.address.as_str()).collect(),
-        members().filter(|member| member.computes).map(|member| member.address.as_str()).collect(),
+        members()
+            .filter(|member| member.role == NodeRole::Compute)
+            .map(|member| member.address.as_str())
+            .collect(),
     )
 }
 

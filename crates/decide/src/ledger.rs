@@ -203,7 +203,8 @@ pub fn health(world: &World, open: &[Incident]) -> Health {
             }
             None => sight.has_worked || !source.is_aws(),
         };
-        should_work && !sight.is_fresh() && !sight.is_off()
+        // A backup shows nothing of the cluster, and one that keeps failing is an incident.
+        *source != Source::Backup && should_work && !sight.is_fresh() && !sight.is_off()
     };
     match open.iter().map(Incident::severity).max() {
         Some(Severity::Page) => Health::Failing,

@@ -24,7 +24,7 @@ fn inventory(nodes: usize) -> Observation<Inventory> {
         address: format!("10.0.0.{n}"),
         group: "gpu".into(),
         instance_type: None,
-        computes: true,
+        role: NodeRole::Compute,
     };
     let cluster = ClusterRef::new("ml", "arn:aws:sagemaker:us-west-2:1:cluster/abcd").unwrap();
     Observation::of(Inventory { cluster, members: (1..=nodes).map(member).collect() })

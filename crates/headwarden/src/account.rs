@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
 use headwarden_aws::{Access, Aws};
-use headwarden_cli::{Global, Output, PreflightArgs, warn};
+use headwarden_cli::{Global, Output, PolicyFormat, PreflightArgs, warn};
 use headwarden_host::{LocalHost, Processes};
 use headwarden_hyperpod::{find, iam, outlook, preflight};
 use headwarden_model::{Cloud, ClusterRef, Fault, FaultKind, Host, InstanceType};
@@ -122,6 +122,7 @@ pub async fn preflight(args: &PreflightArgs, global: &Global) -> Result<ExitCode
 pub async fn iam_policy(
     name: Option<&str>,
     with_repairs: bool,
+    format: PolicyFormat,
     global: &Global,
 ) -> Result<ExitCode> {
     let account = Account::open(global).await?;
@@ -156,5 +157,10 @@ pub async fn iam_policy(
         if global.demo { Default::default() } else { serve::config_if_readable().notify };
     let topics: Vec<_> =
         channels.into_values().filter_map(|channel| channel.into_topic()).collect();
-    Output::direct(global).json(&iam::policy(&cluster, &topics, with_repairs))
+    let (policy, out) = (iam::policy(&cluster, &topics, with_repairs), Output::direct(global));
+    match format {
+        PolicyFormat::Json => out.json(&policy),
+        PolicyFormat::Cloudformation => out.json(&policy.cloudformation()),
+        PolicyFormat::Terraform => out.write(&policy.terraform()).map(|_| ExitCode::SUCCESS),
+    }
 }

@@ -84,7 +84,7 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
         std::future::pending().await
     };
     let outcome = tokio::select! {
-        outcome = service.run() => outcome,
+        outcome = service.run() => outcome.map(drop),
         outcome = play => outcome,
         () = story::recover_nodes(&head) => Ok(()),
         () = head.watch_units(|| daemon.wake(Source::Units)) => Ok(()),

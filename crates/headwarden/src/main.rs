@@ -1,6 +1,7 @@
 //! The only binary. It wires the other crates together and decides nothing.
 
 mod account;
+mod backup;
 mod check;
 mod demo;
 mod discover;
@@ -44,7 +45,7 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
-    let stopped = |()| ExitCode::SUCCESS;
+    let done = |()| ExitCode::SUCCESS;
     match command {
         Command::Client(ClientCommand::Conf(ConfCommand::Check { file })) => {
             check::conf(file, &global).await
@@ -54,8 +55,17 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
             check::run(cluster.name.as_deref(), rules.dir, &global).await
         }
         Command::Preflight(args) => account::preflight(&args, &global).await,
-        Command::IamPolicy { cluster, allow_repair } => {
-            account::iam_policy(cluster.name.as_deref(), allow_repair, &global).await
+        Command::Backup { command, config } => {
+            backup::run(command, config.as_deref(), &global).await
+        }
+        Command::Completions { shell } => headwarden_cli::completions(shell),
+        Command::Manuals { dir } => headwarden_cli::write_manuals(&dir).map(done),
+        Command::Role { addresses, resource_config, provisioning_parameters } => {
+            discover::print_role(&addresses, &resource_config, provisioning_parameters.as_deref())
+                .map(done)
+        }
+        Command::IamPolicy { cluster, allow_repair, format } => {
+            account::iam_policy(cluster.name.as_deref(), allow_repair, format, &global).await
         }
         Command::Capacity { instance_type, cluster } => {
             account::capacity(&instance_type, cluster.name.as_deref(), &global).await
@@ -65,8 +75,8 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
         }
         Command::Job { id, rules } => explain::job(&id, rules.dir.as_deref(), &global).await,
         Command::Serve { config, observe_only } => {
-            serve::run(config.as_deref(), observe_only, global.aws).await.map(stopped)
+            serve::run(config.as_deref(), observe_only, global.aws).await.map(done)
         }
-        Command::Demo { listen } => demo::run(listen).await.map(stopped),
+        Command::Demo { listen } => demo::run(listen).await.map(done),
     }
 }

@@ -1,5 +1,7 @@
 use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +14,7 @@ use headwarden_model::{Source, VariantArray};
 use sd_notify::NotifyState;
 
 use crate::logging;
-use crate::service::Service;
+use crate::service::{Service, Stop};
 use crate::surroundings::Surroundings;
 
 const DEFAULT_CONFIG: &str = "/etc/headwarden/config.toml";
@@ -35,16 +37,25 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     tokio::spawn(feed_watchdog(service.daemon.clone()));
     tracing::info!("watching {}, serving on http://{}", slurm_conf.display(), service.address);
     // Whoever starts us can then trust the status, and knows that slurm.conf has been stored.
-    let local: Vec<_> =
-        Source::VARIANTS.iter().copied().filter(|source| !source.is_aws()).collect();
+    let local: Vec<_> = Source::VARIANTS
+        .iter()
+        .copied()
+        .filter(|source| !source.is_aws() && *source != Source::Backup)
+        .collect();
     let _ = tokio::time::timeout(FIRST_LOOK, service.daemon.first_readings(&local)).await;
     tell_systemd(NotifyState::Ready);
 
     let outcome = service.run().await;
+    if matches!(outcome, Ok(Stop::ToLoad)) {
+        service.stop().await;
+        tracing::info!("starting anew, to load a backup");
+        let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+        return Err(error).context("cannot start anew");
+    }
     tell_systemd(NotifyState::Stopping);
     service.stop().await;
     tracing::info!("stopped");
-    outcome
+    outcome.map(drop)
 }
 
 /// For the other commands. The file may be unreadable to this user, and is the daemon's to complain of.

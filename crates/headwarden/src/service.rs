@@ -5,13 +5,15 @@ use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use headwarden_api::{Listeners, Token};
-use headwarden_daemon::{Config, Daemon};
+use headwarden_daemon::{Config, Daemon, adopt_backup};
 use headwarden_host::watch_dir;
 use headwarden_model::Source;
 use headwarden_store::Store;
+use headwarden_store::backup::INCOMING;
 use headwarden_wire::SOCKET_NAME;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -22,6 +24,14 @@ pub struct Service {
     pub address: SocketAddr,
     api: tokio::task::JoinHandle<std::io::Result<()>>,
     signals: [Signal; 3],
+    incoming: PathBuf,
+}
+
+/// Why the service is to stop.
+pub enum Stop {
+    Told,
+    /// `backup load` has staged a database, which only a new start can take.
+    ToLoad,
 }
 
 impl Service {
@@ -34,6 +44,7 @@ impl Service {
         // The store's lock comes first, so that a second daemon disturbs nothing of the first.
         let (state_dir, runtime_dir) =
             (config.paths.state_dir.clone(), config.paths.runtime_dir.clone());
+        adopt_backup(&config, &around.host()).await;
         let store = Store::open(&state_dir).await?;
         let token = Token::load_or_create(&state_dir.join("token"))?;
         let cannot_create = || format!("cannot create {}", runtime_dir.display());
@@ -55,18 +66,24 @@ impl Service {
         tokio::spawn(watch_dir(conf_dir, move || woken.wake(Source::SlurmConf)));
         let address = listeners.address()?;
         let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
-        Ok(Self { daemon, address, api, signals })
+        Ok(Self { daemon, address, api, signals, incoming: state_dir.join(INCOMING) })
     }
 
     /// Returns once it is told to stop, or fails.
-    pub async fn run(&mut self) -> Result<()> {
+    pub async fn run(&mut self) -> Result<Stop> {
+        let staged = async {
+            while !self.incoming.exists() || self.daemon.is_running_a_run() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
         let [terminate, interrupt, hang_up] = &mut self.signals;
         tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
-            _ = hang_up.recv() => Ok(()),
+            _ = terminate.recv() => Ok(Stop::Told),
+            _ = interrupt.recv() => Ok(Stop::Told),
+            _ = hang_up.recv() => Ok(Stop::Told),
+            () = staged => Ok(Stop::ToLoad),
             () = self.daemon.crashed() => bail!("a part of the daemon has crashed"),
-            outcome = &mut self.api => outcome?.context("the API has stopped"),
+            outcome = &mut self.api => outcome?.context("the API has stopped").map(|()| Stop::Told),
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Every call is bounded in time and size, and one that hangs holds up only its own kind.
 
+mod backups;
 mod conf_dir;
 mod follow;
 mod hazards;

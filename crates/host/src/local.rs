@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 
 use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_text};
-use crate::worker::Worker;
-use crate::{Runner, UnitNames, follow, hazards, systemd, transient, trusted};
+use crate::worker::{PATIENCE, Worker};
+use crate::{Runner, UnitNames, backups, follow, hazards, systemd, transient, trusted};
 
 /// Where things are on this machine.
 #[derive(Clone, Debug)]
@@ -43,9 +43,19 @@ impl LocalHost {
         path: &Path,
         work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
+        self.at_within(PATIENCE, verb, path, work).await
+    }
+
+    async fn at_within<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        verb: &str,
+        path: &Path,
+        work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
         let owned = path.to_owned();
         let worker = self.workers.lock().await.entry(owned.clone()).or_default().clone();
-        worker.call(|| work(owned)).await.map_err(|error| {
+        worker.call_within(patience, || work(owned)).await.map_err(|error| {
             let message = format!("cannot {verb} {}: {error}", path.display());
             if error.kind() == io::ErrorKind::PermissionDenied {
                 Fault::denied(message)
@@ -139,6 +149,33 @@ impl Host for LocalHost {
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault> {
         self.at("read", dir, |dir| trusted::read_all(&dir)).await
+    }
+
+    async fn backups(&self, dir: &Path) -> Result<Vec<String>, Fault> {
+        self.at("use", dir, |dir| backups::list(&dir)).await
+    }
+
+    async fn fetch_backup(&self, dir: &Path, name: &str, to: &Path) -> Result<(), Fault> {
+        let (name, to) = (name.to_owned(), to.to_owned());
+        self.at_within(backups::TIME_TO_FETCH, "copy from", dir, move |dir| {
+            backups::fetch(&dir.join(name), &to)
+        })
+        .await
+    }
+
+    async fn store_backup(
+        &self,
+        dir: &Path,
+        name: &str,
+        from: &Path,
+        outdated: &[String],
+    ) -> Result<(), Fault> {
+        let owned = (name.to_owned(), from.to_owned(), outdated.to_vec());
+        let store = move |dir: PathBuf| backups::store(&dir, &owned.0, &owned.1, &owned.2);
+        match self.at_within(backups::TIME_TO_STORE, "write to", dir, store).await? {
+            true => Ok(()),
+            false => backups::store_unconfined(&*self.runner, dir, name, from, outdated).await,
+        }
     }
 
     async fn space(&self, dir: &Path) -> Result<Space, Fault> {

@@ -40,7 +40,7 @@ fn require_owner(path: &Path, metadata: &Metadata) -> io::Result<()> {
     }
 }
 
-fn require_ours(path: &Path, metadata: &Metadata) -> io::Result<()> {
+pub(crate) fn require_ours(path: &Path, metadata: &Metadata) -> io::Result<()> {
     require_owner(path, metadata)?;
     // In a sticky directory, as /tmp is, nobody can replace what is another's.
     let is_sticky = metadata.is_dir() && metadata.mode() & 0o1000 != 0;

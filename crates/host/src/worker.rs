@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Makes blocking calls on a path that may be a hung mount, one at a time.
 ///
@@ -15,14 +15,7 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub async fn call<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        self.call_within(PATIENCE, work).await
-    }
-
-    async fn call_within<T: Send + 'static>(
+    pub async fn call_within<T: Send + 'static>(
         &self,
         patience: Duration,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
@@ -52,6 +45,6 @@ mod tests {
         let second = worker.call_within(brief, || Ok(())).await;
         assert_eq!(second.unwrap_err().kind(), io::ErrorKind::TimedOut);
         drop(release);
-        assert_eq!(worker.call(|| Ok(7)).await.unwrap(), 7);
+        assert_eq!(worker.call_within(PATIENCE, || Ok(7)).await.unwrap(), 7);
     }
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use headwarden_model::{Call, ClusterRef, SnsTopic, VariantArray};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 const REPAIRS: &str = "RepairNodes";
+const ROLE: &str = "The execution role of the instance group of the head node";
 
 pub const REPAIR_WARNING: &str = "HyperPod's stock template gives all instance groups one role, and any job can use its node's role. \
     With this policy on a shared role, every job could reboot any node, or replace it and so erase its disks. \
@@ -25,6 +27,31 @@ struct Statement {
     effect: &'static str,
     action: Vec<String>,
     resource: String,
+}
+
+impl Policy {
+    /// A template that attaches it to the role that its parameter names.
+    pub fn cloudformation(&self) -> Value {
+        json!({
+            "AWSTemplateFormatVersion": "2010-09-09",
+            "Description": "What headwarden calls. Made by: headwarden iam-policy --format cloudformation",
+            "Parameters": { "RoleName": { "Type": "String", "Description": ROLE } },
+            "Resources": { "Headwarden": {
+                "Type": "AWS::IAM::Policy",
+                "Properties": { "PolicyName": "headwarden", "Roles": [{ "Ref": "RoleName" }], "PolicyDocument": self },
+            } },
+        })
+    }
+
+    pub fn terraform(&self) -> String {
+        let document = format!("{:#}", json!(self)).replace('\n', "\n  ");
+        format!(
+            "# Made by: headwarden iam-policy --format terraform\n\
+             variable \"headwarden_role_name\" {{\n  type        = string\n  description = \"{ROLE}\"\n}}\n\n\
+             resource \"aws_iam_role_policy\" \"headwarden\" {{\n  name = \"headwarden\"\n  role = var.headwarden_role_name\n  \
+             policy = jsonencode({document})\n}}\n"
+        )
+    }
 }
 
 /// What stands in for a cluster that is not known, or does not exist yet.

@@ -27,6 +27,8 @@ pub enum Cause {
     AwsPermissions,
     #[strum(serialize = "aws.network")]
     AwsNetwork,
+    #[strum(serialize = "headwarden.backup")]
+    HeadwardenBackup,
     #[strum(serialize = "headwarden.breaker")]
     HeadwardenBreaker,
     #[strum(serialize = "hyperpod.agent")]

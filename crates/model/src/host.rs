@@ -57,6 +57,21 @@ pub trait Host: Send + Sync {
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault>;
 
+    /// The names in the directory of backups, which must be root's alone.
+    async fn backups(&self, dir: &Path) -> Result<Vec<String>, Fault>;
+
+    /// Copies one of them to the local file `to`, if it is root's alone.
+    async fn fetch_backup(&self, dir: &Path, name: &str, to: &Path) -> Result<(), Fault>;
+
+    /// Copies the local file `from` there, whole or not at all, and only then removes the `outdated`.
+    async fn store_backup(
+        &self,
+        dir: &Path,
+        name: &str,
+        from: &Path,
+        outdated: &[String],
+    ) -> Result<(), Fault>;
+
     async fn space(&self, dir: &Path) -> Result<Space, Fault>;
 
     /// The whole lines that a log has gained since `from`, across a rotation.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{ClusterRef, GroupName, InstanceId, InstanceType};
+use crate::{ClusterRef, GroupName, InstanceId, InstanceType, words};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inventory {
@@ -16,8 +16,16 @@ pub struct Member {
     pub address: String,
     pub group: GroupName,
     pub instance_type: Option<InstanceType>,
-    /// slurm.conf must have a line for it. A login node may or may not have one.
-    pub computes: bool,
+    pub role: NodeRole,
+}
+
+words! {
+    pub enum NodeRole {
+        Controller,
+        /// slurm.conf may or may not have a line for it.
+        Login,
+        Compute,
+    }
 }
 
 #[derive(Deserialize)]
@@ -86,7 +94,7 @@ impl Inventory {
 
         let mut members = Vec::new();
         for group in file.instance_groups.unwrap_or_default() {
-            let computes = group.computes(&roles);
+            let role = group.role(&roles);
             let instance_type = group.instance_type.and_then(|name| name.parse().ok());
             // An instance that is still launching has no address yet, and no line in slurm.conf.
             members.extend(group.instances.into_iter().flatten().filter_map(|instance| {
@@ -95,7 +103,7 @@ impl Inventory {
                     address: instance.customer_ip_address.filter(|address| !address.is_empty())?,
                     group: group.name.as_str().into(),
                     instance_type: instance_type.clone(),
-                    computes,
+                    role,
                 })
             }));
         }
@@ -104,18 +112,20 @@ impl Inventory {
 }
 
 impl InstanceGroup {
-    fn computes(&self, roles: &Roles) -> bool {
-        match (
+    fn role(&self, roles: &Roles) -> NodeRole {
+        let (name, node_type) = (
+            self.name.to_lowercase(),
             self.slurm_config.as_ref().and_then(|slurm| slurm.node_type.as_deref()),
-            &roles.controller_group,
-        ) {
-            (Some(node_type), _) => node_type == "Compute",
-            (None, Some(controllers)) => {
-                self.name != *controllers && Some(&self.name) != roles.login_group.as_ref()
-            }
-            (None, None) => {
-                !["controller", "login"].iter().any(|role| self.name.to_lowercase().contains(role))
-            }
+        );
+        match (node_type, &roles.controller_group) {
+            (Some("Controller"), _) => NodeRole::Controller,
+            (Some("Compute"), _) => NodeRole::Compute,
+            (Some(_), _) => NodeRole::Login,
+            (None, Some(controllers)) if self.name == *controllers => NodeRole::Controller,
+            (None, Some(_)) if Some(&self.name) == roles.login_group.as_ref() => NodeRole::Login,
+            (None, None) if name.contains("controller") => NodeRole::Controller,
+            (None, None) if name.contains("login") => NodeRole::Login,
+            (None, _) => NodeRole::Compute,
         }
     }
 }
@@ -139,8 +149,8 @@ mod tests {
         assert_eq!(inventory.cluster.region, "us-west-2");
         assert_eq!(inventory.cluster.log_group(), "/aws/sagemaker/Clusters/ml/abcd");
         let members: Vec<_> =
-            inventory.members.iter().map(|m| (m.address.as_str(), m.computes)).collect();
-        assert_eq!(members, [("10.0.0.1", false), ("10.0.0.2", true)]);
+            inventory.members.iter().map(|m| (m.address.as_str(), m.role)).collect();
+        assert_eq!(members, [("10.0.0.1", NodeRole::Controller), ("10.0.0.2", NodeRole::Compute)]);
     }
 
     #[test]

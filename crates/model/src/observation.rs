@@ -29,7 +29,8 @@ words! {
         LifecycleLogs,
         LifecycleStreams,
         HealthLogs,
-        Offerings,
+                Offerings,
+        Backup,
     }
 }
 

@@ -57,6 +57,7 @@ pub struct World {
     pub activity: Observation<Activity>,
     pub detections: Observation<Vec<Detection>>,
     pub survey: Observation<Survey>,
+    pub backup: Observation<()>,
     pub history: History,
     pub policy: Arc<Policy>,
     pub controls: Arc<Controls>,
@@ -104,6 +105,7 @@ sights! {
     ClusterEvents => activity,
     HealthLogs => detections,
     Offerings => survey,
+    Backup => backup,
 }
 
 impl World {

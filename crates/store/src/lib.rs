@@ -2,6 +2,7 @@
 //!
 //! Reads go through the [`Store`]. Writes go through a [`Transaction`], of which there is one at a time.
 
+pub mod backup;
 mod controls;
 mod cursors;
 mod events;

@@ -10,8 +10,9 @@ use sqlx::sqlite::{
 };
 
 use crate::Store;
+use crate::backup::{DATABASE, take_incoming};
 
-static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
+pub(crate) static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -30,7 +31,7 @@ pub enum OpenError {
 impl Store {
     /// Opens or creates `headwarden.db` in `dir`, and keeps other daemons out until it is dropped.
     pub async fn open(dir: &Path) -> Result<Self, OpenError> {
-        let path = dir.join("headwarden.db");
+        let path = dir.join(DATABASE);
         let unusable = |error: &dyn std::fmt::Display| OpenError::Unusable {
             path: path.clone(),
             reason: error.to_string(),
@@ -46,6 +47,7 @@ impl Store {
             TryLockError::WouldBlock => OpenError::InUse(dir.to_owned()),
             TryLockError::Error(error) => unusable(&error),
         })?;
+        take_incoming(dir).map_err(|error| unusable(&error))?;
         // SQLite gives its log the mode of this file.
         let is_new = private_file(&path)
             .and_then(|file| file.metadata())

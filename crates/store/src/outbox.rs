@@ -1,4 +1,4 @@
-use headwarden_model::Notice;
+use headwarden_model::{IncidentId, Notice};
 use sqlx::types::Json;
 
 use crate::{Result, Store, Transaction};
@@ -38,6 +38,14 @@ impl Store {
         );
         let rows = query.bind(channel).bind(after).bind(limit).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().map(|(id, Json(notice))| (id, notice)).collect())
+    }
+
+    /// The incidents that some channel has yet to hear of.
+    pub async fn incidents_in_outbox(&self) -> Result<Vec<IncidentId>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT body ->> 'incident' FROM outbox WHERE body ->> 'kind' IN ('incident-opened', 'incident-grew')",
+        );
+        Ok(query.fetch_all(&self.readers).await?.into_iter().map(IncidentId).collect())
     }
 
     pub async fn queue_length(&self, channel: &str) -> Result<u32> {

@@ -3,6 +3,7 @@
 //! Users' scripts depend on these names: add fields freely, and never rename or remove one.
 
 mod alerts;
+mod backup;
 mod capacity;
 mod conf;
 mod controls;
@@ -19,6 +20,7 @@ use headwarden_model::Captured;
 use serde::{Deserialize, Serialize};
 
 pub use alerts::*;
+pub use backup::*;
 pub use capacity::*;
 pub use conf::*;
 pub use controls::*;

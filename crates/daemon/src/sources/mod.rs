@@ -1,5 +1,6 @@
 //! One poller for each [`Source`](headwarden_model::Source).
 
+mod backup;
 mod cluster_events;
 mod conf;
 mod controller;
@@ -38,6 +39,7 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon.start_polling(host::Hazards).await?;
     daemon.start_polling(runbooks::Files).await?;
     daemon.start_polling(slurm::Backlog).await?;
+    daemon.start_polling(backup::Backups::default()).await?;
     daemon.start_polling(conf::Conf::default()).await?;
     daemon
         .start_polling(controller::Controllers::new(cursor(daemon, Source::Controller).await?))

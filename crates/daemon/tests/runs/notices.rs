@@ -293,3 +293,36 @@ fn a_test_reaches_every_channel_and_leaves_no_page_open() {
     );
     receiver.first("/slack", "TEST");
 }
+
+#[test]
+fn a_loaded_backup_goes_on_with_no_run_sends_no_old_message_and_still_pages_what_holds() {
+    use headwarden_model::RunState::*;
+    use headwarden_store::backup::{INCOMING, Label, copy};
+
+    let receiver = Receiver::new();
+    receiver.refuse(Some(StatusCode::SERVICE_UNAVAILABLE));
+    let mut rig = receiver.rig();
+    let running = rig.run(on(Runbook::RebootNode, &[2])).id;
+    rig.until_it_says(running, "still has 1 job");
+    rig.head.stop("munge");
+    let waiting = rig.waiting("Start munge");
+    until("the page", || {
+        rig.status().deliveries.into_iter().find(|it| it.channel == "pager" && it.queued > 0)
+    });
+    let (label, state) =
+        (Label { cluster: "ml".into(), made_at: jiff::Timestamp::now() }, rig.state_dir());
+    rig.call(async |_| copy(&state, &state.join(INCOMING), &label).await).unwrap();
+
+    rig.crash();
+    receiver.refuse(None);
+    rig.start();
+    rig.until_run(running, NeedsOperator);
+    rig.until_run(waiting, Expired);
+    assert!(rig.waiting("Start munge").0 > waiting.0 + 1000);
+    let page = receiver.first("/pager", "munge is stopped");
+    assert!(
+        page["payload"]["timestamp"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap()
+            > label.made_at
+    );
+    assert_eq!(receiver.bodies("/pager").len(), 1);
+}

@@ -55,6 +55,7 @@ impl Rig {
         let mut config = Config::parse(&format!("{off}\n{toml}")).expect("the configuration");
         config.slurm.poll = Duration::from_millis(200);
         (config.jobs.poll, config.aws.poll) = (config.slurm.poll, config.slurm.poll);
+        config.paths.state_dir = dir.path().join("state");
         config.paths.rules_dir = dir.path().join("rules.d");
         config.paths.runbooks_dir = dir.path().join("runbooks.d");
         Self { head, config, cloud: None, running: None, dir }

@@ -64,6 +64,7 @@ pub const ALL: &[Check] = &[
     Check { name: "recoveries", run: recoveries::under_way },
     Check { name: "hardware", run: hardware::faulty },
     Check { name: "aws-access", run: access::lost },
+    Check { name: "backup", run: own::backup },
     Check { name: "breaker", run: own::breaker },
 ];
 

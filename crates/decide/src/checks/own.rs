@@ -1,9 +1,31 @@
 //! What is wrong with headwarden itself.
 
-use headwarden_model::{Blind, Cause, World};
+use std::time::Duration;
+
+use headwarden_model::{Blind, Cause, SightState, World};
 
 use super::{CLEAR, Report, Verdict};
 use crate::words::list;
+
+/// Longer than a shared file system takes to be mounted after a boot.
+const BACKUP_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+pub fn backup(world: &World) -> Result<Verdict, Blind> {
+    let sight = &world.backup.sight;
+    match &sight.state {
+        _ if sight.is_fresh() || sight.is_off() => CLEAR,
+        SightState::Failed { fault, lasted } if *lasted >= BACKUP_PATIENCE => Report::new(
+            Cause::HeadwardenBackup,
+            "backup-failing",
+            world.head(),
+            format!("no backup is made, so patching would wipe the history: {fault}"),
+        )
+        .evidence(&fault.detail)
+        .say("Check that backup.dir is mounted, exists and is root's alone.")
+        .alone(),
+        _ => Err(Blind),
+    }
+}
 
 pub fn breaker(world: &World) -> Result<Verdict, Blind> {
     let breaker = &world.controls.breaker;

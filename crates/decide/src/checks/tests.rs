@@ -311,3 +311,15 @@ fn the_queue_for_slurmdbd_pages_before_it_overflows() {
     check(queued(2500), &["ticket slurm.accounting dbd-queue-filling"]);
     check(queued(7500), &["page slurm.accounting dbd-queue-filling"]);
 }
+
+#[test]
+fn a_backup_that_keeps_failing_is_a_ticket_and_never_makes_health_unknown() {
+    let failing = |minutes: u64| {
+        healthy().with(|world| {
+            world.backup.fail(Fault::unreachable("hung"), Duration::from_secs(60 * minutes))
+        })
+    };
+    assert_eq!(crate::ledger::health(&failing(1), &[]), Health::Ok);
+    check(failing(14), &[]);
+    check(failing(15), &["ticket headwarden.backup backup-failing"]);
+}

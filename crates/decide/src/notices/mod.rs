@@ -44,6 +44,11 @@ impl Told {
             .collect()
     }
 
+    /// It is told again if it is still open.
+    pub fn forget(&mut self, id: IncidentId) {
+        self.incidents.remove(&id);
+    }
+
     /// It goes out even during a silence or maintenance, so that no pager keeps an alert open.
     pub fn resolved(
         &mut self,

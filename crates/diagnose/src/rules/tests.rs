@@ -42,6 +42,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
     assert_eq!(
         without,
         [
+            &Cause::HeadwardenBackup,
             &Cause::HeadwardenBreaker,
             &Cause::HyperpodAgent,
             &Cause::HyperpodScaling,

@@ -85,3 +85,27 @@ async fn someone_who_is_denied_everything_still_gets_a_policy() {
         CLUSTER_ARN
     );
 }
+
+#[tokio::test]
+async fn the_snippets_in_deploy_are_what_the_command_prints() {
+    let rig = Rig::new().await;
+    for (format, file) in
+        [("cloudformation", "iam-policy.cfn.json"), ("terraform", "iam-policy.tf")]
+    {
+        let kept = std::fs::read_to_string(format!(
+            "{}/../../deploy/hyperpod/{file}",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
+        assert_eq!(
+            text(&rig.run(&format!("iam-policy --format {format}")).await.stdout),
+            kept,
+            "print {file} again"
+        );
+    }
+    let template = rig.json(&format!("{POLICY} --format cloudformation")).await;
+    assert_eq!(
+        template["Resources"]["Headwarden"]["Properties"]["PolicyDocument"],
+        rig.json(POLICY).await
+    );
+}

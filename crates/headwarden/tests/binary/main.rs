@@ -4,6 +4,7 @@
 
 mod access;
 mod api;
+mod backup;
 mod bad_input;
 mod batch;
 mod capacity;
@@ -17,4 +18,5 @@ mod preflight;
 mod rig;
 mod sagemaker;
 mod signals;
+mod stream;
 mod zones;

@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -5,6 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 const HEADNODE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/lab/headnode");
+
+pub const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -60,6 +63,19 @@ impl Lab {
         self.sh(&format!(
             "mkdir -p /etc/headwarden; cat >/etc/headwarden/config.toml <<'END'\n{toml}\nEND"
         ));
+    }
+
+    /// Where a path of the lab is on this machine.
+    pub fn path(&self, inside: &str) -> PathBuf {
+        format!("{}{inside}", text(&headnode(&["root", &self.0]).stdout)).into()
+    }
+
+    /// Copies files of the repository's `deploy` to /root.
+    pub fn bring(&self, files: &[&str]) {
+        for file in files.iter().map(Path::new) {
+            let to = self.path("/root").join(file.file_name().unwrap_or_default());
+            std::fs::copy(Path::new(DEPLOY).join(file), to).expect("a file of deploy");
+        }
     }
 
     pub fn attempt(&self, script: &str) -> Output {

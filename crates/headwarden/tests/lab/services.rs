@@ -234,7 +234,8 @@ fn a_plain_slurm_controller_runs_with_aws_off() {
             "lifecycle-logs",
             "lifecycle-streams",
             "health-logs",
-            "offerings"
+            "offerings",
+            "backup"
         ]
     );
     assert_eq!(status["cluster"], "ml-cluster");

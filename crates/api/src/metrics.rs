@@ -1,0 +1,155 @@
+//! The status for Prometheus. No label is a node, a job or any other name that comes and goes.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use headwarden_daemon::Daemon;
+use headwarden_model::{Health, RunState, Severity, VariantArray};
+use headwarden_wire::{Audience, SourceState, Status};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::Problem;
+
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn metrics(State(daemon): State<Arc<Daemon>>) -> Result<impl IntoResponse, Problem> {
+    let (status, mut text) = (daemon.status(Audience::Anonymous).await, String::new());
+    encode(&mut text, &gauges(&status, daemon.is_blind()).registry)
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))
+}
+
+struct Gauges {
+    registry: Registry,
+    cluster: String,
+}
+
+impl Gauges {
+    /// Samples with the same labels are added up.
+    fn add<const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&'static str; N],
+        samples: impl IntoIterator<Item = ([String; N], i64)>,
+    ) {
+        let family = Family::<Vec<(&str, String)>, Gauge>::default();
+        for (values, value) in samples {
+            let pairs = [("cluster", self.cluster.clone())]
+                .into_iter()
+                .chain(labels.into_iter().zip(values));
+            // The encoder writes values as they are, and these come from files that people write.
+            let pairs = pairs.map(|(label, value)| {
+                (label, value.replace(|c: char| c.is_control() || "\"\\".contains(c), "_"))
+            });
+            family.get_or_create(&pairs.collect()).inc_by(value);
+        }
+        self.registry.register(name, help, family);
+    }
+
+    fn one(&mut self, name: &str, help: &str, value: impl Into<i64>) {
+        self.add(name, help, [], [([], value.into())]);
+    }
+}
+
+fn gauges(status: &Status, is_blind: bool) -> Gauges {
+    let mut all = Gauges {
+        registry: Registry::with_prefix("headwarden"),
+        cluster: status.cluster.clone().unwrap_or_else(|| "unknown".to_owned()),
+    };
+    all.add(
+        "build",
+        "Always 1",
+        ["version", "simulated"],
+        [([status.version.clone(), status.simulated.to_string()], 1)],
+    );
+    let health = Health::VARIANTS
+        .iter()
+        .map(|health| ([health.to_string()], i64::from(*health == status.health)));
+    all.add("health", "1 for the state that the cluster is in", ["state"], health);
+    all.one("blind", "1 while Slurm could fail without that being seen and recorded", is_blind);
+
+    let none = Severity::VARIANTS.iter().map(|severity| ([severity.to_string()], 0));
+    all.add(
+        "incidents",
+        "Open incidents",
+        ["severity"],
+        none.chain(status.incidents.iter().map(|it| ([it.severity.to_string()], 1))),
+    );
+    let causes = status.incidents.iter().map(|it| ([it.cause.clone(), it.severity.to_string()], 1));
+    all.add(
+        "incidents_by_cause",
+        "Open incidents, for the causes that have any",
+        ["cause", "severity"],
+        causes,
+    );
+
+    let on = || status.sources.iter().filter(|source| source.state != SourceState::Off);
+    all.add(
+        "source_up",
+        "1 while a source can be read",
+        ["source"],
+        on().map(|it| ([it.name.clone()], i64::from(it.state == SourceState::Ok))),
+    );
+    let read = on().filter_map(|it| Some(([it.name.clone()], it.read_at?.as_second())));
+    all.add("source_read_timestamp_seconds", "When a source was last read", ["source"], read);
+
+    let nodes = status.nodes.iter().flat_map(|it| {
+        [("in-service", it.in_service), ("out-of-service", it.total - it.in_service)]
+    });
+    all.add(
+        "nodes",
+        "Slurm's nodes, while they can be read",
+        ["state"],
+        nodes.map(|(state, n)| ([state.to_owned()], n as i64)),
+    );
+    all.one(
+        "held_nodes",
+        "The nodes that headwarden keeps out of service",
+        status.held_nodes.len() as i64,
+    );
+    let instances = status
+        .hyperpod
+        .iter()
+        .flat_map(|it| [("current", it.current_count), ("target", it.target_count)]);
+    all.add(
+        "instances",
+        "HyperPod's instances, while they can be read",
+        ["kind"],
+        instances.map(|(kind, n)| ([kind.to_owned()], n.into())),
+    );
+
+    let runs = [RunState::WaitingApproval, RunState::Running].map(|state| {
+        ([state.to_string()], status.runs.iter().filter(|run| run.state == state).count() as i64)
+    });
+    all.add("runs", "Unfinished runs", ["state"], runs);
+    all.one("breaker_tripped", "1 until the breaker is reset", status.breaker.tripped);
+    all.one(
+        "maintenance",
+        "1 during maintenance of the whole cluster",
+        status.maintenance.iter().any(|it| it.nodes.is_empty()),
+    );
+    let channels = || {
+        status.deliveries.iter().map(|it| {
+            ([if it.kind == "heartbeat" { it.kind.clone() } else { it.channel.clone() }], it)
+        })
+    };
+    all.add(
+        "delivery_queued",
+        "Notices that a channel has yet to take",
+        ["channel"],
+        channels().map(|(name, it)| (name, it.queued.into())),
+    );
+    all.add(
+        "delivery_failing",
+        "1 while a channel fails",
+        ["channel"],
+        channels().map(|(name, it)| (name, it.failing_since.is_some().into())),
+    );
+    all
+}

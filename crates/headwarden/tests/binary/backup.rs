@@ -1,0 +1,178 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Output;
+
+use crate::capacity::assert_error;
+use crate::rig::{Rig, items, text, until, words};
+
+impl Rig {
+    async fn backup(&self, verb: &str, file: &str) -> Output {
+        self.run(&format!(
+            "backup --config {} {verb} {}",
+            self.path("config.toml").display(),
+            self.path(file).display()
+        ))
+        .await
+    }
+
+    /// Creating a token leaves a mark in the history that is easy to look for.
+    async fn mark(&self, name: &str) {
+        assert!(self.run(&format!("token create {name} --scope read")).await.status.success());
+    }
+
+    async fn marks(&self) -> Vec<String> {
+        items(&self.json("token list").await["items"]).map(|token| words(token, ["name"])).collect()
+    }
+
+    fn configure(&self, toml: &str) {
+        let old = fs::read_to_string(self.path("config.toml")).expect("the config");
+        fs::write(self.path("config.toml"), format!("{toml}\n{old}")).expect("the config");
+    }
+
+    fn scheduled_backups(&self) -> Vec<String> {
+        let entries = self.path("backups").read_dir().expect("the backups").flatten();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .filter(|name| name.ends_with(".db"))
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// Until every backup that the daemon keeps is from after this call.
+    async fn until_backed_up(&self) {
+        for _ in 0..4 {
+            let before = self.scheduled_backups();
+            until("a backup", async || {
+                self.scheduled_backups().iter().any(|name| !before.contains(name)).then_some(())
+            })
+            .await;
+        }
+    }
+
+    async fn lose_disk(&mut self) {
+        self.kill().await;
+        fs::remove_dir_all(self.path("state")).expect("the state");
+    }
+}
+
+async fn scheduled() -> Rig {
+    let mut rig = Rig::new().await;
+    fs::create_dir(rig.path("backups")).expect("the directory");
+    rig.configure(&format!("backup = {{ dir = {:?}, every = '200ms' }}", rig.path("backups")));
+    rig.start().await;
+    rig.mark("kept").await;
+    rig.until_backed_up().await;
+    rig
+}
+
+#[tokio::test]
+async fn a_backup_is_made_and_loaded_under_a_running_daemon_and_what_it_replaces_is_kept() {
+    let rig = Rig::started().await;
+    rig.mark("before").await;
+    assert!(rig.backup("create", "copy.db").await.status.success());
+    assert_eq!(rig.path("copy.db").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_error(&rig.backup("create", "copy.db").await, "it exists already");
+    rig.mark("after").await;
+
+    let said = text(&rig.backup("load", "copy.db").await.stdout);
+    assert_eq!(rig.marks().await, ["before"]);
+    let replaced = said.split_once("is kept as ").unwrap().1.trim().trim_end_matches('.');
+    assert!(text(&fs::read(replaced).unwrap()).contains("created the read token after"));
+}
+
+#[tokio::test]
+async fn a_file_that_is_damaged_foreign_or_not_roots_alone_changes_nothing() {
+    let rig = Rig::started().await;
+    rig.backup("create", "good.db").await;
+    rig.mark("after").await;
+    let good = fs::read(rig.path("good.db")).unwrap();
+    for (bytes, mode, expected) in [
+        (&good[..good.len() / 2], 0o600, "damaged"),
+        (b"not a database, and long enough to be taken for one", 0o600, "is no backup"),
+        (b"", 0o600, "is no backup"),
+        (&good, 0o666, "other than root can write"),
+    ] {
+        fs::write(rig.path("bad.db"), bytes).unwrap();
+        fs::set_permissions(rig.path("bad.db"), PermissionsExt::from_mode(mode)).unwrap();
+        assert_error(&rig.backup("load", "bad.db").await, expected);
+    }
+    assert_error(&rig.backup("load", "missing.db").await, "No such file");
+
+    let inventory = rig.path("resource_config.json");
+    fs::write(
+        &inventory,
+        fs::read_to_string(&inventory).unwrap().replace("abcd1234efgh", "zzzz9999zzzz"),
+    )
+    .unwrap();
+    assert_error(
+        &rig.backup("load", "good.db").await,
+        "it is of ml-cluster-abcd1234efgh, and this is ml-cluster-zzzz9999zzzz",
+    );
+    assert_eq!(rig.marks().await, ["after"]);
+    assert!(rig.backup("load --any-cluster", "good.db").await.status.success());
+    assert_eq!(rig.marks().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_backup_replaces_a_database_that_the_daemon_cannot_open() {
+    let mut rig = Rig::started().await;
+    rig.mark("kept").await;
+    rig.kill().await;
+    assert!(rig.backup("create", "copy.db").await.status.success());
+    fs::write(
+        rig.path("state/headwarden.db"),
+        "garbage that is long enough to be read as a header",
+    )
+    .unwrap();
+    assert!(rig.backup("load", "copy.db").await.status.success());
+    rig.start().await;
+    assert_eq!(rig.marks().await, ["kept"]);
+}
+
+#[tokio::test]
+async fn a_fresh_disk_adopts_the_newest_backup_that_is_whole() {
+    let mut rig = scheduled().await;
+    rig.lose_disk().await;
+    let names = rig.scheduled_backups();
+    assert!((3..=4).contains(&names.len()), "{names:?}");
+    fs::write(rig.path("backups").join(names.last().unwrap()), "cut short").unwrap();
+    rig.start().await;
+    assert_eq!(rig.marks().await, ["kept"]);
+    rig.until_backed_up().await;
+    until("the old ones to go", async || {
+        rig.scheduled_backups().iter().all(|name| !names.contains(name)).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_daemon_that_found_no_backup_at_its_start_names_them_and_never_pushes_them_out() {
+    let mut rig = scheduled().await;
+    rig.lose_disk().await;
+    let names = rig.scheduled_backups();
+    fs::rename(rig.path("backups"), rig.path("unmounted")).unwrap();
+    rig.start().await;
+    rig.until_source("backup", "unreachable").await;
+    fs::rename(rig.path("unmounted"), rig.path("backups")).unwrap();
+    rig.until_backed_up().await;
+    assert!(names.iter().all(|name| rig.scheduled_backups().contains(name)));
+    assert!(
+        rig.json("events --source headwarden").await.to_string().contains(names.last().unwrap())
+    );
+}
+
+#[tokio::test]
+async fn another_clusters_backup_is_not_adopted_whatever_it_is_called() {
+    let mut rig = scheduled().await;
+    rig.lose_disk().await;
+    let (inventory, anew) = (rig.path("resource_config.json"), |text: &str| {
+        text.replace("abcd1234efgh", "zzzz9999zzzz")
+    });
+    fs::write(&inventory, anew(&fs::read_to_string(&inventory).unwrap())).unwrap();
+    for name in rig.scheduled_backups() {
+        fs::rename(rig.path("backups").join(&name), rig.path("backups").join(anew(&name))).unwrap();
+    }
+    rig.start().await;
+    assert_eq!(rig.marks().await, [""; 0]);
+}

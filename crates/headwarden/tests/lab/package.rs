@@ -1,0 +1,109 @@
+//! The package, the lifecycle script, and the history across a patch.
+
+use std::process::Command;
+
+use crate::lab::{CONF, DEPLOY, Lab};
+
+const INSTALL: &str = "bash /root/install-headwarden.sh";
+
+/// A node with no headwarden, and the package and the lifecycle script in /root.
+fn bare() -> Lab {
+    let lab = Lab::boot();
+    lab.sh("rm /usr/local/bin/headwarden /etc/systemd/system/headwarden.service; systemctl daemon-reload");
+    let mut package = Command::new(format!("{DEPLOY}/package"));
+    let built = package
+        .args(["--binary", env!("CARGO_BIN_EXE_headwarden")])
+        .env("PACKAGE_DIR", lab.path("/root"))
+        .output()
+        .expect("deploy/package");
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    lab.bring(&["hyperpod/install-headwarden.sh"]);
+    lab
+}
+
+fn pid(lab: &Lab) -> String {
+    lab.sh("systemctl show --property=MainPID --value headwarden")
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn dpkg_starts_the_service_and_no_upgrade_or_removal_loses_its_data() {
+    let lab = bare();
+    lab.sh("dpkg -i /root/*.deb; systemctl is-enabled headwarden; systemctl is-active headwarden");
+    lab.sh("zgrep -q 'Start a run that waits' /usr/share/man/man1/headwarden-approve.1.gz; bash -n /usr/share/bash-completion/completions/headwarden");
+    lab.sh("systemctl start slurmd; headwarden token create kept --scope read");
+    lab.until_runs(&["restore-slurm-conf succeeded"]);
+
+    let before = pid(&lab);
+    lab.sh("dpkg-deb -R /root/*.deb /root/next; sed -i 's/^Version: .*/Version: 99/' /root/next/DEBIAN/control
+        dpkg-deb -Znone -b /root/next /root/next.pkg; dpkg -i /root/next.pkg; headwarden token list | grep kept");
+    assert_ne!(pid(&lab), before);
+    lab.sh("systemctl disable --now headwarden; dpkg -i /root/next.pkg; ! systemctl is-active headwarden");
+    lab.sh(&format!(
+        "dpkg --purge headwarden; test -s {CONF} -a -s /var/lib/headwarden/headwarden.db"
+    ));
+
+    lab.sh("tar -xzf /root/*.tar.gz -C /usr/local --strip-components=1 --no-overwrite-dir; systemctl enable --now headwarden");
+    assert_eq!(lab.runs(), ["restore-slurm-conf succeeded"]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_lifecycle_script_goes_by_the_nodes_role_and_never_fails() {
+    let lab = bare();
+    let with_roles = |json: &str| {
+        lab.sh(&format!("echo '{json}' >/root/provisioning_parameters.json; {INSTALL} 2>&1"))
+    };
+    assert!(
+        lab.sh(&format!("SAGEMAKER_RESOURCE_CONFIG_PATH=/none {INSTALL} 2>&1"))
+            .ends_with("provisioning goes on without it")
+    );
+    assert!(
+        with_roles(r#"{"controller_group": "other"}"#).ends_with("nothing to do on a compute node")
+    );
+    assert!(!lab.works("command -v headwarden"));
+    assert!(
+        with_roles(r#"{"controller_group": "other", "login_group": "controller-machine"}"#)
+            .ends_with("on this login node")
+    );
+    lab.sh("headwarden --version; ! systemctl is-enabled headwarden && ! systemctl is-active headwarden");
+
+    // apt-get holds dpkg's lock while it waits at its question.
+    lab.sh("dpkg --purge headwarden; systemd-run --quiet --unit=busy sh -c 'sleep 60 | apt-get remove munge'");
+    lab.until_works("(dpkg --configure -a 2>&1 || true) | grep lock");
+    lab.sh("systemd-run --quiet --on-active=15 --timer-property=AccuracySec=1s systemctl kill --signal=KILL busy");
+    assert!(with_roles("{}").ends_with("on this controller node"));
+    lab.until_healthy();
+    let before = pid(&lab);
+    assert!(with_roles("{}").ends_with("it is installed already"));
+    assert_eq!(pid(&lab), before);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_history_comes_through_a_patch_and_a_hung_mount_stalls_only_the_backup() {
+    let lab = bare();
+    lab.sh(&format!("mkdir -m 700 /fsx/hw; printf '[backup]\\ndir = \"/fsx/hw\"\\nevery = \"1s\"' >/root/headwarden.toml; {INSTALL}"));
+    lab.sh("systemctl start slurmd");
+    lab.until_runs(&["restore-slurm-conf succeeded"]);
+    lab.until_read_again("backup");
+    lab.sh(&format!(
+        "dpkg --purge headwarden; rm -r /var/lib/headwarden /etc/headwarden; {INSTALL}"
+    ));
+    assert_eq!(lab.runs(), ["restore-slurm-conf succeeded"]);
+
+    let before = pid(&lab);
+    lab.sh("headwarden backup create /root/copy.db; headwarden token create later --scope read; headwarden backup load /root/copy.db");
+    assert_eq!((lab.list("token list").len(), pid(&lab)), (0, before));
+
+    // A FUSE mount whose server never answers, and a fresh disk.
+    lab.sh("mknod /run/fuse c 10 229 || true; mount -o remount,dev /run
+        systemctl stop headwarden; rm -r /var/lib/headwarden
+        systemd-run --unit=server bash -c 'exec 9<>/run/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none /fsx/hw; sleep 600'");
+    lab.until_works("grep /fsx/hw /proc/mounts");
+    lab.start_daemon();
+    lab.until_works("headwarden status | grep 'backup (unreachable): .*does not answer'");
+    lab.sh("systemctl start slurmd");
+    lab.until_runs(&["restore-slurm-conf succeeded"]);
+    lab.sh("systemctl stop server");
+}

@@ -1,0 +1,121 @@
+//! Copies of the database, and how one takes its place.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::types::Json;
+use sqlx::{ConnectOptions, Connection};
+
+use crate::open::MIGRATIONS;
+use crate::{Result, Store, Transaction};
+
+pub const DATABASE: &str = "headwarden.db";
+
+/// A copy by this name in the state directory becomes the database when that is next opened.
+pub const INCOMING: &str = "incoming.db";
+
+const LABEL: &str = "backup";
+
+/// More ids than are given out between a backup and the loss of its disk. Nodes' reasons and pagers still hold those.
+const ID_GAP: i64 = 1000;
+
+/// What a copy says of itself. It stays in the database until the daemon has voided what the copy left unfinished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Label {
+    pub cluster: String,
+    pub made_at: Timestamp,
+}
+
+/// Copies the database in `dir` as of one moment, into a file that is empty. A daemon may be writing to it meanwhile.
+pub async fn copy(dir: &Path, to: &Path, label: &Label) -> Result<()> {
+    let mut source =
+        SqliteConnectOptions::new().filename(dir.join(DATABASE)).read_only(true).connect().await?;
+    sqlx::query("VACUUM INTO ?").bind(to.to_string_lossy()).execute(&mut source).await?;
+    source.close().await?;
+    // This commit also syncs the file, which VACUUM does not.
+    let mut copy = SqliteConnectOptions::new().filename(to).connect().await?;
+    let query = sqlx::query("INSERT OR REPLACE INTO cursors (name, value) VALUES (?, ?)");
+    query.bind(LABEL).bind(Json(label)).execute(&mut copy).await?;
+    Ok(copy.close().await?)
+}
+
+/// The label of a copy that is whole and that this release can open, or else why it is not one.
+pub async fn inspect(copy: &Path) -> std::result::Result<Label, String> {
+    let read = async {
+        let mut copy = SqliteConnectOptions::new()
+            .filename(copy)
+            .read_only(true)
+            .immutable(true)
+            .connect()
+            .await?;
+        let verdict: String =
+            sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut copy).await?;
+        let version: i64 = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")
+            .fetch_one(&mut copy)
+            .await?;
+        let query = sqlx::query_scalar("SELECT value FROM cursors WHERE name = ?").bind(LABEL);
+        let label: Option<Json<Label>> = query.fetch_optional(&mut copy).await?;
+        copy.close().await.map(|()| (verdict, version, label))
+    };
+    match read.await {
+        Err(error) => Err(format!("it is damaged, or is no backup: {error}")),
+        Ok((verdict, ..)) if verdict != "ok" => Err("it is damaged".to_owned()),
+        Ok((_, version, _)) if !MIGRATIONS.version_exists(version) => {
+            Err("a newer headwarden made it".to_owned())
+        }
+        Ok((.., label)) => label
+            .map(|Json(label)| label)
+            .ok_or("it was not made by \"headwarden backup create\"".to_owned()),
+    }
+}
+
+/// Where the database goes when the copy that is now incoming replaces it. The same after a crash half way.
+pub fn place_of_replaced(dir: &Path) -> io::Result<PathBuf> {
+    let incoming = dir.join(INCOMING).metadata()?;
+    Ok(dir.join(format!("replaced-{}.{}.db", incoming.mtime(), incoming.mtime_nsec())))
+}
+
+/// Called under the directory's lock, with the database closed.
+pub(crate) fn take_incoming(dir: &Path) -> io::Result<()> {
+    let Ok(aside) = place_of_replaced(dir) else { return Ok(()) };
+    // SQLite would apply the old log to the new file.
+    for ending in ["-wal", "-shm", ""] {
+        match fs::rename(
+            dir.join(format!("{DATABASE}{ending}")),
+            format!("{}{ending}", aside.display()),
+        ) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    fs::rename(dir.join(INCOMING), dir.join(DATABASE))?;
+    fs::File::open(dir)?.sync_all()
+}
+
+impl Store {
+    /// Set while this database is a copy that no daemon has taken over yet.
+    pub async fn label(&self) -> Result<Option<Label>> {
+        self.cursor(LABEL).await
+    }
+}
+
+impl Transaction {
+    /// Drops the label and the unsent notices, and skips the ids that the lost database may have given out.
+    pub async fn take_over_copy(&mut self) -> Result<()> {
+        sqlx::query("DELETE FROM cursors WHERE name = ?").bind(LABEL).execute(&mut *self.0).await?;
+        sqlx::query("DELETE FROM outbox").execute(&mut *self.0).await?;
+        let counters = "INSERT INTO sqlite_sequence SELECT column1, 0 FROM (VALUES ('runs'), ('incidents'), ('events'))
+            WHERE column1 NOT IN (SELECT name FROM sqlite_sequence)";
+        sqlx::query(counters).execute(&mut *self.0).await?;
+        let skip = sqlx::query(
+            "UPDATE sqlite_sequence SET seq = seq + ? WHERE name IN ('runs', 'incidents', 'events')",
+        );
+        skip.bind(ID_GAP).execute(&mut *self.0).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# A HyperPod lifecycle script: the service on controllers, the command on login nodes, and nothing on the rest.
+# It takes the .deb, and a headwarden.toml if there is one, from its own folder. It always exits with 0.
+
+here=$(dirname "$(readlink -f "$0")")
+say() { echo "install-headwarden: $*"; }
+
+if [[ ${1:-} != --install ]]; then
+  # HyperPod gives up on a node whose script fails or takes too long.
+  timeout --kill-after 10 300 bash "$0" --install </dev/null || say "not installed; provisioning goes on without it"
+  exit 0
+fi
+set -euo pipefail
+
+deb=$(find "$here" -maxdepth 1 -name "headwarden_*_$(dpkg --print-architecture).deb" | sort -V | tail -n 1)
+[[ $deb ]] || { say "$here has no package for this architecture"; exit 1; }
+
+unpacked=$(mktemp -d -p /var/tmp)
+trap 'rm -rf "$unpacked"' EXIT
+dpkg-deb --extract "$deb" "$unpacked"
+mapfile -t addresses < <(ip -o -4 address | awk '{ sub("/.*", "", $4); print $4 }')
+role=$("$unpacked/usr/bin/headwarden" role "${addresses[@]}" \
+  --resource-config "${SAGEMAKER_RESOURCE_CONFIG_PATH:-/opt/ml/config/resource_config.json}" \
+  --provisioning-parameters "$here/provisioning_parameters.json")
+
+case $role in
+  controller)
+    # Before the first start, which looks for a backup where this says.
+    if [[ -e $here/headwarden.toml && ! -e /etc/headwarden/config.toml ]]; then
+      install -D -m 644 "$here/headwarden.toml" /etc/headwarden/config.toml
+    fi
+    ;;
+  login) export HEADWARDEN_NO_SERVICE=1 ;;
+  *) say "nothing to do on a $role node"; exit 0 ;;
+esac
+
+is_installed() { [[ $(dpkg-query --show --showformat '${Status}' headwarden 2>/dev/null) == *' installed' ]]; }
+if is_installed && cmp -s "$unpacked/usr/bin/headwarden" /usr/bin/headwarden; then
+  say "it is installed already"
+  exit 0
+fi
+# unattended-upgrades often holds dpkg's lock on a new instance.
+until said=$(LC_ALL=C dpkg --install "$deb" 2>&1); do
+  [[ $said == *' lock'* ]] || { echo "$said"; exit 1; }
+  sleep 2
+done
+echo "$said"
+say "installed on this $role node"
