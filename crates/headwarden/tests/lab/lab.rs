@@ -227,6 +227,7 @@ impl Lab {
     /// Adds the partition `ops`, as an operator would, on the first node.
     pub fn add_partition(&self) {
         self.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=ops Nodes=ip-127-1-1-11' {CONF}; scontrol reconfigure"));
+        self.until_works("scontrol show partition ops");
     }
 
     /// Grows the cluster to three nodes as HyperPod does, and starts the new one.

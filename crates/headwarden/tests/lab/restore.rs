@@ -86,9 +86,9 @@ fn a_controller_frozen_by_a_reconfigure_without_its_file_is_freed() {
 fn an_edit_that_is_loaded_and_deleted_at_once_is_what_returns() {
     let lab = Lab::watched();
     // The file must not go while the controller is still in the middle of its reconfigure.
-    lab.sh(&format!(
-        "sed -i s/SlurmdTimeout=30/SlurmdTimeout=77/ {CONF}; scontrol reconfigure
-         scontrol show config | grep 'SlurmdTimeout *= 77'; mv {CONF} /root/expected"
+    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=77/ {CONF}; scontrol reconfigure"));
+    lab.until_works(&format!(
+        "scontrol show config | grep 'SlurmdTimeout *= 77'; mv {CONF} /root/expected"
     ));
     lab.until_runs(&["restore-slurm-conf succeeded"]);
     lab.sh(&format!("cmp {CONF} /root/expected"));

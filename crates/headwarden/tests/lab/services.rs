@@ -102,9 +102,10 @@ fn a_reconfigure_and_a_persons_drain_open_nothing() {
     let lab = Lab::boot();
     lab.configure("slurm.poll = '1s'\nincidents.hold_down = '0s'");
     lab.start_daemon();
-    lab.sh("for _ in 1 2 3; do scontrol reconfigure; done");
+    // slurmctld starts anew to reconfigure, and resets the connections that come meanwhile.
+    (0..3).for_each(|_| lab.until_works("scontrol reconfigure"));
     let reason = "fan \"2\" State=IDLE\nip-127-1-1-11|down|root|1|Not ours";
-    lab.sh(&format!("scontrol update node=ip-127-1-1-12 state=drain reason='{reason}'"));
+    lab.until_works(&format!("scontrol update node=ip-127-1-1-12 state=drain reason='{reason}'"));
     lab.until_read_again("nodes");
 
     assert_eq!(lab.incidents(), [""; 0]);
