@@ -101,8 +101,7 @@ impl Daemon {
         how: &str,
     ) -> Result<Vec<Maintenance>> {
         let _controls = self.controls.lock().await;
-        let (mut controls, open) =
-            (Controls::clone(&self.world().controls), self.board.borrow().open.clone());
+        let (mut controls, open) = (Controls::clone(&self.world().controls), self.open_incidents());
         let ended = take(&mut controls.maintenance);
         let notices: Vec<_> =
             ended.iter().map(|it| maintenance_ended(it, &open, Timestamp::now())).collect();

@@ -125,7 +125,7 @@ impl Daemon {
 
     /// Drops what keeps being rejected. A page that still stands goes to the back instead, since the fault may be a wrong key.
     async fn set_aside(&self, channel: &str, rejected: &[Notice]) -> headwarden_store::Result<()> {
-        let open = self.board.borrow().open.clone();
+        let open = self.open_incidents();
         let stands = |it: &&Notice| {
             it.severity == Severity::Page
                 && open.iter().any(|incident| Some(incident.id) == it.incident)
@@ -154,12 +154,11 @@ impl Daemon {
     async fn keep_beating(self: Arc<Self>, heartbeat: Heartbeat) {
         self.first_readings(&[Source::Nodes]).await;
         loop {
-            let outcome = match !self.is_blind() {
-                true => self.post.postman.beat(&heartbeat.url).await,
-                false => Err(Fault::unreachable(
-                    "it is withheld, since the daemon cannot see Slurm or cannot write",
-                )
-                .into()),
+            let outcome = if self.is_blind() {
+                let why = "it is withheld, since the daemon cannot see Slurm or cannot write";
+                Err(Fault::unreachable(why).into())
+            } else {
+                self.post.postman.beat(&heartbeat.url).await
             };
             self.note_delivery(HEARTBEAT, outcome.as_ref().err()).await;
             sleep(heartbeat.every).await;

@@ -240,7 +240,7 @@ impl Daemon {
 
     /// A run by `who`, tied to the open incident that it would fix.
     pub(crate) fn new_run(&self, plan: Plan, who: &str) -> Run {
-        let (open, world) = (self.board.borrow().open.clone(), self.world());
+        let (open, world) = (self.open_incidents(), self.world());
         let incident = open.iter().find(|incident| {
             headwarden_decide::policy::fixes(&world, incident).contains(&plan.request)
         });

@@ -199,6 +199,11 @@ impl Daemon {
             || ledger::is_blind(&self.world())
     }
 
+    /// A copy, so that the board is not borrowed across an await.
+    fn open_incidents(&self) -> Arc<[Incident]> {
+        self.board.borrow().open.clone()
+    }
+
     pub fn is_running_a_run(&self) -> bool {
         !self.runs.is_empty()
     }

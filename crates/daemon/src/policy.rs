@@ -58,7 +58,7 @@ impl Daemon {
     }
 
     async fn why_needless(&self, run: &Run) -> Option<(RunState, &'static str)> {
-        let (open, world) = (self.board.borrow().open.clone(), self.world());
+        let (open, world) = (self.open_incidents(), self.world());
         if world.now.duration_since(run.created_at) >= APPROVAL_LIFETIME {
             return Some((RunState::Expired, "nobody approved it in time"));
         }
@@ -138,7 +138,7 @@ impl Daemon {
             Some(run) => Some(run),
             None => self.store.last_run_for(incident.id, &fix.runbook).await?,
         };
-        let open = self.board.borrow().open.clone();
+        let open = self.open_incidents();
         let decision =
             match open.iter().find(|it| it.id == incident.id && fixes(&world, it).contains(fix)) {
                 Some(incident) => attend(&world, incident, &plan, last.as_ref()),

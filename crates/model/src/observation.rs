@@ -29,7 +29,7 @@ words! {
         LifecycleLogs,
         LifecycleStreams,
         HealthLogs,
-                Offerings,
+        Offerings,
         Backup,
     }
 }
