@@ -1,26 +1,26 @@
 //! Who is calling. The head node has many users, so loopback is not trust.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
+
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::serve::IncomingStream;
 use headwarden_daemon::{Caller, Daemon};
 use headwarden_model::{JobRecord, Scope};
-use headwarden_wire::{Audience, USER_HEADER};
+use headwarden_wire::{self as wire, Audience, USER_HEADER};
 use tokio::net::{TcpListener, UnixListener};
 
+use crate::browser::Names;
 use crate::{Problem, Token};
 
 pub struct Gate {
     pub token: Token,
-    pub hosts: Vec<String>,
+    pub names: Names,
     pub daemon: Arc<Daemon>,
 }
 
@@ -56,6 +56,9 @@ struct Known {
     scope: Scope,
 }
 
+/// Any caller, as they are known.
+pub struct Identity(pub wire::Caller);
+
 /// How much a caller may be shown.
 pub struct Reader(pub Audience);
 
@@ -80,12 +83,7 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    if matches!(peer, Peer::Tcp) && !gate.is_addressed(request.headers()) {
-        return Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            "the Host header is not a name of this daemon; add it to http.hosts",
-        ));
-    }
+    gate.names.vet(matches!(peer, Peer::Tcp), request.method(), request.headers())?;
     let known = gate.identify(peer, request.headers())?;
     request.extensions_mut().insert(known.clone());
     if request.method().is_safe() {
@@ -99,18 +97,6 @@ pub async fn admit(
 }
 
 impl Gate {
-    /// A web page can point a name of its own at loopback, but it cannot be served from an address.
-    fn is_addressed(&self, headers: &HeaderMap) -> bool {
-        let authority =
-            headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        authority.is_some_and(|authority| {
-            let host = authority.host().trim_matches(['[', ']']);
-            let names = self.hosts.iter().map(String::as_str).chain(["localhost"]);
-            host.parse::<IpAddr>().is_ok()
-                || names.into_iter().any(|name| name.eq_ignore_ascii_case(host))
-        })
-    }
-
     fn identify(&self, peer: Peer, headers: &HeaderMap) -> Result<Option<Known>, Problem> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if let Some(authorization) = text(header::AUTHORIZATION.as_str()) {
@@ -177,6 +163,16 @@ impl<S: Sync> FromRequestParts<S> for Trigger {
         } else {
             Caller::machine(name)
         }))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Identity {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let known = parts.extensions.get::<Option<Known>>().cloned().flatten();
+        let (name, scope) = known.map(|Known { name, scope }| (name, scope)).unzip();
+        Ok(Self(wire::Caller { name, scope }))
     }
 }
 

@@ -6,12 +6,13 @@ use std::str::FromStr;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
-
+use headwarden_model::{Event, EventId};
 use headwarden_store::Window;
-use headwarden_wire::Page;
+use headwarden_wire::{self as wire, Audience, Page};
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 
 use crate::Problem;
 
@@ -78,10 +79,15 @@ pub fn field<T: FromStr<Err: Display>>(
         .transpose()
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Paging {
+    /// The default is 100, and more than 1,000 counts as 1,000.
+    #[param(minimum = 1)]
     limit: Option<u32>,
+    /// The `next` of the page before.
     pub cursor: Option<String>,
+    /// An age such as `2h` or `7d`, a date or a time.
     since: Option<String>,
 }
 
@@ -94,15 +100,7 @@ impl Paging {
     }
 
     pub fn since(&self) -> Result<Option<Timestamp>, Problem> {
-        let invalid = || {
-            Problem::bad_request(
-                "since: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d",
-            )
-        };
-        self.since
-            .as_deref()
-            .map(|text| since(text, Timestamp::now()).ok_or_else(invalid))
-            .transpose()
+        self.since.as_deref().map(parse_since).transpose()
     }
 
     /// One row more than was asked for, which shows whether there is another page.
@@ -125,6 +123,26 @@ impl Paging {
         rows.truncate(limit);
         Ok(Page { items: rows.into_iter().map(show).collect(), next })
     }
+
+    pub fn events(
+        &self,
+        rows: Vec<(EventId, Event)>,
+        audience: Audience,
+    ) -> Result<Page<wire::Event>, Problem> {
+        self.page(
+            rows,
+            |(id, _)| id.to_string(),
+            |(id, event)| wire::Event::new(id, &event, audience),
+        )
+    }
+}
+
+pub fn parse_since(text: &str) -> Result<Timestamp, Problem> {
+    since(text, Timestamp::now()).ok_or_else(|| {
+        Problem::bad_request(
+            "since: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d",
+        )
+    })
 }
 
 fn since(text: &str, now: Timestamp) -> Option<Timestamp> {

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -7,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Global;
-use crate::locate::Target;
+use crate::locate::{self, Target};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -25,7 +26,16 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(target: Target, global: &Global) -> Result<Self> {
+    /// For reading, from the daemon that listens on `socket` unless the options name another.
+    pub fn to_read(socket: PathBuf, global: &Global) -> Result<Self> {
+        let is_named = global.demo || global.url.as_ref().is_some_and(|url| !url.is_empty());
+        Self::new(
+            if is_named { locate::daemon(global, false)? } else { Target::Socket(socket) },
+            global,
+        )
+    }
+
+    pub(crate) fn new(target: Target, global: &Global) -> Result<Self> {
         let is_demo = target.is_demo();
         // A proxy cannot reach the head node's loopback, and has no business with the token.
         let builder =

@@ -64,6 +64,16 @@ impl Output {
         self.print(backup, |_| show::text::block("", &text)).map(|()| ExitCode::SUCCESS)
     }
 
+    pub fn bundle(self, bundle: &wire::Bundle) -> Result<ExitCode> {
+        let mut text =
+            format!("Wrote {}, with {} files.\n", bundle.file.display(), bundle.files.len());
+        text.extend((!bundle.left_out.is_empty()).then_some("Left out:\n"));
+        text.extend(bundle.left_out.iter().map(|(name, why)| format!("  {name}: {why}\n")));
+        text +=
+            "Secrets are hidden as far as they can be told. Look through it before you send it.";
+        self.print(bundle, |_| show::text::block("", &text)).map(|()| ExitCode::SUCCESS)
+    }
+
     /// For what is JSON whoever reads it.
     pub fn json(self, value: &impl serde::Serialize) -> Result<ExitCode> {
         Self { json: true, ..self }.print(value, |_| String::new()).map(|()| ExitCode::SUCCESS)

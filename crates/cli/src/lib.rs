@@ -20,10 +20,10 @@ use headwarden_wire as wire;
 
 use args::RunbookCommand;
 pub use args::{
-    AwsOptions, BackupCommand, Cli, ClientCommand, Command, ConfCommand, Global, PolicyFormat,
-    PreflightArgs,
+    AwsOptions, BackupCommand, BundleArgs, Cli, ClientCommand, Command, ConfCommand, Global,
+    PolicyFormat, PreflightArgs,
 };
-use client::Client;
+pub use client::Client;
 pub use diagnose::run as diagnose;
 pub use job::run as job;
 pub use locate::demo_dir;
@@ -44,6 +44,10 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Events(events) => read::events(&client, out, events).await?,
         ClientCommand::Jobs { list, failed } => read::jobs(&client, out, list, failed).await?,
         ClientCommand::Nodes(list) => read::nodes(&client, out, list).await?,
+        ClientCommand::Node { id, extent } => read::node(&client, out, &id, extent).await?,
+        ClientCommand::Report { since } => {
+            out.print(&client.get(&["report"], &[("since", Some(since))]).await?, show::report)?;
+        }
         ClientCommand::Runs(list) => read::runs(&client, out, list).await?,
         ClientCommand::Runbook(RunbookCommand::List) => {
             out.print(

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::{Cli, Output};
@@ -13,7 +12,7 @@ const NAME: &str = "headwarden";
 
 fn script(shell: Shell) -> Vec<u8> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+    clap_complete::generate(shell, &mut Cli::documented(), NAME, &mut script);
     script
 }
 
@@ -33,7 +32,7 @@ pub fn write_manuals(share: &Path) -> Result<()> {
             std::fs::write(share.join(dir).join(name), script(shell))?;
         }
         std::fs::create_dir_all(share.join("man/man1"))?;
-        clap_mangen::generate_to(Cli::command(), share.join("man/man1"))
+        clap_mangen::generate_to(Cli::documented(), share.join("man/man1"))
     };
     write().with_context(|| format!("cannot write to {}", share.display()))
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::args::{Events, List};
+use crate::args::{Events, Extent, List};
 use crate::client::{Client, Query};
 use crate::direct::exit_code;
 use crate::{Output, show};
@@ -24,18 +24,20 @@ pub async fn status(client: &Client, out: Output) -> Result<ExitCode> {
     Ok(exit_code(status.health))
 }
 
-impl List {
+impl Extent {
     fn most(&self) -> Option<u32> {
         self.limit.or(self.since.is_none().then_some(DEFAULT_LIMIT))
     }
+}
 
+impl List {
     /// Prints the one item that was named, or else the list.
-    async fn print<T: DeserializeOwned + Serialize>(
+    async fn print<One: DeserializeOwned + Serialize, T: DeserializeOwned + Serialize>(
         &self,
         client: &Client,
         out: Output,
         (path, query): (&[&str], &Query<'_>),
-        one: impl FnOnce(&T, Timestamp) -> String,
+        one: impl FnOnce(&One, Timestamp) -> String,
         many: impl FnOnce(&[T], Timestamp) -> String,
     ) -> Result<()> {
         let now = Timestamp::now();
@@ -43,8 +45,8 @@ impl List {
             return out
                 .print(&client.get(&[path, &[id]].concat(), &[]).await?, |item| one(item, now));
         }
-        let query = [query, &[("since", self.since.clone())]].concat();
-        out.print(&client.list(path, &query, self.most()).await?, |page| {
+        let query = [query, &[("since", self.extent.since.clone())]].concat();
+        out.print(&client.list(path, &query, self.extent.most()).await?, |page| {
             many(&page.items, now)
                 + if page.next.is_some() {
                     "There are more; see --limit and --since.\n"
@@ -56,7 +58,7 @@ impl List {
 }
 
 pub async fn incidents(client: &Client, out: Output, list: List, all: bool) -> Result<()> {
-    let state = [("state", (all || list.since.is_some()).then(|| "all".to_owned()))];
+    let state = [("state", (all || list.extent.since.is_some()).then(|| "all".to_owned()))];
     list.print(client, out, (&["incidents"], &state), show::incident, show::incidents).await
 }
 
@@ -69,9 +71,18 @@ pub async fn jobs(client: &Client, out: Output, list: List, failed: bool) -> Res
     list.print(client, out, (&["jobs"], &query), show::job, show::jobs).await
 }
 
-pub async fn nodes(client: &Client, out: Output, list: List) -> Result<()> {
-    let list = List { limit: list.limit.or(Some(u32::MAX)), ..list };
+pub async fn nodes(client: &Client, out: Output, mut list: List) -> Result<()> {
+    list.extent.limit.get_or_insert(u32::MAX);
     list.print(client, out, (&["nodes"], &[]), show::node, show::nodes).await
+}
+
+pub async fn node(client: &Client, out: Output, id: &str, extent: Extent) -> Result<()> {
+    let node = client.get(&["nodes", id], &[]).await?;
+    let since = [("since", extent.since.clone())];
+    let page = client.list(&["nodes", id, "timeline"], &since, extent.most()).await?;
+    let story =
+        wire::NodeStory { node, timeline: page.items, timeline_is_cut: page.next.is_some() };
+    out.print(&story, |story| show::story(story, Timestamp::now()))
 }
 
 pub async fn versions(client: &Client, out: Output, list: List) -> Result<()> {
@@ -110,9 +121,10 @@ pub async fn events(
             .await;
     }
 
-    let filter = [&filter[..], &[("since", list.since.clone())]].concat();
+    let filter = [&filter[..], &[("since", list.extent.since.clone())]].concat();
     let mut after = None;
-    let mut events: Vec<wire::Event> = client.list(&["events"], &filter, list.most()).await?.items;
+    let mut events: Vec<wire::Event> =
+        client.list(&["events"], &filter, list.extent.most()).await?.items;
     loop {
         after = events.first().map(|event| event.id.clone()).or(after);
         let mut text = String::new();

@@ -201,6 +201,13 @@ impl Config {
         toml::from_str(text)
     }
 
+    /// Every secret that it holds or names, and that can be read.
+    pub async fn secrets(&self) -> Vec<String> {
+        let of_channels = self.notify.values().flat_map(Channel::secrets);
+        let all = of_channels.chain(self.heartbeat.as_ref().map(|it| &it.url));
+        futures::future::join_all(all.map(Secret::read)).await.into_iter().flatten().collect()
+    }
+
     pub fn policy(&self) -> Policy {
         let settings = || {
             self.runbooks.iter().map(|(runbook, settings)| (RunbookName::from(*runbook), settings))

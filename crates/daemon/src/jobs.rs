@@ -163,4 +163,5 @@ fn event(record: &JobRecord) -> Event {
     )
     .keyed(format!("{}/{}", attempt.id, attempt.submitted.as_second()))
     .quoting(detail)
+    .mentioning(job.node_names())
 }

@@ -65,7 +65,8 @@ impl Daemon {
         };
         let summary = format!("{} {} {what}", run.id, run.plan.request.runbook);
         let event = Event::new(world.now, "headwarden", SubjectKind::Run.called(run.id), &summary);
-        transaction.add_event(&event.quoting(reason.map(Captured::new))).await?;
+        let event = event.quoting(reason.map(Captured::new)).mentioning(run.plan.nodes().cloned());
+        transaction.add_event(&event).await?;
 
         let tripped = tripped_by(run, &world)
             .map(|breaker| Controls { breaker, ..Controls::clone(&world.controls) });

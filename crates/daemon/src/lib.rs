@@ -14,9 +14,11 @@ mod executor;
 mod history;
 mod jobs;
 mod journal;
+mod nodes;
 mod one_pass;
 mod policy;
 mod poll;
+mod report;
 mod review;
 mod sources;
 mod tokens;
@@ -90,6 +92,8 @@ pub struct Daemon {
     /// Taken last.
     told: Mutex<Told>,
     post: courier::Post,
+    /// Held while a report is made, which reads much of the store.
+    reporting: Mutex<()>,
     tokens: watch::Sender<Vec<NamedToken>>,
     /// The running runs that someone has cancelled.
     called_off: watch::Sender<BTreeMap<RunId, executor::Cancellation>>,
@@ -152,6 +156,7 @@ impl Daemon {
             post: courier::Post::new(edges.cloud.clone()),
             tokens: watch::Sender::new(store.tokens().await?),
             called_off: watch::Sender::default(),
+            reporting: Mutex::default(),
             stopping: CancellationToken::new(),
             config,
             store,

@@ -1,7 +1,5 @@
 //! What the API shows. None of it asks Slurm or AWS anything.
 
-use std::collections::BTreeMap;
-
 use headwarden_decide::held_by_us;
 use headwarden_decide::ledger::health;
 use headwarden_decide::runbooks::catalog;
@@ -110,50 +108,6 @@ impl Daemon {
             shown.runs.extend(self.store.run(*id).await?.map(|run| wire::Run::new(&run, audience)));
         }
         Ok(shown)
-    }
-
-    /// Every node by name, joined with its instance on the address in slurm.conf.
-    pub fn nodes(&self, audience: Audience) -> Result<Vec<wire::Node>> {
-        let world = self.world();
-        let nodes = world.nodes.last().ok_or_else(|| {
-            let why = world
-                .nodes
-                .sight
-                .fault()
-                .map_or("they have not been read yet", |fault| &fault.message);
-            Error::Unavailable(format!("the nodes are unknown: {why}"))
-        })?;
-        let configured =
-            world.usable_conf().map(|version| version.config.nodes()).unwrap_or_default();
-        let addresses: BTreeMap<_, _> =
-            configured.into_iter().filter_map(|node| Some((node.name, node.address?))).collect();
-        let members = world.inventory.last().into_iter().flat_map(|inventory| &inventory.members);
-        let members: BTreeMap<_, _> = members.map(|member| (&member.address, member)).collect();
-
-        let shown = nodes.iter().map(|(name, node)| {
-            let address = addresses.get(name.as_ref());
-            let member = address.and_then(|address| members.get(address));
-            let instance =
-                member.and_then(|member| world.fleet.fresh().ok()?.instances.get(&member.instance));
-            let reason = node.reason.as_ref();
-            wire::Node {
-                name: name.to_string(),
-                state: node.label(),
-                in_service: !node.is_out_of_service(),
-                reason: audience.show(reason.map(|reason| &reason.text)),
-                reason_by: audience.show(reason.and_then(|reason| reason.user.as_ref())),
-                reason_at: reason.and_then(|reason| reason.at),
-                address: address.cloned(),
-                instance_id: member.map(|member| member.instance.to_string()),
-                instance_type: member
-                    .and_then(|member| member.instance_type.as_ref())
-                    .map(ToString::to_string),
-                instance_status: instance.map(|instance| instance.status.to_string()),
-                group: member.map(|member| member.group.to_string()),
-                stale: !world.nodes.sight.is_fresh(),
-            }
-        });
-        Ok(shown.collect())
     }
 
     pub fn runbooks(&self, audience: Audience) -> Vec<wire::Runbook> {

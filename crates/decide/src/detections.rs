@@ -20,6 +20,8 @@ pub const MEMORY: SignedDuration = SignedDuration::from_hours(24);
 
 const MAX_KEPT: usize = 4096;
 
+const WITHDRAWN: &str = "is now: False";
+
 /// The instance that a report is about. The agent's names none, and its stream does.
 pub fn instance(report: &LogEvent) -> Option<InstanceId> {
     (Streams::HealthAgent.writer(&report.stream).map(|(_, instance)| instance))
@@ -36,18 +38,25 @@ fn remedy(text: &str) -> Option<Remedy> {
     }
 }
 
+/// Whether a report blames the instance, and not a program on it.
+pub fn tells_of_a_fault(text: &str, finding: &Finding) -> bool {
+    let is_the_programs = text.contains("UserAppError")
+        || (remedy(text).is_none() && finding.cause == Cause::GpuProgram);
+    !is_the_programs && !text.contains(WITHDRAWN)
+}
+
 /// Takes in a report, which may repeat an earlier one. Each instance keeps its gravest fault.
 ///
 /// `is_watched` says that its node has been watched since before the report.
 pub fn follow(known: &mut Vec<Detection>, report: &LogEvent, finding: Finding, is_watched: bool) {
     let (instance, text) = (instance(report), &report.message);
     let named = remedy(text);
-    if text.contains("is now: False") {
+    if text.contains(WITHDRAWN) {
         return known.retain(|it| {
             it.instance != instance || Some(it.remedy) != named || it.at > report.time
         });
     }
-    if text.contains("UserAppError") || (named.is_none() && finding.cause == Cause::GpuProgram) {
+    if !tells_of_a_fault(text, &finding) {
         return;
     }
     let new = Detection {

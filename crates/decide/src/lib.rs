@@ -20,6 +20,7 @@ pub mod notices;
 pub mod pending;
 pub mod policy;
 pub mod progress;
+pub mod report;
 pub mod runbooks;
 #[cfg(test)]
 mod scene;

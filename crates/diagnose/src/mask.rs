@@ -10,7 +10,7 @@ const SECRETS: [(&[&str], &str); 9] = [
     (
         &["pass", "pwd", "secret", "token", "sig", "credential", "key"],
         concat!(
-            r"(?:passw(?:or)?d|passphrase|[_-]pass|storagepass|_pwd|secret|token|signature|\bsig|credentials?",
+            r"(?:passw(?:or)?d|passphrase|[_-]pass|(?:storage|jobcomp|db)pass|_pwd|secret|token|signature|\bsig|credentials?",
             r"|(?:api|access|private|secret|account|license|encryption|auth)[_-]?key)(?:id|key|string|value)?(?:[_-]\w+)?",
             r#"\\?["']?\s*(?:=>?|:)\s*(\\?"[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
         ),
@@ -31,8 +31,11 @@ const SECRETS: [(&[&str], &str); 9] = [
     (&["://"], r"://[^/\s:@]*:([^/\s]+@)"),
     (&["akia", "asia"], r"(?-i)\bA[KS]IA([A-Z0-9]{16}\b(?:[\s,:]+[A-Za-z0-9/+]{40})?)"),
     (
-        &["hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "sk-", "xox", "nvapi-"],
-        r"(?-i)\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|nvapi-)([\w-]{20,})",
+        &[
+            "hf_", "hw_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "sk-", "xox",
+            "nvapi-",
+        ],
+        r"(?-i)\b(?:hf_|hw_(?:[0-9a-f]{8})|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|nvapi-)([\w-]{20,})",
     ),
     (
         &["eyj", "iqoj", "fwog", "hooks.slack"],

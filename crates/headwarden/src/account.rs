@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow};
 use headwarden_aws::{Access, Aws};
 use headwarden_cli::{Global, Output, PolicyFormat, PreflightArgs, warn};
+use headwarden_daemon::Config;
 use headwarden_host::{LocalHost, Processes};
 use headwarden_hyperpod::{find, iam, outlook, preflight};
 use headwarden_model::{Cloud, ClusterRef, Fault, FaultKind, Host, InstanceType};
@@ -25,7 +26,7 @@ pub struct Account {
 }
 
 impl Account {
-    pub async fn open(global: &Global) -> Result<Self> {
+    pub async fn open(global: &Global, config: &Config) -> Result<Self> {
         if global.demo {
             let simulator = sim::story::failed_account().await?;
             let aws = Aws::new(Access::Isolated { endpoint: simulator.endpoint().to_owned() });
@@ -38,8 +39,7 @@ impl Account {
                 simulator: Some(simulator),
             });
         }
-        let config = serve::config_if_readable();
-        let host = LocalHost::new(discover::layout(&config)?, Arc::new(Processes));
+        let host = LocalHost::new(discover::layout(config)?, Arc::new(Processes));
         let own = host.inventory().await.ok().map(|inventory| inventory.cluster);
 
         // On a cluster's node its own region stands in for one that the user has not chosen.
@@ -83,7 +83,7 @@ pub async fn capacity(
     cluster: Option<&str>,
     global: &Global,
 ) -> Result<ExitCode> {
-    let account = Account::open(global).await?;
+    let account = Account::open(global, &serve::config_if_readable()).await?;
     let (cluster, unread) = match cluster {
         None => (None, None),
         Some(name) => match account.find(name).await {
@@ -107,7 +107,7 @@ pub async fn capacity(
 }
 
 pub async fn preflight(args: &PreflightArgs, global: &Global) -> Result<ExitCode> {
-    let account = Account::open(global).await?;
+    let account = Account::open(global, &serve::config_if_readable()).await?;
     let inputs = preflight::Inputs {
         request: &args.file,
         vpc_config: args.vpc_config.as_deref(),
@@ -125,7 +125,7 @@ pub async fn iam_policy(
     format: PolicyFormat,
     global: &Global,
 ) -> Result<ExitCode> {
-    let account = Account::open(global).await?;
+    let account = Account::open(global, &serve::config_if_readable()).await?;
     let found = match (name, &account.own) {
         (Some(name), _) => account.find(name).await,
         (None, Some(own)) => Ok(own.clone()),

@@ -2,7 +2,7 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -24,8 +24,27 @@ pub async fn run(
     rules_dir: Option<PathBuf>,
     global: &Global,
 ) -> Result<ExitCode> {
-    let account = Account::open(global).await?;
-    let mut config = config();
+    let (config, out) = (config_or_defaults(None), Output::direct(global));
+    let account = Account::open(global, &config).await?;
+    if let Some(status) = look(&account, name, config, rules_dir, global).await? {
+        return out.check(&status);
+    }
+    let region = account.region().await?;
+    let clusters = account.aws.clusters(&region).await.map_err(one_line)?;
+    out.clusters(&wire::Clusters {
+        region,
+        clusters: clusters.into_iter().map(Into::into).collect(),
+    })
+}
+
+/// `None` if no cluster is named, and this machine is in none.
+pub async fn look(
+    account: &Account,
+    name: Option<&str>,
+    mut config: Config,
+    rules_dir: Option<PathBuf>,
+    global: &Global,
+) -> Result<Option<wire::Status>> {
     let around = Surroundings::real(&config, account.aws.clone())?;
     let is_head = account.simulator.is_none() && discover::is_head(&around).await;
 
@@ -34,10 +53,7 @@ pub async fn run(
         None => account.own.clone(),
     };
     if cluster.is_none() && !is_head {
-        let region = account.region().await?;
-        let clusters = account.aws.clusters(&region).await.map_err(one_line)?;
-        let clusters = clusters.into_iter().map(Into::into).collect();
-        return Output::direct(global).clusters(&wire::Clusters { region, clusters });
+        return Ok(None);
     }
     let remote = cluster.filter(|cluster| !is_head || account.own.as_ref() != Some(cluster));
     if remote.is_some() {
@@ -63,7 +79,7 @@ pub async fn run(
         state_dir: site.root_dir.clone(),
         ..site
     };
-    Output::direct(global).check(&Daemon::check_once(config, site, edges).await?)
+    Ok(Some(Daemon::check_once(config, site, edges).await?))
 }
 
 pub async fn conf(file: Option<PathBuf>, global: &Global) -> Result<ExitCode> {
@@ -77,7 +93,7 @@ pub async fn conf(file: Option<PathBuf>, global: &Global) -> Result<ExitCode> {
     // The throwaway controller runs as Slurm's user.
     std::fs::set_permissions(&scratch, Permissions::from_mode(0o711))?;
 
-    let mut config = if global.demo { Config::default() } else { config() };
+    let mut config = if global.demo { Config::default() } else { config_or_defaults(None) };
     config.aws.enabled = false;
     let aws = Arc::new(Aws::new(Access::Standard { profile: None }));
     let around = match global.demo {
@@ -100,8 +116,8 @@ pub async fn conf(file: Option<PathBuf>, global: &Global) -> Result<ExitCode> {
     })
 }
 
-fn config() -> Config {
-    serve::load_config(None).unwrap_or_else(|error| {
+pub fn config_or_defaults(given: Option<&Path>) -> Config {
+    serve::load_config(given).unwrap_or_else(|error| {
         warn(&format!("using the defaults, since {error}"));
         Config::default()
     })

@@ -20,10 +20,10 @@ use crate::logging;
 use crate::service::Service;
 use crate::surroundings::Surroundings;
 
-pub async fn run(listen: SocketAddr) -> Result<()> {
+pub async fn run(listen: SocketAddr, nodes: usize) -> Result<()> {
     let dir = demo_dir();
     let _claim = claim(&dir)?;
-    let outcome = run_in(&dir, listen).await;
+    let outcome = run_in(&dir, listen, nodes).await;
     fs::remove_dir_all(&dir)?;
     outcome
 }
@@ -55,10 +55,11 @@ fn claim(dir: &Path) -> Result<File> {
     Ok(lock)
 }
 
-async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
+async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
     logging::start();
-    let head = Arc::new(Head::new(&dir.join("cluster"), story::NODES)?);
-    let account = Account::start(story::NODES).await?;
+    let head = Arc::new(Head::new(&dir.join("cluster"), nodes)?);
+    story::populate(&head, nodes);
+    let account = Account::start(nodes).await?;
 
     let mut config = Config::default();
     config.http.listen = listen;
@@ -71,13 +72,13 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
     let mut service = Service::start(config, around).await?;
 
     let say = |text: &str| drop(Output::new(false).write(&format!("\n{text}\n")));
-    let suggestions = suggestions(service.address);
+    let suggestions = suggestions(service.address, &dir.join("state/token"));
     say(&format!(
         "This is the real daemon on a SIMULATED cluster: no AWS account and no Slurm is touched.\n{suggestions}"
     ));
     let daemon = service.daemon.clone();
     let play = async {
-        story::play(&head, &account, |event| say(&format!("* {event}"))).await?;
+        story::play(&head, &account, nodes, |event| say(&format!("* {event}"))).await?;
         say(&format!(
             "That is the whole story, and a run now waits for your approval. Ctrl-C ends the demo.\n{suggestions}"
         ));
@@ -86,7 +87,7 @@ async fn run_in(dir: &Path, listen: SocketAddr) -> Result<()> {
     let outcome = tokio::select! {
         outcome = service.run() => outcome.map(drop),
         outcome = play => outcome,
-        () = story::recover_nodes(&head) => Ok(()),
+        () = story::recover_nodes(&head, &account, nodes) => Ok(()),
         () = head.watch_units(|| daemon.wake(Source::Units)) => Ok(()),
     };
     service.stop().await;
@@ -110,11 +111,15 @@ pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings 
     }
 }
 
-fn suggestions(address: SocketAddr) -> String {
+fn suggestions(address: SocketAddr, token: &Path) -> String {
     // As it was started, since under `cargo run` it is not on the PATH.
     let program = std::env::args().next().unwrap_or_else(|| "headwarden".to_owned());
-    let commands = ["status", "incidents --all", "job 3", "events --follow", "conf diff", "runs"];
+    let commands =
+        ["status", "incidents --all", "job 3", "node ip-10-1-1-16", "report", "events --follow"];
     let lines: String =
         commands.iter().map(|command| format!("  {program} --demo {command}\n")).collect();
-    format!("Try these in another terminal:\n{lines}  curl http://{address}/v1/status")
+    format!(
+        "Try these in another terminal:\n{lines}Or open http://{address}/ and sign in with the token in {}",
+        token.display()
+    )
 }

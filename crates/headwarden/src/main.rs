@@ -2,6 +2,7 @@
 
 mod account;
 mod backup;
+mod bundle;
 mod check;
 mod demo;
 mod discover;
@@ -15,7 +16,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Parser;
 use headwarden_cli::{CANNOT, Cli, ClientCommand, Command, ConfCommand};
 use headwarden_jobs::{HELPER_COMMAND, serve_as_helper};
 
@@ -31,7 +31,7 @@ fn start() -> Result<ExitCode> {
         serve_as_helper()?;
         return Ok(ExitCode::SUCCESS);
     }
-    let cli = Cli::parse();
+    let cli = Cli::from_env();
     let runtime = runtime()?;
     let outcome = runtime.block_on(run(cli));
     // A thread that is stuck on a hung mount must not keep the process alive.
@@ -77,6 +77,7 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Serve { config, observe_only } => {
             serve::run(config.as_deref(), observe_only, global.aws).await.map(done)
         }
-        Command::Demo { listen } => demo::run(listen).await.map(done),
+        Command::Bundle(args) => bundle::run(args, &global).await,
+        Command::Demo { listen, nodes } => demo::run(listen, nodes.into()).await.map(done),
     }
 }

@@ -13,7 +13,7 @@ use headwarden_slurm_conf::{File, Snapshot};
 use tokio::sync::Mutex;
 
 use crate::conf_dir::ConfDir;
-use crate::text::{optional, read_rule_files, read_text};
+use crate::text::{optional, read_rule_files, read_tail, read_text};
 use crate::worker::{PATIENCE, Worker};
 use crate::{Runner, UnitNames, backups, follow, hazards, systemd, transient, trusted};
 
@@ -34,6 +34,11 @@ pub struct LocalHost {
 impl LocalHost {
     pub fn new(layout: Layout, runner: Arc<dyn Runner>) -> Self {
         Self { layout, runner, workers: Mutex::default() }
+    }
+
+    /// The end of a file, of up to `most` bytes.
+    pub async fn tail(&self, path: &Path, most: u64) -> Result<String, Fault> {
+        self.at("read", path, move |path| read_tail(&path, most)).await
     }
 
     /// Does blocking `work` on `path`, on that path's own worker.

@@ -1,6 +1,6 @@
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use headwarden_model::RuleFile;
@@ -35,6 +35,21 @@ pub fn read_bytes(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
 /// Reads a file that a person wrote: UTF-8, or whatever its byte order mark says.
 pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?.0).0.into_owned())
+}
+
+/// The whole lines among the last `most` bytes.
+pub(crate) fn read_tail(path: &Path, most: u64) -> io::Result<String> {
+    // Slurm's user owns its logs, and must not get root to publish another file in their place.
+    let link = path.symlink_metadata()?;
+    let (mut file, metadata) = open(path)?;
+    if link.uid() != 0 && link.uid() != metadata.uid() {
+        return Err(io::Error::other("it is a link to someone else's file"));
+    }
+    let start = file.seek(SeekFrom::Start(metadata.len().saturating_sub(most)))?;
+    let mut bytes = Vec::new();
+    file.take(most).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(if start == 0 { &text } else { text.split_once('\n').unwrap_or_default().1 }.to_owned())
 }
 
 /// The `*.toml` files of a directory, by name. An editor's hidden lock and backup files are not.

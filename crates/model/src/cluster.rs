@@ -46,6 +46,11 @@ impl ClusterRef {
         format!("/aws/sagemaker/Clusters/{}/{}", self.name, self.id)
     }
 
+    /// What Session Manager calls one of its instances.
+    pub fn ssm_target(&self, group: &GroupName, instance: &InstanceId) -> String {
+        format!("sagemaker-cluster:{}_{group}-{instance}", self.id)
+    }
+
     /// Where the CloudWatch console shows one of its streams.
     pub fn console_link(&self, stream: &str) -> String {
         let region = &self.region;

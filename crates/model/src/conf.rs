@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use headwarden_slurm_conf::{ACCOUNTING, Config, Snapshot};
 use jiff::Timestamp;
 
-use crate::{Captured, VersionId, words};
+use crate::{Captured, NodeName, VersionId, words};
 
 words! {
     /// Where a version was first found.
@@ -23,12 +24,21 @@ pub struct Version {
     pub digest: String,
     pub snapshot: Snapshot,
     pub config: Config,
+    addresses: OnceLock<BTreeMap<NodeName, String>>,
 }
 
 impl Version {
     pub fn new(id: VersionId, origin: Origin, seen_at: Timestamp, snapshot: Snapshot) -> Self {
         let (digest, config) = (snapshot.digest(), Config::new(&snapshot));
-        Self { id, origin, seen_at, digest, snapshot, config }
+        Self { id, origin, seen_at, digest, snapshot, config, addresses: OnceLock::new() }
+    }
+
+    /// Each node's `NodeAddr`. Thousands of lines are parsed for it, so that is done once.
+    pub fn addresses(&self) -> &BTreeMap<NodeName, String> {
+        self.addresses.get_or_init(|| {
+            let nodes = self.config.nodes().into_iter();
+            nodes.filter_map(|node| Some((node.name.into(), node.address?))).collect()
+        })
     }
 
     /// The path by which it includes the directory's accounting.conf, and not a namesake elsewhere.

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, words};
+use crate::{Captured, NodeName, words};
 
 words! {
     pub enum SubjectKind {
@@ -42,6 +42,8 @@ pub struct Event {
     pub subject: Subject,
     pub summary: String,
     pub detail: Option<Captured>,
+    /// The nodes whose timelines it is filed under, beside its subject's. It is not read back.
+    pub mentions: Vec<NodeName>,
 }
 
 impl Event {
@@ -58,6 +60,7 @@ impl Event {
             subject,
             summary: summary.into(),
             detail: None,
+            mentions: Vec::new(),
         }
     }
 
@@ -69,5 +72,10 @@ impl Event {
     #[must_use]
     pub fn quoting(self, detail: impl Into<Option<Captured>>) -> Self {
         Self { detail: detail.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn mentioning(self, nodes: impl IntoIterator<Item = NodeName>) -> Self {
+        Self { mentions: nodes.into_iter().collect(), ..self }
     }
 }

@@ -1,8 +1,9 @@
 //! HyperPod's resource_config.json.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{ClusterRef, GroupName, InstanceId, InstanceType, words};
+use crate::{ClusterRef, GroupName, InstanceId, InstanceType, NodeName, words};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inventory {
@@ -17,6 +18,17 @@ pub struct Member {
     pub group: GroupName,
     pub instance_type: Option<InstanceType>,
     pub role: NodeRole,
+}
+
+/// An instance's time behind a node's name. It lasts until the next one's begins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tenure {
+    pub node: NodeName,
+    pub instance: InstanceId,
+    pub address: String,
+    pub group: GroupName,
+    /// When it was first seen there.
+    pub since: Timestamp,
 }
 
 words! {

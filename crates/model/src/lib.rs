@@ -29,6 +29,7 @@ mod output;
 mod plan;
 mod preflight;
 mod queue;
+mod report;
 mod run;
 mod site_runbook;
 mod slurm;
@@ -62,6 +63,7 @@ pub use output::*;
 pub use plan::*;
 pub use preflight::*;
 pub use queue::*;
+pub use report::*;
 pub use run::*;
 pub use site_runbook::*;
 pub use slurm::*;
@@ -74,7 +76,7 @@ macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]

@@ -170,6 +170,9 @@ pub struct Reason {
     pub busy_at: Option<Timestamp>,
 }
 
+/// The states and flags of a node on which Slurm starts no job.
+pub const OUT_OF_SERVICE: [&str; 4] = ["down", "drain", "fail", "invalid_reg"];
+
 /// Like nodes share one value.
 pub type Nodes = BTreeMap<NodeName, Arc<Node>>;
 
@@ -180,7 +183,7 @@ impl Node {
 
     /// Slurm will start no job on it until something changes.
     pub fn is_out_of_service(&self) -> bool {
-        ["down", "drain", "fail", "invalid_reg"].iter().any(|word| self.has(word))
+        OUT_OF_SERVICE.iter().any(|word| self.has(word))
     }
 
     pub fn is_busy(&self) -> bool {

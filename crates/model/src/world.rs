@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use crate::{
     Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
     Detection, Disk, Fleet, Followed, Hazard, History, InstanceId, Inventory, Job, JobDetails,
-    JobLimits, Lifecycle, Loaded, NodeName, Nodes, Observation, Policy, Run, Service, Sight,
-    SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey, Unit, Units,
-    Version,
+    JobLimits, Lifecycle, Loaded, Member, NodeName, Nodes, Observation, Policy, Run, Service,
+    Sight, SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey, Unit,
+    Units, Version,
 };
 
 /// What does not change while the daemon runs.
@@ -118,20 +118,23 @@ impl World {
         from_hyperpod.or_else(|| self.usable_conf()?.config.get("ClusterName"))
     }
 
-    /// Each instance's name in Slurm. They are joined on the address, since a name need not show it.
-    pub fn node_names(&self) -> BTreeMap<InstanceId, NodeName> {
-        let configured =
-            self.usable_conf().map(|version| version.config.nodes()).unwrap_or_default();
-        let names: BTreeMap<_, _> =
-            configured.into_iter().filter_map(|node| Some((node.address?, node.name))).collect();
+    /// The instances that Slurm knows, by name. They are joined on the address, since a name need not show it.
+    pub fn members_by_node(&self) -> BTreeMap<NodeName, &Member> {
         let members = self.inventory.last().into_iter().flat_map(|inventory| &inventory.members);
-        members
-            .filter_map(|it| Some((it.instance.clone(), names.get(&it.address)?.into())))
+        let members: BTreeMap<_, _> = members.map(|member| (&member.address, member)).collect();
+        let addresses = self.usable_conf().into_iter().flat_map(|version| version.addresses());
+        addresses
+            .filter_map(|(name, address)| Some((name.clone(), *members.get(address)?)))
             .collect()
     }
 
+    /// Each instance's name in Slurm.
+    pub fn node_names(&self) -> BTreeMap<InstanceId, NodeName> {
+        self.members_by_node().into_iter().map(|(node, it)| (it.instance.clone(), node)).collect()
+    }
+
     pub fn instances_by_node(&self) -> BTreeMap<NodeName, InstanceId> {
-        self.node_names().into_iter().map(|(instance, node)| (node, instance)).collect()
+        self.members_by_node().into_iter().map(|(node, it)| (node, it.instance.clone())).collect()
     }
 
     pub fn running_runs(&self) -> impl Iterator<Item = &Run> {

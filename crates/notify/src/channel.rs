@@ -103,6 +103,15 @@ impl Channel {
             && later.iter().any(|it| it.thread == notice.thread && it.is_over)
     }
 
+    pub fn secrets(&self) -> Vec<&Secret> {
+        match &self.receiver {
+            Receiver::Slack { url } => vec![url],
+            Receiver::PagerDuty { routing_key, .. } => vec![routing_key],
+            Receiver::Sns { .. } => Vec::new(),
+            Receiver::Webhook { url, secret } => vec![url, secret],
+        }
+    }
+
     pub fn into_topic(self) -> Option<SnsTopic> {
         if let Receiver::Sns { topic } = self.receiver { Some(topic) } else { None }
     }

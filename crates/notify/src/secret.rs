@@ -15,7 +15,7 @@ pub enum Secret {
 
 impl Secret {
     /// A file is read each time, so that a new secret needs no restart.
-    pub(crate) async fn read(&self) -> Result<String, Fault> {
+    pub async fn read(&self) -> Result<String, Fault> {
         let file = match self {
             Self::Text(text) => return Ok(text.trim().to_owned()),
             Self::File { file } => file,

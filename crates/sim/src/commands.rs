@@ -117,10 +117,14 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
     // squeue and sacct have different words for a job with no end.
     let jobs = |no_end: &str| -> String {
         let line = |(id, job): (&u64, &Job)| match job.ending {
-            None => Some(format!("{id}|{}|{}|RUNNING|ubuntu|{no_end}\n", job.partition, job.node)),
-            Some((_, _, end)) => job
-                .is_completing()
-                .then(|| format!("{id}|{}|{}|COMPLETING|ubuntu|{end}\n", job.partition, job.node)),
+            None => Some(format!(
+                "{id}|{}|{}|RUNNING|ubuntu|{no_end}\n",
+                job.partition,
+                job.node_list()
+            )),
+            Some((_, _, end)) => job.is_completing().then(|| {
+                format!("{id}|{}|{}|COMPLETING|ubuntu|{end}\n", job.partition, job.node_list())
+            }),
         };
         state.jobs.iter().filter_map(line).collect()
     };

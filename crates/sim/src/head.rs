@@ -63,12 +63,16 @@ impl State {
         self.jobs.iter().filter(|(_, job)| job.ending.is_none())
     }
 
+    pub fn is_busy(&self, node: &str) -> bool {
+        self.running().any(|(_, job)| job.nodes.contains(node))
+    }
+
     /// Like the real controller, it ends the jobs whose node or partition is gone.
     pub fn load(&mut self, snapshot: Snapshot) {
         let config = Config::new(&snapshot);
         let (nodes, partitions) = (config.node_names(), config.partitions());
         let is_lost = |job: &Job| {
-            !nodes.contains(&job.node) || partitions.iter().all(|p| p.name != job.partition)
+            !job.nodes.is_subset(&nodes) || partitions.iter().all(|p| p.name != job.partition)
         };
         let lost =
             self.jobs.extract_if(.., |_, job| is_lost(job)).filter(|(_, job)| job.ending.is_none());
@@ -121,11 +125,15 @@ impl Head {
         self.dir.join("resource_config.json")
     }
 
+    /// The instance that a node has now.
+    pub fn instance(&self, node: usize) -> String {
+        instance_id(node + 0x10_0000 * lock(&self.state).replaced.get(&node).unwrap_or(&0))
+    }
+
     /// Changes the inventory, as a scaling operation does before the agent catches up.
     pub fn resize(&self, nodes: usize) -> io::Result<()> {
         lock(&self.state).nodes = nodes;
-        let replaced = lock(&self.state).replaced.clone();
-        let instance_id = |node| instance_id(node + 0x1000 * replaced.get(&node).unwrap_or(&0));
+        let instance_id = |node| self.instance(node);
         let instance = |id, address| json!({ "InstanceId": id, "CustomerIpAddress": address });
         let workers: Vec<_> =
             (1..=nodes).map(|node| instance(instance_id(node), address(node))).collect();

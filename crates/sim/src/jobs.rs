@@ -1,10 +1,12 @@
 //! The jobs, as `squeue` describes them field by field.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
 use crate::{Head, lock, node_name};
@@ -12,7 +14,7 @@ use crate::{Head, lock, node_name};
 #[derive(Clone)]
 pub(crate) struct Job {
     pub partition: String,
-    pub node: String,
+    pub nodes: BTreeSet<String>,
     started: i64,
     /// Its state, exit code and time.
     pub ending: Option<(&'static str, u32, i64)>,
@@ -22,10 +24,14 @@ impl Job {
     pub fn new(partition: &str, node: usize) -> Self {
         Self {
             partition: partition.to_owned(),
-            node: node_name(node),
+            nodes: [node_name(node)].into(),
             started: Timestamp::now().as_second(),
             ending: None,
         }
+    }
+
+    pub fn node_list(&self) -> String {
+        hostlist::compress(&self.nodes)
     }
 
     /// Only a restart of the controller ends one of these.
@@ -40,7 +46,12 @@ impl Head {
     }
 
     pub fn start_job(&self, id: u64, node: usize) {
-        lock(&self.state).jobs.insert(id, Job::new("dev", node));
+        self.start_wide_job(id, [node]);
+    }
+
+    pub fn start_wide_job(&self, id: u64, nodes: impl IntoIterator<Item = usize>) {
+        let nodes = nodes.into_iter().map(node_name).collect();
+        lock(&self.state).jobs.insert(id, Job { nodes, ..Job::new("dev", 0) });
     }
 
     pub fn end_job(
@@ -76,7 +87,8 @@ impl Head {
                 "UserName" => "ubuntu".to_owned(),
                 "Name" => "train".to_owned(),
                 "Partition" => job.partition.clone(),
-                "NodeList" | "BatchHost" => job.node.clone(),
+                "NodeList" => job.node_list(),
+                "BatchHost" => job.nodes.first().cloned().unwrap_or_default(),
                 "TimeLimit" => "UNLIMITED".to_owned(),
                 "BatchFlag" => "1".to_owned(),
                 "WorkDir" => dir.display().to_string(),

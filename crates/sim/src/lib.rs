@@ -28,7 +28,8 @@ pub const HOSTNAME: &str = "ip-10-1-0-4";
 
 /// The address of the compute node with this number, counted from 1.
 pub fn address(node: usize) -> String {
-    format!("10.1.1.{}", 10 + node)
+    let host = 10 + node;
+    format!("10.1.{}.{}", 1 + host / 256, host % 256)
 }
 
 pub fn node_name(node: usize) -> String {

@@ -40,7 +40,7 @@ impl Head {
         let name = node_name(node);
         let lost: Vec<_> = state
             .running()
-            .filter(|(_, job)| job.node == name)
+            .filter(|(_, job)| job.nodes.contains(&name))
             .map(|(id, _)| format!("job {id} was ended by a boot"))
             .collect();
         state.harm.extend(lost);
@@ -55,9 +55,9 @@ impl Head {
     pub fn recover_nodes(&self) -> io::Result<()> {
         let nodes = lock(&self.state).nodes;
         for node in 1..=nodes {
-            let is_idle = lock(&self.state).running().all(|(_, job)| job.node != node_name(node));
+            let is_idle = || !lock(&self.state).is_busy(&node_name(node));
             if let Some(reason) =
-                self.reason(node).filter(|reason| is_idle && reason.starts_with("Action:"))
+                self.reason(node).filter(|reason| reason.starts_with("Action:") && is_idle())
             {
                 self.boot_node(node, reason == "Action:Replace")?;
                 self.resume_node(node);
@@ -86,11 +86,7 @@ pub(crate) fn update(state: &mut State, words: &[&str]) -> Output {
             "resume" => {}
             flag => {
                 state.handed_over.extend((flag == "fail").then(|| node.clone()));
-                let base = if state.running().any(|(_, job)| job.node == node) {
-                    "allocated"
-                } else {
-                    "idle"
-                };
+                let base = if state.is_busy(&node) { "allocated" } else { "idle" };
                 state.held.insert(node, (format!("{base}+{flag}"), value("reason=").to_owned()));
             }
         }
@@ -120,9 +116,7 @@ pub(crate) fn sinfo(state: &State, end: &str) -> String {
                 "{state}|root|{}|{reason}",
                 jiff::Timestamp::now().as_second() / 3600 * 3600
             ),
-            None if state.running().any(|(_, job)| job.node == node) => {
-                "allocated|Unknown|Unknown|none".to_owned()
-            }
+            None if state.is_busy(&node) => "allocated|Unknown|Unknown|none".to_owned(),
             None => "idle|Unknown|Unknown|none".to_owned(),
         };
         groups.entry(columns).or_default().push(node);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use crate::{Account, AccountState, Head, Instance, instance_id, minutes_ago};
+use crate::{Account, AccountState, GROUP, Head, Instance, instance_id, minutes_ago, node_name};
 
 pub const NODES: usize = 8;
 
@@ -63,28 +63,60 @@ pub async fn failed_account() -> io::Result<Account> {
 
 const BEAT: Duration = Duration::from_secs(2);
 
-/// Plays a failed job and four incidents in about twenty seconds, saying what the cluster is about to do.
-pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Result<()> {
+const LOST_GPU: &str = r#"{"level":"info","msg":"NPD caught event: %v","details: ":{"severity":"warn","reason":"XidHardwareFailure","message":"Node condition NvidiaErrorTerminate is now: True, reason: XidHardwareFailure, message: \"NVRM: Xid (PCI:0000:b9:00): 79, GPU has fallen off the bus.\""},"HealthMonitoringAgentDetectionEvent":"HealthEvent"}"#;
+
+/// Gives the nodes past the story's own what a large cluster has on any day.
+pub fn populate(head: &Head, nodes: usize) {
+    let holds = [
+        ("down+not_responding", "Not responding"),
+        ("idle+drain", "Kill task failed"),
+        ("idle+drain", "fan noise, ticket 4411"),
+    ];
+    for (block, first) in (NODES + 1..=nodes).step_by(64).enumerate() {
+        let last = nodes.min(first + 63);
+        if block % 5 != 3 {
+            head.start_wide_job(100 + block as u64, first..=last);
+        } else {
+            let (state, reason) = holds[block / 5 % holds.len()];
+            (first..=last).step_by(23).for_each(|node| head.hold_node(node, state, reason));
+        }
+    }
+}
+
+/// Plays a failed job and five incidents in about twenty seconds, saying what the cluster is about to do.
+pub async fn play(
+    head: &Head,
+    account: &Account,
+    nodes: usize,
+    say: impl Fn(&str),
+) -> io::Result<()> {
     account.state().move_to_bare_zone();
     head.start_job(3, 3);
     sleep(BEAT).await;
+    say(&format!(
+        "A GPU of {} falls off the bus, and HyperPod replaces the instance.",
+        node_name(6)
+    ));
+    let stream = format!("SagemakerHealthMonitoringAgent/{GROUP}/{}", instance_id(6));
+    account.state().log_to(&stream, Timestamp::now(), LOST_GPU);
+    head.hold_node(6, "idle+fail", "Action:Replace");
     say("Job 3 dies with a wall of NCCL timeouts.");
     head.end_job(3, "FAILED", 1, &failed_training())?;
-    say("Someone scales the worker group from 8 to 16 nodes, in a zone that has no capacity.");
+    say("Someone doubles the worker group, in a zone that has no capacity.");
     let update = |status, target, message| account.state().report(status, target, message);
-    update("Updating", 2 * NODES, "");
+    update("Updating", 2 * nodes, "");
     sleep(BEAT).await;
-    update("RollingBack", 2 * NODES, NO_CAPACITY);
+    update("RollingBack", 2 * nodes, NO_CAPACITY);
     sleep(BEAT).await;
-    update("InService", NODES, NO_CAPACITY);
+    update("InService", nodes, NO_CAPACITY);
 
     sleep(BEAT).await;
     say("They settle for one more node, and its lifecycle script fails.");
     for line in FAILED_SCRIPT {
-        account.state().log(NODES + 1, Timestamp::now(), line);
+        account.state().log(nodes + 1, Timestamp::now(), line);
     }
-    account.state().instances.push(Instance::failed(NODES + 1, SCRIPTS_FAILED));
-    update("InService", NODES + 1, NO_CAPACITY);
+    account.state().instances.push(Instance::failed(nodes + 1, SCRIPTS_FAILED));
+    update("InService", nodes + 1, NO_CAPACITY);
 
     sleep(2 * BEAT).await;
     say("Someone restarts slurmd on the head node, which deletes slurm.conf.");
@@ -100,10 +132,21 @@ pub async fn play(head: &Head, account: &Account, say: impl Fn(&str)) -> io::Res
     Ok(())
 }
 
-/// Plays HyperPod's part in the reboots and replacements that the demo's user asks for. Never returns.
-pub async fn recover_nodes(head: &Head) {
+/// Plays HyperPod's part in every reboot and replacement. Never returns.
+pub async fn recover_nodes(head: &Head, account: &Account, nodes: usize) {
     loop {
-        sleep(2 * BEAT).await;
+        sleep(3 * BEAT).await;
+        let before: Vec<_> = (1..=nodes).map(|node| head.instance(node)).collect();
         let _ = head.recover_nodes();
+        for (old, new) in before.into_iter().zip((1..=nodes).map(|node| head.instance(node))) {
+            if old != new {
+                let mut account = account.state();
+                account
+                    .instances
+                    .iter_mut()
+                    .filter(|it| it.id == old)
+                    .for_each(|it| it.id.clone_from(&new));
+            }
+        }
     }
 }

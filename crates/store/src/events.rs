@@ -1,6 +1,7 @@
-use headwarden_model::{Captured, Event, EventId, InstanceId, Source, Subject};
+use headwarden_model::{Captured, Event, EventId, InstanceId, NodeName, Source, Subject};
 use jiff::Timestamp;
 use sqlx::sqlite::SqliteRow;
+use sqlx::types::Json;
 use sqlx::{QueryBuilder, Row};
 
 use crate::{Result, Store, Transaction, Window, time, unreadable};
@@ -29,7 +30,15 @@ impl Transaction {
         .bind(event.detail.as_ref().map(Captured::reveal))
         .execute(&mut *self.0)
         .await?;
-        Ok(inserted.rows_affected() == 1)
+        let is_new = inserted.rows_affected() == 1;
+        if is_new && !event.mentions.is_empty() {
+            sqlx::query("INSERT OR IGNORE INTO mentions SELECT value, ? FROM json_each(?)")
+                .bind(inserted.last_insert_rowid())
+                .bind(Json(&event.mentions))
+                .execute(&mut *self.0)
+                .await?;
+        }
+        Ok(is_new)
     }
 }
 
@@ -62,6 +71,51 @@ impl Store {
         }
         query.push(" ORDER BY id DESC LIMIT ").push_bind(window.limit);
         query.build().fetch_all(&self.readers).await?.iter().map(read).collect()
+    }
+
+    /// When the oldest event that is kept was stored, near enough.
+    pub async fn first_event_time(&self) -> Result<Option<Timestamp>> {
+        let query = sqlx::query_scalar("SELECT time FROM events ORDER BY id LIMIT 1");
+        query.fetch_optional(&self.readers).await?.map(time).transpose()
+    }
+
+    /// The next `limit` of one source's events after this id, oldest first.
+    pub async fn events_of(
+        &self,
+        source: Source,
+        after: EventId,
+        limit: u32,
+    ) -> Result<Vec<(EventId, Event)>> {
+        let query =
+            sqlx::query("SELECT * FROM events WHERE source = ? AND id > ? ORDER BY id LIMIT ?");
+        let query = query.bind(source.to_string()).bind(after.0).bind(limit);
+        query.fetch_all(&self.readers).await?.iter().map(read).collect()
+    }
+
+    /// The events of a node and of these instances, the latest in time first.
+    ///
+    /// Of a lifecycle log it has the start and the end, and not each line.
+    pub async fn timeline(
+        &self,
+        node: &NodeName,
+        instances: &[InstanceId],
+        window: Window,
+    ) -> Result<Vec<(EventId, Event)>> {
+        let query = sqlx::query(
+            "SELECT * FROM events WHERE id IN (
+                 SELECT id FROM events WHERE subject_id = ?1 AND subject_kind = 'node'
+                 UNION ALL SELECT event FROM mentions WHERE node = ?1
+                 UNION ALL SELECT events.id FROM json_each(?2) CROSS JOIN events ON subject_id = value
+                     WHERE summary != subject_id || ' logged')
+             AND +time >= ?3 AND (?4 IS NULL OR (+time, id) < (SELECT time, id FROM events WHERE id = ?4))
+             ORDER BY +time DESC, id DESC LIMIT ?5",
+        )
+        .bind(node.as_ref())
+        .bind(Json(instances))
+        .bind(window.earliest())
+        .bind(window.before)
+        .bind(window.limit);
+        query.fetch_all(&self.readers).await?.iter().map(read).collect()
     }
 
     /// What the nodes source said between two times, up to `limit` of the latest.
@@ -115,6 +169,7 @@ fn read(row: &SqliteRow) -> Result<(EventId, Event)> {
         subject: Subject { kind, id: row.try_get("subject_id")? },
         summary: row.try_get("summary")?,
         detail: row.try_get::<Option<&str>, _>("detail")?.map(Captured::whole),
+        mentions: Vec::new(),
     };
     Ok((EventId(row.try_get("id")?), event))
 }

@@ -13,6 +13,7 @@ mod outbox;
 mod page;
 mod retention;
 mod runs;
+mod tenures;
 mod versions;
 
 use std::fs::File;

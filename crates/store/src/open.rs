@@ -80,6 +80,15 @@ impl Store {
         Ok(Self { writer, readers, _lock: Some(Arc::new(lock)) })
     }
 
+    /// For another process than the daemon. It takes no lock, migrates nothing and cannot write.
+    pub async fn open_to_read(dir: &Path) -> Result<Self, OpenError> {
+        let path = dir.join(DATABASE);
+        let options = SqliteConnectOptions::new().filename(&path).read_only(true);
+        let readers = SqlitePoolOptions::new().max_connections(1).connect_with(options).await;
+        let readers = readers.map_err(|it| OpenError::Unusable { path, reason: it.to_string() })?;
+        Ok(Self { writer: readers.clone(), readers, _lock: None })
+    }
+
     /// A store that is gone when it is dropped. It has one connection, so a read waits for a transaction.
     pub async fn in_memory() -> crate::Result<Self> {
         let pool =

@@ -3,12 +3,17 @@ use crate::{Result, Store};
 /// Each statement drops the oldest rows past a count, and none drops anything still in use.
 ///
 /// Counts rather than ages, so that a clock that jumps forward erases nothing.
-const CAPS: [(&str, i64); 6] = [
+const CAPS: [(&str, i64); 7] = [
     ("DELETE FROM outbox WHERE id <= (SELECT max(id) FROM outbox) - ?", 20_000),
     ("DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?", 2_000_000),
     ("DELETE FROM incidents WHERE NOT holds AND id <= (SELECT max(id) FROM incidents) - ?", 50_000),
     ("DELETE FROM jobs WHERE ended IS NOT NULL AND id <= (SELECT max(id) FROM jobs) - ?", 200_000),
     ("DELETE FROM runs WHERE finished AND id <= (SELECT max(id) FROM runs) - ?", 50_000),
+    (
+        "DELETE FROM tenures
+         WHERE id NOT IN (SELECT max(id) FROM tenures GROUP BY node) AND id <= (SELECT max(id) FROM tenures) - ?",
+        20_000,
+    ),
     (
         "DELETE FROM conf_versions
          WHERE id NOT IN (SELECT version FROM conf_marks) AND id <= (SELECT max(id) FROM conf_versions) - ?",
@@ -27,7 +32,9 @@ impl Store {
         for (statement, cap) in CAPS {
             sqlx::query(statement).bind(keep(cap)).execute(&mut *transaction.0).await?;
         }
-        let tidy = "DELETE FROM conf_blobs WHERE digest NOT IN (SELECT blob FROM conf_files); PRAGMA incremental_vacuum";
+        let tidy = "DELETE FROM conf_blobs WHERE digest NOT IN (SELECT blob FROM conf_files);
+            DELETE FROM mentions WHERE event < (SELECT min(id) FROM events);
+            PRAGMA incremental_vacuum";
         sqlx::raw_sql(tidy).execute(&mut *transaction.0).await?;
         transaction.commit().await
     }

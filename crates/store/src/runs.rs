@@ -86,6 +86,14 @@ impl Store {
             .await
     }
 
+    pub async fn runs_for(&self, incident: IncidentId, window: Window) -> Result<Vec<Run>> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM runs WHERE incident = ? AND id < ? AND created_at >= ? ORDER BY id DESC LIMIT ?",
+        );
+        let query = query.bind(incident.0).bind(window.upper_id()).bind(window.earliest());
+        self.select_runs(query.bind(window.limit)).await
+    }
+
     /// Those that were asked for since then and took a step, oldest first.
     pub async fn begun_runs(&self, since: Timestamp) -> Result<Vec<Run>> {
         let query = sqlx::query_scalar(

@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use headwarden_model::Origin;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ConfVersion {
     pub id: String,
     pub origin: Origin,
@@ -20,7 +21,7 @@ pub struct ConfVersion {
     pub files: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ConfDiff {
     pub from: String,
     pub to: String,

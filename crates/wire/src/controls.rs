@@ -3,10 +3,11 @@
 use headwarden_model::{self as model, Scope};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Audience, Incident, Run};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Maintenance {
     pub by: String,
     pub reason: Option<String>,
@@ -30,7 +31,7 @@ impl Maintenance {
 }
 
 /// The body of `POST /v1/maintenance`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MaintenanceStart {
     #[serde(rename = "for")]
@@ -41,21 +42,21 @@ pub struct MaintenanceStart {
 }
 
 /// The body of `POST /v1/maintenance/end`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MaintenanceEnd {
     /// With none, it ends the cluster's, or if that has none then every other.
     pub nodes: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct MaintenanceReport {
     pub ended: Vec<Maintenance>,
     /// Those that are still open.
     pub incidents: Vec<Incident>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Breaker {
     pub tripped: bool,
     pub tripped_at: Option<Timestamp>,
@@ -66,7 +67,7 @@ pub struct Breaker {
 }
 
 /// How a channel or the heartbeat is doing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Delivery {
     pub channel: String,
     pub kind: String,
@@ -77,13 +78,13 @@ pub struct Delivery {
 }
 
 /// The body of `POST /v1/notify/test`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NotifyTest {
     pub channel: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Token {
     pub name: String,
     pub scope: Scope,
@@ -103,9 +104,16 @@ impl From<model::NamedToken> for Token {
 }
 
 /// The body of `POST /v1/tokens`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewToken {
     pub name: String,
+    pub scope: Option<Scope>,
+}
+
+/// Who the daemon takes a caller to be. An anonymous one has neither.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Caller {
+    pub name: Option<String>,
     pub scope: Option<Scope>,
 }

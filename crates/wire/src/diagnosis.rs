@@ -1,9 +1,10 @@
 use headwarden_model::{self as model, Role, Sentence};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Audience;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Diagnosis {
     pub cause: Option<String>,
     /// The logs show that something failed, and not why.
@@ -14,7 +15,7 @@ pub struct Diagnosis {
     pub harmless: Vec<Finding>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub cause: String,
     pub rule: String,
@@ -32,7 +33,7 @@ pub struct Finding {
     pub evidence: Vec<Evidence>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
     pub file: String,
     pub line: Option<u64>,

@@ -1,10 +1,11 @@
 use headwarden_model as model;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Audience;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Subject {
     pub kind: String,
     pub id: String,
@@ -16,7 +17,7 @@ impl From<&model::Subject> for Subject {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Event {
     pub id: String,
     pub time: Timestamp,

@@ -1,17 +1,18 @@
 use headwarden_model::{self as model, Owner, Resolution, Severity};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Audience, Subject};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum IncidentState {
     Open,
     Resolved,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Advice {
     pub text: String,
     pub command: Option<String>,
@@ -30,7 +31,7 @@ impl Advice {
 }
 
 /// A failure that is over.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Earlier {
     pub cause: String,
     pub rule: String,
@@ -53,7 +54,7 @@ impl Earlier {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Incident {
     pub id: String,
     pub cause: String,
@@ -83,7 +84,7 @@ pub struct Incident {
     pub notes: Vec<Note>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Note {
     pub by: String,
     pub at: Timestamp,
@@ -91,7 +92,7 @@ pub struct Note {
 }
 
 /// The body of `POST /v1/incidents/{id}/silence`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Silence {
     #[serde(rename = "for")]
@@ -100,7 +101,7 @@ pub struct Silence {
 }
 
 /// The body of `POST /v1/incidents/{id}/notes`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewNote {
     pub text: String,

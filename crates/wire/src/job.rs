@@ -3,10 +3,11 @@ use std::collections::BTreeMap;
 use headwarden_model::{self as model, JobRecord, JobState, Unread};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Audience, Diagnosis};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Job {
     /// As Slurm shows it, such as `12_3`.
     pub id: String,
@@ -32,12 +33,13 @@ pub struct Job {
     /// What else its owner should know, such as what could not be found out.
     pub notes: Vec<String>,
     /// The runs that it had before it was requeued, oldest first.
+    #[schema(no_recursion)]
     pub earlier_runs: Vec<Job>,
     /// For an array, how many tasks are in each state.
     pub tasks: BTreeMap<JobState, u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Output {
     pub path: Option<String>,
     pub bytes: Option<u64>,
@@ -46,7 +48,7 @@ pub struct Output {
     pub unread: Option<Unread>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodeFault {
     pub node: String,
     pub time: Timestamp,
@@ -54,7 +56,7 @@ pub struct NodeFault {
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Pending {
     /// Slurm's own word.
     pub reason: String,

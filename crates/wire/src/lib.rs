@@ -4,6 +4,7 @@
 
 mod alerts;
 mod backup;
+mod bundle;
 mod capacity;
 mod conf;
 mod controls;
@@ -13,14 +14,17 @@ mod incident;
 mod job;
 mod node;
 mod preflight;
+mod report;
 mod run;
 mod status;
 
 use headwarden_model::Captured;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use alerts::*;
 pub use backup::*;
+pub use bundle::*;
 pub use capacity::*;
 pub use conf::*;
 pub use controls::*;
@@ -30,6 +34,7 @@ pub use incident::*;
 pub use job::*;
 pub use node::*;
 pub use preflight::*;
+pub use report::*;
 pub use run::*;
 pub use status::*;
 
@@ -54,7 +59,7 @@ impl Audience {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
     pub items: Vec<T>,
     /// Pass it as `?cursor=` for the rest.
@@ -68,7 +73,7 @@ impl<T> Page<T> {
 }
 
 /// An error, as RFC 9457 describes it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ProblemDetails {
     pub title: String,
     pub status: u16,
@@ -76,7 +81,7 @@ pub struct ProblemDetails {
 }
 
 /// The body of a request that only needs a reason.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reasoned {
     pub reason: Option<String>,

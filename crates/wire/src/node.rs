@@ -1,12 +1,18 @@
+use headwarden_model as model;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+use crate::{Event, Incident};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Node {
     pub name: String,
     /// Slurm's state with its flags, such as `idle+cloud+drain`.
     pub state: String,
     pub in_service: bool,
+    #[serde(default)]
+    pub holder: Option<Holder>,
     pub reason: Option<String>,
     pub reason_by: Option<String>,
     pub reason_at: Option<Timestamp>,
@@ -17,4 +23,83 @@ pub struct Node {
     pub group: Option<String>,
     /// Slurm cannot be read now, and this is how the node last was.
     pub stale: bool,
+}
+
+/// Who keeps a node out of service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Holder {
+    Headwarden,
+    Slurm,
+    Hyperpod,
+    /// Or another tool.
+    Person,
+}
+
+impl Holder {
+    pub fn of(node: &model::Node) -> Option<Self> {
+        match node.holder() {
+            model::Holder::Nobody => None,
+            model::Holder::Us(_) => Some(Self::Headwarden),
+            model::Holder::Slurm => Some(Self::Slurm),
+            model::Holder::Hyperpod => Some(Self::Hyperpod),
+            model::Holder::Person => Some(Self::Person),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeMap {
+    pub rows: Vec<LikeNodes>,
+    /// Slurm cannot be read now, and this is how the nodes last were.
+    pub stale: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct LikeNodes {
+    pub group: Option<String>,
+    pub state: String,
+    pub in_service: bool,
+    pub holder: Option<Holder>,
+    pub reason: Option<String>,
+    pub count: usize,
+    /// A host list.
+    pub nodes: String,
+}
+
+/// One node, with all that is needed to look into it. Its state is `absent` if Slurm does not have it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeInFull {
+    #[serde(flatten)]
+    pub node: Node,
+    pub region: Option<String>,
+    pub ssm_target: Option<String>,
+    pub log_group: Option<String>,
+    /// That of its lifecycle script.
+    pub log_stream: Option<String>,
+    pub log_link: Option<String>,
+    /// Every instance that has had its name, oldest first.
+    pub instances: Vec<Tenure>,
+    /// Those that run on it now.
+    pub jobs: Vec<String>,
+    /// The open ones that it is in.
+    pub incidents: Vec<Incident>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Tenure {
+    pub instance_id: String,
+    /// When it was first seen under this name.
+    pub since: Timestamp,
+    pub until: Option<Timestamp>,
+}
+
+/// What `headwarden node` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeStory {
+    #[serde(flatten)]
+    pub node: NodeInFull,
+    /// The latest first.
+    pub timeline: Vec<Event>,
+    pub timeline_is_cut: bool,
 }

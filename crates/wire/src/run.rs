@@ -3,10 +3,11 @@ use std::collections::BTreeMap;
 use headwarden_model::{self as model, GuardVerdict, Mode, Params, RunState, StepState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Audience;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Runbook {
     pub name: String,
     pub about: String,
@@ -21,9 +22,10 @@ pub struct Runbook {
 }
 
 /// The body of `POST /v1/runbooks/{name}/runs`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunRequest {
+    #[schema(value_type = BTreeMap<String, String>)]
     pub params: Params,
     pub dry_run: bool,
     pub force: Vec<String>,
@@ -31,7 +33,7 @@ pub struct RunRequest {
 }
 
 /// The body of `POST /v1/runs/{id}/approve`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approval {
     pub reason: Option<String>,
@@ -39,11 +41,12 @@ pub struct Approval {
     pub plan_digest: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Run {
     /// A dry run is not stored, and has none.
     pub id: Option<String>,
     pub runbook: String,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub params: Params,
     pub state: RunState,
     pub summary: String,
@@ -68,7 +71,7 @@ pub struct Run {
     pub left_out: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Guard {
     pub name: String,
     pub verdict: GuardVerdict,
@@ -79,7 +82,7 @@ pub struct Guard {
     pub forced: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Step {
     pub title: String,
     /// The program and arguments of a site's step.

@@ -1,10 +1,11 @@
 use headwarden_model::{self as model, FaultKind, Health, Sight, SightState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Audience, Breaker, Delivery, Earlier, Incident, Maintenance, Run};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Status {
     pub cluster: Option<String>,
     pub simulated: bool,
@@ -41,13 +42,13 @@ pub struct Status {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodeCounts {
     pub total: usize,
     pub in_service: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct HyperPod {
     pub status: String,
     pub current_count: u32,
@@ -82,7 +83,7 @@ impl From<model::ListedCluster> for ListedCluster {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum SourceState {
@@ -93,7 +94,7 @@ pub enum SourceState {
     Off,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Source {
     pub name: String,
     pub state: SourceState,

@@ -1,17 +1,20 @@
-use std::collections::BTreeMap;
-
 use anstyle::{AnsiColor, Style};
-use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{ConfDiff, ConfVersion, Event, Node, Runbook};
+
+use headwarden_wire::{ConfDiff, ConfVersion, Event, Runbook};
 use jiff::Timestamp;
 
 use super::text::{FAINT, ago, block, clean, clock, paint, quote, shorten, table};
 
-pub fn event_line(event: &Event) -> String {
+/// Its summary, and the start of its detail unless that is a diff.
+pub fn gist(event: &Event) -> String {
     let detail = event.detail.as_deref().filter(|detail| !detail.starts_with("--- "));
     let detail = detail.map(|detail| format!(": {}", shorten(detail, 200))).unwrap_or_default();
+    format!("{}{detail}", event.summary)
+}
+
+pub fn event_line(event: &Event) -> String {
     let stamp = format!("{} {:>5} {:15}", clock(event.time), event.id, event.source);
-    format!("{} {}\n", paint(FAINT, &stamp), clean(&format!("{}{detail}", event.summary)))
+    format!("{} {}\n", paint(FAINT, &stamp), clean(&gist(event)))
 }
 
 /// The newest last, as in any log.
@@ -26,56 +29,6 @@ pub fn events(events: &[Event]) -> String {
 pub fn event(event: &Event) -> String {
     event_line(&Event { detail: None, ..event.clone() })
         + &quote("  ", event.detail.as_deref().unwrap_or_default())
-}
-
-/// Like nodes share a row, and those out of service come first.
-pub fn nodes(nodes: &[Node], _: Timestamp) -> String {
-    let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for node in nodes {
-        groups
-            .entry((node.in_service, &node.state, &node.group, &node.reason))
-            .or_default()
-            .push(&node.name);
-    }
-    let rows = groups.into_iter().map(|((_, state, group, reason), names)| {
-        let reason = shorten(reason.as_deref().unwrap_or_default(), 60);
-        [
-            state.clone(),
-            names.len().to_string(),
-            group.clone().unwrap_or_default(),
-            reason,
-            hostlist::compress(names),
-        ]
-    });
-    table(["STATE", "COUNT", "GROUP", "REASON", "NODES"], rows, "No nodes.")
-        + staleness(nodes.first())
-}
-
-fn staleness(node: Option<&Node>) -> &'static str {
-    if node.is_some_and(|node| node.stale) {
-        "Slurm cannot be read now; this is the last that was known.\n"
-    } else {
-        ""
-    }
-}
-
-pub fn node(node: &Node, now: Timestamp) -> String {
-    let fields = [
-        ("name", Some(node.name.clone())),
-        ("state", Some(node.state.clone())),
-        ("reason", node.reason.clone()),
-        ("set by", node.reason_by.clone()),
-        ("set", node.reason_at.map(|at| ago(at, now))),
-        ("address", node.address.clone()),
-        ("instance", node.instance_id.clone()),
-        ("type", node.instance_type.clone()),
-        ("group", node.group.clone()),
-        ("HyperPod", node.instance_status.clone()),
-    ];
-    let lines = fields
-        .into_iter()
-        .filter_map(|(label, value)| Some(format!("{label:9} {}\n", clean(&value?))));
-    lines.collect::<String>() + staleness(Some(node))
 }
 
 pub fn runbooks(runbooks: &[Runbook]) -> String {

@@ -63,7 +63,11 @@ pub fn shorten(text: &str, width: usize) -> String {
 
 /// The time between two moments, in its two largest units.
 pub fn span(from: Timestamp, to: Timestamp) -> String {
-    match to.duration_since(from).as_secs().max(0) {
+    length(to.duration_since(from).as_secs())
+}
+
+pub fn length(seconds: i64) -> String {
+    match seconds.max(0) {
         s @ ..60 => format!("{s}s"),
         s @ ..3600 => format!("{}m {}s", s / 60, s % 60),
         s @ ..86_400 => format!("{}h {}m", s / 3600, s % 3600 / 60),

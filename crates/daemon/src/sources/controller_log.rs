@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use headwarden_diagnose::{Rules, mask};
 use headwarden_model::{
-    Captured, ControllerLog, Event, Fatal, Fault, LogPosition, Observation, Source, World,
+    Captured, ControllerLog, Event, Fatal, Fault, LogPosition, NodeName, Observation, Source, World,
 };
+use headwarden_slurm_conf::hostlist;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -105,7 +106,8 @@ fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules)
         } else if message.starts_with("error: ") && events.len() < MAX_EVENTS {
             events.push(
                 event(time(stamp).unwrap_or(world.now), "slurmctld logged an error".into())
-                    .quoting(text()),
+                    .quoting(text())
+                    .mentioning(nodes_in(message, world)),
             );
         } else if message.starts_with("error: ") {
             left_out += 1;
@@ -121,6 +123,19 @@ fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules)
             .then(|| event(world.now, format!("slurmctld logged {left_out} more errors"))),
     );
     events
+}
+
+/// The nodes that a message names, alone or in a host list.
+fn nodes_in(message: &str, world: &World) -> Vec<NodeName> {
+    let Some(nodes) = world.nodes.last() else { return Vec::new() };
+    let words = message.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.,[]".contains(c));
+    let names =
+        words.flat_map(|word| hostlist::expand(word.trim_end_matches('.')).unwrap_or_default());
+    names
+        .take(hostlist::MAX_HOSTS)
+        .map(NodeName::from)
+        .filter(|name| nodes.contains_key(name))
+        .collect()
 }
 
 /// slurmctld writes local time, with no zone unless LogTimeFormat asks for one.

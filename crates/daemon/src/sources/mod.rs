@@ -20,6 +20,7 @@ mod sagemaker;
 mod silence;
 mod slurm;
 mod streams;
+mod tenures;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ use headwarden_model::{Cloud, ClusterRef, Fault, Source, Version, World};
 use serde::de::DeserializeOwned;
 
 pub(crate) use conf::settled;
-pub(crate) use nodes::fault_in;
+pub(crate) use nodes::{Change, change_in, fault_in};
 
 use crate::{Daemon, Result};
 
@@ -55,7 +56,10 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon
         .start_polling(job_output::Follower::new(cursor(daemon, Source::JobOutput).await?))
         .await?;
-    daemon.start_polling(nodes::NodeStates(cursor(daemon, Source::Nodes).await?)).await?;
+    let tenants = tenures::Tenants::new(daemon.store.tenures().await?);
+    daemon
+        .start_polling(nodes::NodeStates::new(cursor(daemon, Source::Nodes).await?, tenants))
+        .await?;
     daemon.start_polling(sagemaker::Clusters(cursor(daemon, Source::Sagemaker).await?)).await?;
     daemon
         .start_polling(fleet::Instances::new(cursor(daemon, Source::SagemakerNodes).await?))

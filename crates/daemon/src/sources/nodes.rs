@@ -2,11 +2,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_diagnose::mask;
 use headwarden_model::{
-    Captured, Event, Fault, Node, NodeFault, NodeName, Nodes, Observation, Source, SubjectKind,
-    World,
+    Captured, Event, Fault, Node, NodeFault, NodeName, Nodes, OUT_OF_SERVICE, Observation, Source,
+    SubjectKind, World,
 };
 
+use super::tenures::Tenants;
 use super::via;
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
@@ -16,7 +18,18 @@ type Troubled = BTreeMap<NodeName, (String, Option<Captured>)>;
 
 const RETURNED: &str = "is back in service";
 
-pub struct NodeStates(pub Troubled);
+const LEFT: &str = "left Slurm";
+
+pub struct NodeStates {
+    troubled: Troubled,
+    tenants: Tenants,
+}
+
+impl NodeStates {
+    pub fn new(troubled: Troubled, tenants: Tenants) -> Self {
+        Self { troubled, tenants }
+    }
+}
 
 impl Poller for NodeStates {
     type Value = Nodes;
@@ -52,31 +65,34 @@ impl Poller for NodeStates {
             )
         };
         let mut events = Vec::new();
-        for (name, now) in troubled.iter().filter(|(name, now)| self.0.get(*name) != Some(*now)) {
-            events.push(event(name, &format!("is {}", now.0)).quoting(now.1.clone()));
+        for (name, now) in
+            troubled.iter().filter(|(name, now)| self.troubled.get(*name) != Some(*now))
+        {
+            let reason = now.1.as_ref().map(|reason| Captured::new(mask(reason.reveal())));
+            events.push(event(name, &format!("is {}", now.0)).quoting(reason));
         }
-        let recovered =
-            self.0.keys().filter(|name| nodes.contains_key(*name) && !troubled.contains_key(*name));
+        let recovered = self
+            .troubled
+            .keys()
+            .filter(|name| nodes.contains_key(*name) && !troubled.contains_key(*name));
         events.extend(recovered.map(|name| event(name, RETURNED)));
-        if let Some(before) = world.nodes.last() {
-            events.extend(
-                nodes
-                    .keys()
-                    .filter(|name| !before.contains_key(*name))
-                    .map(|name| event(name, "joined Slurm")),
-            );
-            events.extend(
-                before
-                    .keys()
-                    .filter(|name| !nodes.contains_key(*name))
-                    .map(|name| event(name, "left Slurm")),
-            );
-        }
+        // After a start, only the troubled are remembered. Their leaving must still end their outage.
+        let before: Vec<_> = match world.nodes.last() {
+            Some(before) => {
+                let new = nodes.keys().filter(|name| !before.contains_key(*name));
+                events.extend(new.map(|name| event(name, "joined Slurm")));
+                before.keys().collect()
+            }
+            None => self.troubled.keys().collect(),
+        };
+        let gone = before.into_iter().filter(|name| !nodes.contains_key(*name));
+        events.extend(gone.map(|name| event(name, LEFT)));
 
+        self.tenants.follow(daemon, &world).await.map_err(store_fault)?;
         if !events.is_empty() {
             daemon.record_up_to(&events, Self::SOURCE, &troubled).await.map_err(store_fault)?;
         }
-        self.0 = troubled;
+        self.troubled = troubled;
         Ok(nodes)
     }
 }
@@ -94,15 +110,37 @@ pub fn is_return(event: &Event) -> bool {
     event.summary.ends_with(RETURNED)
 }
 
+/// The states in one of this source's events.
+fn state_in(event: &Event) -> Option<&str> {
+    event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")
+}
+
+pub enum Change {
+    OutOfService,
+    InService,
+    Left,
+}
+
+/// What one of this source's events makes of its node.
+pub fn change_in(event: &Event) -> Option<Change> {
+    match state_in(event) {
+        Some(state) if state.split('+').any(|word| OUT_OF_SERVICE.contains(&word)) => {
+            Some(Change::OutOfService)
+        }
+        Some(_) => Some(Change::InService),
+        None => event.summary.ends_with(LEFT).then_some(Change::Left),
+    }
+}
+
 /// The fault that one of this source's events reports, if it does.
 pub fn fault_in(event: Event) -> Option<NodeFault> {
-    let state = event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")?;
+    let state = state_in(&event)?.to_owned();
     let is_fault =
         state.split('+').any(|word| ["down", "drain", "fail", "not_responding"].contains(&word));
     is_fault.then(|| NodeFault {
-        node: event.subject.id.as_str().into(),
+        node: event.subject.id.into(),
         at: event.time,
-        state: state.to_owned(),
+        state,
         reason: event.detail,
     })
 }

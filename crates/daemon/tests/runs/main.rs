@@ -6,6 +6,7 @@ mod approvals;
 mod chaos;
 mod crashes;
 mod every_step;
+mod history;
 mod jobs;
 mod killing;
 mod nodes;

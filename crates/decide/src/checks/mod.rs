@@ -29,6 +29,7 @@ pub use completing::stuck_jobs;
 pub(crate) use disks::is_full;
 pub(crate) use hardware::faulty_instances;
 pub use hardware::is_listed;
+pub use nodes::cause_of_reason;
 pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
 pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;

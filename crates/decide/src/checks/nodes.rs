@@ -1,5 +1,6 @@
 use headwarden_model::{
-    Asker, Blind, Captured, Cause, Holder, Node, NodeName, Owner, Remedy, Severity, World,
+    AWAITING, Asker, Blind, Captured, Cause, Holder, Node, NodeName, Owner, Remedy, Severity,
+    VariantArray, World,
 };
 
 use super::{Report, Verdict, hardware, recoveries, remedies};
@@ -138,6 +139,17 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     Ok(held.chunk_by(|a, b| a.kind.rule == b.kind.rule).map(report).collect())
 }
 
+fn kind_of(reason: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|kind| kind.reasons.iter().any(|text| reason.contains(text)))
+}
+
+/// The cause that a reason of Slurm's or of HyperPod's stands for.
+pub fn cause_of_reason(reason: &str) -> Option<Cause> {
+    let is_recovery = Remedy::VARIANTS.iter().any(|it| reason.starts_with(it.reason()))
+        || reason.contains(AWAITING);
+    kind_of(reason).map(|kind| kind.cause).or(is_recovery.then_some(Cause::HyperpodRecovery))
+}
+
 struct Held<'a> {
     name: &'a NodeName,
     reason: &'a Captured,
@@ -151,8 +163,7 @@ fn classify<'a>(
     node: &'a Node,
 ) -> Option<Held<'a>> {
     let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
-    let by_reason =
-        || KINDS.iter().find(|kind| kind.reasons.iter().any(|text| first.contains(text)));
+
     let kind = match node.holder() {
         Holder::Hyperpod if is_overdue(world, node) => &OVERDUE,
         Holder::Hyperpod => &RECOVERING,
@@ -168,7 +179,7 @@ fn classify<'a>(
             &LEFT_HELD
         }
         Holder::Us(_) => return None,
-        _ => by_reason()?,
+        _ => kind_of(first)?,
     };
     Some(Held { name, reason, kind })
 }

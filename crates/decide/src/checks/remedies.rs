@@ -123,15 +123,8 @@ fn propose(report: Report, text: &str, runbook: Runbook, nodes: &[NodeName]) -> 
 fn look_inside(world: &World, mut report: Report) -> Report {
     let command = || {
         let (node, cluster) = (report.0.nodes.first()?, world.hyperpod()?);
-        let instance = world.instances_by_node().remove(node)?;
-        let group = &world
-            .inventory
-            .last()?
-            .members
-            .iter()
-            .find(|member| member.instance == instance)?
-            .group;
-        let target = shell_word(&format!("sagemaker-cluster:{}_{group}-{instance}", cluster.id));
+        let member = world.members_by_node().remove(node)?;
+        let target = shell_word(&cluster.ssm_target(&member.group, &member.instance));
         let command = format!(
             "aws ssm start-session --region {} --target {target} --document-name AWS-StartNonInteractiveCommand \
              --parameters '{{\"command\":[\"systemctl status slurmd --no-pager --lines 50\"]}}'",

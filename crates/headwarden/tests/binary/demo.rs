@@ -47,6 +47,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
         story,
         [
             "slurm.config-at-risk open",
+            "gpu.hardware resolved",
             "aws.capacity open",
             "lifecycle.packages open",
             "slurm.config-missing resolved",

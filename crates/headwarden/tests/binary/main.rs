@@ -7,6 +7,8 @@ mod api;
 mod backup;
 mod bad_input;
 mod batch;
+mod browser;
+mod bundle;
 mod capacity;
 mod check;
 mod demo;

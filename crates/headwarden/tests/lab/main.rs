@@ -3,6 +3,7 @@
 //! Each boots a lab of its own (see tests/lab/README.md), which needs root. `tests/run` runs them.
 
 mod accounting;
+mod bundle;
 mod check;
 mod jobs;
 mod kills;

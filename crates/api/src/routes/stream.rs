@@ -1,7 +1,7 @@
 //! Events as they are stored, as server-sent events.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use axum::extract::State;
@@ -15,11 +15,13 @@ use headwarden_store::{EventFilter, Window};
 use headwarden_wire::{self as wire, Audience};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
+use utoipa_axum::routes;
 
+use super::events::EventOptions;
+use super::{Routes, Shared};
 use crate::Problem;
 use crate::access::Reader;
 use crate::extract::{Options, field};
-use crate::read::EventOptions;
 
 const BATCH: u32 = 500;
 const PAUSE: Duration = Duration::from_millis(500);
@@ -31,8 +33,18 @@ const LIFETIME: Duration = Duration::from_secs(600);
 static ANONYMOUS: Semaphore = Semaphore::const_new(32);
 static TRUSTED: Semaphore = Semaphore::const_new(32);
 
-pub async fn events(
-    State(daemon): State<Arc<Daemon>>,
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(event_stream))
+}
+
+/// New events as server-sent events. It ends after ten minutes, and the client resumes.
+#[utoipa::path(
+    get, path = "/v1/events/stream",
+    params(EventOptions, ("Last-Event-ID" = Option<String>, Header, nullable = false)),
+    responses((status = OK, body = String, content_type = "text/event-stream"))
+)]
+async fn event_stream(
+    State(daemon): Shared,
     Reader(audience): Reader,
     Options(options): Options<EventOptions>,
     headers: HeaderMap,

@@ -1,23 +1,32 @@
 //! The status for Prometheus. No label is a node, a job or any other name that comes and goes.
 
-use std::sync::Arc;
-
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use headwarden_daemon::Daemon;
+
 use headwarden_model::{Health, RunState, Severity, VariantArray};
 use headwarden_wire::{Audience, SourceState, Status};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use utoipa_axum::routes;
 
+use super::{Routes, Shared};
 use crate::Problem;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub async fn metrics(State(daemon): State<Arc<Daemon>>) -> Result<impl IntoResponse, Problem> {
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(metrics))
+}
+
+/// The status, for Prometheus.
+#[utoipa::path(
+    get, path = "/metrics",
+    responses((status = OK, body = String, content_type = "application/openmetrics-text"))
+)]
+async fn metrics(State(daemon): Shared) -> Result<impl IntoResponse, Problem> {
     let (status, mut text) = (daemon.status(Audience::Anonymous).await, String::new());
     encode(&mut text, &gauges(&status, daemon.is_blind()).registry)
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;

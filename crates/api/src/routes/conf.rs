@@ -1,0 +1,94 @@
+use axum::Json;
+use axum::extract::State;
+use headwarden_model::VersionId;
+use headwarden_wire::Audience::Trusted;
+use headwarden_wire::{self as wire, Page, Reasoned};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{Routes, Shared};
+use crate::access::{Operator, Reader, TrustedReader};
+use crate::error::Reply;
+use crate::extract::{Body, Id, Options, Paging, field};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(versions))
+        .routes(routes!(version))
+        .routes(routes!(conf_diff))
+        .routes(routes!(accept_conf))
+}
+
+/// The stored versions of the config directory.
+#[utoipa::path(
+    get, path = "/v1/conf/versions",
+    params(Paging),
+    responses((status = OK, body = Page<wire::ConfVersion>))
+)]
+async fn versions(
+    State(daemon): Shared,
+    Options(paging): Options<Paging>,
+) -> Reply<Page<wire::ConfVersion>> {
+    let rows = daemon.store().versions(paging.window()?).await?;
+    paging
+        .page(rows, |version| version.id.to_string(), |version| daemon.show_version(&version))
+        .map(Json)
+}
+
+/// One version, with its files.
+#[utoipa::path(
+    get, path = "/v1/conf/versions/{id}",
+    params(("id" = String, Path)),
+    responses((status = OK, body = wire::ConfVersion))
+)]
+async fn version(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Id(id): Id<VersionId>,
+) -> Reply<wire::ConfVersion> {
+    Ok(Json(daemon.version(id, audience).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DiffOptions {
+    from: Option<String>,
+    to: Option<String>,
+}
+
+/// Compares two versions.
+///
+/// A diff is nothing but captured text, so it is not for anonymous callers at all.
+#[utoipa::path(
+    get, path = "/v1/conf/diff",
+    params(DiffOptions),
+    security(("token" = [])),
+    responses((status = OK, body = wire::ConfDiff))
+)]
+async fn conf_diff(
+    State(daemon): Shared,
+    _: TrustedReader,
+    Options(options): Options<DiffOptions>,
+) -> Reply<wire::ConfDiff> {
+    Ok(Json(
+        daemon
+            .conf_diff(field("from", options.from.as_deref())?, field("to", options.to.as_deref())?)
+            .await?,
+    ))
+}
+
+/// Makes the version on disk the baseline.
+#[utoipa::path(
+    post, path = "/v1/conf/accept",
+    request_body = Option<Reasoned>,
+    responses((status = OK, body = wire::ConfVersion))
+)]
+async fn accept_conf(
+    State(daemon): Shared,
+    Operator(who): Operator,
+    Body(body): Body<Reasoned>,
+) -> Reply<wire::ConfVersion> {
+    let id = daemon.accept_conf(&who, body.reason.as_deref()).await?;
+    Ok(Json(wire::ConfVersion { files: None, ..daemon.version(id, Trusted).await? }))
+}

@@ -1,0 +1,71 @@
+use axum::Json;
+use axum::extract::State;
+use headwarden_model::EventId;
+use headwarden_store::EventFilter;
+use headwarden_wire::{self as wire, Page};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{Routes, Shared};
+use crate::access::Reader;
+use crate::error::{Problem, Reply};
+use crate::extract::{Id, Options, Paging, field};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(events)).routes(routes!(event))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EventOptions {
+    source: Option<String>,
+    subject: Option<String>,
+    /// Only those stored after the event with this id.
+    after: Option<String>,
+}
+
+impl EventOptions {
+    pub fn filter(self) -> Result<EventFilter, Problem> {
+        Ok(EventFilter {
+            source: self.source,
+            subject: self.subject,
+            after: field("after", self.after.as_deref())?,
+        })
+    }
+}
+
+/// What has happened, the last to be stored first.
+#[utoipa::path(
+    get, path = "/v1/events",
+    params(Paging, EventOptions),
+    responses((status = OK, body = Page<wire::Event>))
+)]
+async fn events(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Options(paging): Options<Paging>,
+    Options(options): Options<EventOptions>,
+) -> Reply<Page<wire::Event>> {
+    let filter = options.filter()?;
+    paging.events(daemon.store().events(paging.window()?, &filter).await?, audience).map(Json)
+}
+
+/// One event.
+#[utoipa::path(
+    get, path = "/v1/events/{id}",
+    params(("id" = String, Path)),
+    responses((status = OK, body = wire::Event))
+)]
+async fn event(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Id(id): Id<EventId>,
+) -> Reply<wire::Event> {
+    let (_, event) = daemon
+        .store()
+        .event(id)
+        .await?
+        .ok_or_else(|| Problem::not_found(format!("there is no event {id}")))?;
+    Ok(Json(wire::Event::new(id, &event, audience)))
+}

@@ -1,0 +1,147 @@
+use axum::Json;
+use axum::extract::State;
+use headwarden_model::IncidentId;
+use headwarden_wire::Audience::Trusted;
+use headwarden_wire::{self as wire, Page, Reasoned};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared};
+use crate::access::{Operator, Reader};
+use crate::error::{Problem, Reply};
+use crate::extract::{Body, Id, Options, Paging};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(incidents))
+        .routes(routes!(incident))
+        .routes(routes!(dismiss))
+        .routes(routes!(acknowledge))
+        .routes(routes!(silence))
+        .routes(routes!(note))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct IncidentOptions {
+    #[serde(default)]
+    #[param(inline, required = false)]
+    state: Which,
+}
+
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Which {
+    #[default]
+    Open,
+    All,
+}
+
+/// The open incidents, or all of them.
+#[utoipa::path(
+    get, path = "/v1/incidents",
+    params(Paging, IncidentOptions),
+    responses((status = OK, body = Page<wire::Incident>))
+)]
+async fn incidents(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Options(paging): Options<Paging>,
+    Options(options): Options<IncidentOptions>,
+) -> Reply<Page<wire::Incident>> {
+    let rows = daemon.store().incidents(paging.window()?, options.state == Which::Open).await?;
+    paging
+        .page(
+            rows,
+            |incident| incident.id.0.to_string(),
+            |incident| daemon.show_incident(&incident, audience),
+        )
+        .map(Json)
+}
+
+/// One incident.
+#[utoipa::path(
+    get, path = "/v1/incidents/{id}",
+    params(("id" = String, Path)),
+    responses((status = OK, body = wire::Incident))
+)]
+async fn incident(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Id(id): Id<IncidentId>,
+) -> Reply<wire::Incident> {
+    let incident = daemon
+        .store()
+        .incident(id)
+        .await?
+        .ok_or_else(|| Problem::not_found(format!("there is no incident {id}")))?;
+    Ok(Json(daemon.show_incident(&incident, audience)))
+}
+
+/// Ends an incident that needs no action.
+#[utoipa::path(
+    post, path = "/v1/incidents/{id}/dismiss",
+    params(("id" = String, Path)),
+    request_body = Option<Reasoned>,
+    responses((status = OK, body = wire::Incident))
+)]
+async fn dismiss(
+    State(daemon): Shared,
+    Operator(who): Operator,
+    Id(id): Id<IncidentId>,
+    Body(body): Body<Reasoned>,
+) -> Reply<wire::Incident> {
+    let incident = daemon.dismiss(id, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.show_incident(&incident, Trusted)))
+}
+
+/// Takes an incident on.
+#[utoipa::path(
+    post, path = "/v1/incidents/{id}/ack",
+    params(("id" = String, Path)),
+    request_body = Option<Reasoned>,
+    responses((status = OK, body = wire::Incident))
+)]
+async fn acknowledge(
+    State(daemon): Shared,
+    Operator(who): Operator,
+    Id(id): Id<IncidentId>,
+    Body(body): Body<Reasoned>,
+) -> Reply<wire::Incident> {
+    let incident = daemon.acknowledge(id, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.show_incident(&incident, Trusted)))
+}
+
+/// Sends nothing of an incident for a while.
+#[utoipa::path(
+    post, path = "/v1/incidents/{id}/silence",
+    params(("id" = String, Path)),
+    request_body = wire::Silence,
+    responses((status = OK, body = wire::Incident))
+)]
+async fn silence(
+    State(daemon): Shared,
+    Operator(who): Operator,
+    Id(id): Id<IncidentId>,
+    Body(body): Body<wire::Silence>,
+) -> Reply<wire::Incident> {
+    let incident = daemon.silence(id, &body.length, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.show_incident(&incident, Trusted)))
+}
+
+/// Leaves a note on an incident.
+#[utoipa::path(
+    post, path = "/v1/incidents/{id}/notes",
+    params(("id" = String, Path)),
+    request_body = wire::NewNote,
+    responses((status = OK, body = wire::Incident))
+)]
+async fn note(
+    State(daemon): Shared,
+    Operator(who): Operator,
+    Id(id): Id<IncidentId>,
+    Body(body): Body<wire::NewNote>,
+) -> Reply<wire::Incident> {
+    Ok(Json(daemon.show_incident(&daemon.add_note(id, &who, &body.text).await?, Trusted)))
+}

@@ -1,0 +1,73 @@
+use axum::Json;
+use axum::extract::State;
+use headwarden_model::{Node, NodeName};
+use headwarden_wire::{self as wire, Page};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared};
+use crate::access::Reader;
+use crate::error::Reply;
+use crate::extract::{Id, Options, Paging};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(nodes))
+        .routes(routes!(node_map))
+        .routes(routes!(node))
+        .routes(routes!(timeline))
+}
+
+/// The nodes, in order of name. `since` is the time of a node's reason.
+#[utoipa::path(
+    get, path = "/v1/nodes",
+    params(Paging),
+    responses((status = OK, body = Page<wire::Node>))
+)]
+async fn nodes(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Options(paging): Options<Paging>,
+) -> Reply<Page<wire::Node>> {
+    let since = paging.since()?;
+    let wanted = |name: &NodeName, node: &Node| {
+        Some(name.as_ref()) > paging.cursor.as_deref()
+            && node.reason.as_ref().and_then(|it| it.at) >= since
+    };
+    let rows = daemon.nodes(wanted, paging.limit()? as usize + 1, audience)?;
+    paging.page(rows, |node| node.name.clone(), |node| node).map(Json)
+}
+
+/// Every node in few bytes: those that are alike share a row.
+#[utoipa::path(get, path = "/v1/node-map", responses((status = OK, body = wire::NodeMap)))]
+async fn node_map(State(daemon): Shared, Reader(audience): Reader) -> Reply<wire::NodeMap> {
+    Ok(Json(daemon.node_map(audience)?))
+}
+
+/// One node, by a name, address or instance id that it has or had.
+#[utoipa::path(
+    get, path = "/v1/nodes/{id}",
+    params(("id" = String, Path)),
+    responses((status = OK, body = wire::NodeInFull))
+)]
+async fn node(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Id(id): Id<String>,
+) -> Reply<wire::NodeInFull> {
+    Ok(Json(daemon.node(&id, audience).await?))
+}
+
+/// What has happened to a node and to each of its instances, the latest first.
+#[utoipa::path(
+    get, path = "/v1/nodes/{id}/timeline",
+    params(("id" = String, Path), Paging),
+    responses((status = OK, body = Page<wire::Event>))
+)]
+async fn timeline(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Id(id): Id<String>,
+    Options(paging): Options<Paging>,
+) -> Reply<Page<wire::Event>> {
+    paging.events(daemon.timeline(&id, paging.window()?).await?, audience).map(Json)
+}

@@ -1,0 +1,139 @@
+//! Reads the history back, a page at a time, for the report.
+
+use std::collections::BTreeMap;
+
+use headwarden_decide::checks::cause_of_reason;
+use headwarden_decide::detections::tells_of_a_fault;
+use headwarden_decide::report::{Tally, is_hardware};
+use headwarden_diagnose::Rules;
+use headwarden_model::{
+    Cause, Event, EventId, InstanceId, NodeName, Source, SubjectKind, Tenure, World,
+};
+use headwarden_store::Window;
+use headwarden_wire as wire;
+use jiff::Timestamp;
+
+use crate::sources::{Change, change_in};
+use crate::{Daemon, Result};
+
+const PAGE: u32 = 500;
+
+impl Daemon {
+    pub async fn report(&self, since: Timestamp) -> Result<wire::Report> {
+        let _alone = self.reporting.lock().await;
+        let (world, rules, tenures) = (self.world(), self.rules(), self.store.tenures().await?);
+        let since = since.min(world.now);
+        let mut tally = Tally::new(since, world.now, replacements(&tenures, &world));
+
+        let names: BTreeMap<_, _> = tenures.iter().map(|it| (&it.instance, &it.node)).collect();
+        self.each_event(Source::HealthLogs, |event| {
+            let node = names.get(&InstanceId::from(event.subject.id));
+            let is_relevant = event.subject.kind == SubjectKind::Instance && event.time >= since;
+            if let Some((node, text)) = node.zip(event.detail).filter(|_| is_relevant) {
+                let finding = rules.health_report(text.reveal());
+                if tells_of_a_fault(text.reveal(), &finding) {
+                    tally.health_report(node, event.time, finding.cause);
+                }
+            }
+        })
+        .await?;
+        self.tally_nodes(&mut tally, &rules).await?;
+        self.tally_jobs_and_incidents(&mut tally, since).await?;
+
+        let found =
+            tally.finish(|node| world.nodes.last().is_none_or(|all| all.contains_key(node)));
+        let first = self.store.first_event_time().await?.filter(|first| *first > since);
+        let notes = [
+            first.map(|first| format!("The history begins at {first:.0}.")),
+            found.ranked_since.map(|at| {
+                format!("So many jobs failed that the ranking goes back only to {at:.0}.")
+            }),
+            (world.hyperpod().is_some() && world.detections.last().is_none()).then(|| {
+                "HyperPod's health reports cannot be read, so faults may be missing.".to_owned()
+            }),
+        ];
+        let instances = world.instances_by_node();
+        let offender = |it: headwarden_model::Offender| {
+            let instance = instances.get(&it.node);
+            wire::Offender::new(it, instance)
+        };
+        let tolls = |tolls: Vec<_>| tolls.into_iter().map(Into::into).collect();
+        Ok(wire::Report {
+            cluster: world.cluster_name().map(str::to_owned),
+            simulated: world.site.simulated,
+            since,
+            until: world.now,
+            outages: tolls(found.outages),
+            failed_jobs: tolls(found.failed_jobs),
+            incidents: tolls(found.incidents),
+            jobs: found.jobs,
+            offenders: found.offenders.into_iter().map(offender).collect(),
+            notes: notes.into_iter().flatten().collect(),
+        })
+    }
+
+    /// From the very first event, since an outage may have begun at any time.
+    async fn tally_nodes(&self, tally: &mut Tally, rules: &Rules) -> Result<()> {
+        // A storm gives thousands of nodes one reason.
+        let mut last = (String::new(), None);
+        self.each_event(Source::Nodes, |event| {
+            let node = NodeName::from(&event.subject.id);
+            match change_in(&event) {
+                Some(Change::OutOfService) => {
+                    let reason = event.detail.as_ref().map_or("", |reason| reason.reveal());
+                    if reason != last.0 {
+                        last = (reason.to_owned(), cause(reason, rules));
+                    }
+                    tally.node_out(&node, event.time, last.1);
+                }
+                Some(Change::InService) => tally.node_back(&node, event.time, true),
+                Some(Change::Left) => tally.node_back(&node, event.time, false),
+                None => {}
+            }
+        })
+        .await
+    }
+
+    async fn tally_jobs_and_incidents(&self, tally: &mut Tally, since: Timestamp) -> Result<()> {
+        let first = Window { before: None, since: Some(since), limit: PAGE };
+        let mut window = first;
+        while let page @ [.., (last, _)] = &self.store.jobs(window, false).await?[..] {
+            page.iter().for_each(|(_, record)| tally.job(record));
+            window.before = Some(*last);
+        }
+        window = first;
+        while let page @ [.., last] = &self.store.incidents(window, false).await?[..] {
+            page.iter().for_each(|incident| tally.incident(incident));
+            window.before = Some(last.id.0);
+        }
+        Ok(())
+    }
+
+    async fn each_event(&self, source: Source, mut take: impl FnMut(Event)) -> Result<()> {
+        let mut after = EventId(0);
+        loop {
+            let page = self.store.events_of(source, after, PAGE).await?;
+            let Some((last, _)) = page.last() else { return Ok(()) };
+            after = *last;
+            page.into_iter().for_each(|(_, event)| take(event));
+        }
+    }
+}
+
+/// A health check's script may give a reason that names a part.
+fn cause(reason: &str, rules: &Rules) -> Option<Cause> {
+    rules.diagnose(reason).cause().filter(|cause| is_hardware(*cause)).or(cause_of_reason(reason))
+}
+
+/// For a node's first instance that is known, its launch: what came before was another's doing.
+fn replacements(tenures: &[Tenure], world: &World) -> Vec<(NodeName, Timestamp)> {
+    let mut seen = std::collections::BTreeSet::new();
+    let began = |tenure: &Tenure, is_first| match is_first {
+        true => world.fleet.last()?.instances.get(&tenure.instance)?.launched,
+        false => Some(tenure.since),
+    };
+    tenures
+        .iter()
+        .filter_map(|it| Some((it.node.clone(), began(it, seen.insert(&it.node))?)))
+        .collect()
+}

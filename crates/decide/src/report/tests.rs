@@ -1,0 +1,171 @@
+//! Simulated months of a cluster in which the bad nodes are known.
+
+use std::collections::BTreeSet;
+
+use headwarden_model::{
+    Captured, Clue, Diagnosis, JobDetails, Offender, Repairs, Role, Sentence, Toll,
+};
+use jiff::SignedDuration;
+
+use super::*;
+
+const NODES: usize = 256;
+const JOBS: i64 = 3000;
+
+/// The chance that a sound node ends a job of its, and that a planted one does.
+const SOUND: f64 = 0.002;
+const BAD: f64 = 0.25;
+
+fn at(minute: i64) -> Timestamp {
+    Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minute)
+}
+
+fn name(node: usize) -> NodeName {
+    format!("n{node}").into()
+}
+
+fn job(nodes: &[usize], ended: i64, cause: Option<Cause>) -> JobRecord {
+    let mut job = JobDetails::example(1, "/".as_ref());
+    job.nodes = headwarden_slurm_conf::hostlist::compress(nodes.iter().map(|node| name(*node)));
+    job.status.state = if cause.is_some() { JobState::Failed } else { JobState::Completed };
+    (job.status.start, job.status.end) = (Some(at(ended - 30)), Some(at(ended)));
+    let words = || Sentence { general: String::new(), specific: Captured::new("") };
+    let clue = |cause| Clue {
+        cause,
+        rule: String::new(),
+        role: Role::Root,
+        summary: words(),
+        advice: words(),
+        read_next: None,
+        outlived: false,
+        count: 1,
+        ranks: Vec::new(),
+        hosts: Vec::new(),
+        evidence: Vec::new(),
+    };
+    let findings = cause.map(clue).into_iter().collect();
+    JobRecord { diagnosis: Diagnosis { findings, harmless: Vec::new() }, ..job.into() }
+}
+
+/// Jobs take neighbouring nodes, as Slurm gives them, and the low nodes get several times the work.
+/// One in five dies of its own program. A bad node shows only as a collective's timeout.
+fn month(seed: u64, chance: impl Fn(usize, i64) -> f64, mut tally: Tally) -> Retrospect {
+    let mut random = fastrand::Rng::with_seed(seed);
+    for ended in (1..=JOBS).rev().map(|job| job * 13 + 30) {
+        let size = [1, 2, 4, 8, 8, 16, 32][random.usize(..7)];
+        let first = (random.f64().powi(2) * NODES as f64) as usize;
+        let nodes: Vec<_> = (first..first + size).map(|node| node % NODES).collect();
+        let is_hit = nodes.iter().any(|node| random.f64() < chance(*node, ended - 30));
+        let own = (random.f64() < 0.2).then_some(Cause::JobException);
+        tally.job(&job(&nodes, ended, own.or(is_hit.then_some(Cause::NetCollective))));
+    }
+    tally.finish(|_| true)
+}
+
+fn tally(replacements: &[(usize, i64)]) -> Tally {
+    Tally::new(at(0), at(40_000), replacements.iter().map(|(node, when)| (name(*node), at(*when))))
+}
+
+fn accused(report: &Retrospect) -> Vec<String> {
+    report.offenders.iter().map(|it| it.node.to_string()).collect()
+}
+
+#[test]
+fn planted_nodes_are_found_and_their_busy_neighbours_are_not() {
+    let (mut found, mut wronged, mut wrong_first) = (0, 0, 0);
+    for seed in 0..20 {
+        let planted = [10, 90, 200].map(|node| node + seed as usize);
+        let report =
+            month(seed, |node, _| if planted.contains(&node) { BAD } else { SOUND }, tally(&[]));
+        let planted = BTreeSet::from(planted.map(name));
+        found += report.offenders.iter().filter(|it| planted.contains(&it.node)).count();
+        wronged += report.offenders.iter().filter(|it| !planted.contains(&it.node)).count();
+        wrong_first += usize::from(!planted.contains(&report.offenders[0].node));
+    }
+    assert_eq!((found, wronged, wrong_first), (60, 0, 0));
+}
+
+#[test]
+fn a_sound_cluster_has_no_offenders() {
+    for seed in 0..20 {
+        assert_eq!(accused(&month(seed, |_, _| SOUND * 4.0, tally(&[]))), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn new_hardware_starts_clean_and_the_old_still_clears_its_neighbours() {
+    let chance = |node, start| if node == 20 && start < 30_000 { BAD } else { SOUND };
+    assert_eq!(accused(&month(1, chance, tally(&[]))), ["n20"]);
+    assert_eq!(accused(&month(1, chance, tally(&[(20, 30_000)]))), [""; 0]);
+}
+
+#[test]
+fn of_two_nodes_with_as_many_faults_the_one_that_ran_less_is_worse() {
+    let mut tally = tally(&[]);
+    for (node, minute) in [(0, 100), (0, 5000), (250, 100), (250, 5000), (7, 100)] {
+        tally.health_report(&name(node), at(minute), Cause::GpuHardware);
+    }
+    assert_eq!(accused(&month(1, |_, _| 0.0, tally)), ["n250", "n0"]);
+}
+
+#[test]
+fn one_fault_counts_once_however_it_shows() {
+    let mut tally = tally(&[]);
+    for day in [0, 1440] {
+        (100..130)
+            .for_each(|minute| tally.health_report(&name(1), at(day + minute), Cause::GpuHardware));
+    }
+    for day in [0, 1440] {
+        tally.node_out(&name(1), at(day + 105), Some(Cause::HyperpodRecovery));
+        tally.node_back(&name(1), at(day + 225), true);
+    }
+    tally.job(&job(&[1, 2], 1541, Some(Cause::NetCollective)));
+    tally.job(&job(&[1], 101, Some(Cause::GpuHardware)));
+    let report = tally.finish(|_| true);
+    let [Offender { hardware_faults: 2, shared_failures: 1, jobs: 2, blame: 2.0, .. }] =
+        report.offenders[..]
+    else {
+        panic!("{report:?}")
+    };
+    assert_eq!(
+        (report.outages[0].cause, report.outages[0].node_hours),
+        (Some(Cause::GpuHardware), 4.0)
+    );
+}
+
+#[test]
+fn a_script_that_is_retried_and_a_network_that_fails_blame_no_node() {
+    let mut tally = tally(&[]);
+    for (node, day) in (0..8).flat_map(|node| [(node, 1440), (node, 2880)]) {
+        tally.node_out(&name(node), at(day + node as i64 / 2), Some(Cause::SlurmNodeDown));
+        tally.node_back(&name(node), at(day + 10), true);
+    }
+    for retry in (0..50).rev() {
+        tally.job(&job(&[200, 201], 39_000 + retry * 5, Some(Cause::NetRendezvous)));
+    }
+    assert_eq!(accused(&month(1, |_, _| SOUND, tally)), [""; 0]);
+}
+
+#[test]
+fn hours_are_cut_to_the_window_and_repairs_are_not() {
+    let mut tally = Tally::new(at(600), at(1200), []);
+    let down = Some(Cause::SlurmNodeDown);
+    for (node, from, to) in [(1, 0, 60), (1, 540, 660), (2, 700, 730)] {
+        tally.node_out(&name(node), at(from), down);
+        tally.node_out(&name(node), at(from + 1), Some(Cause::HyperpodRecovery));
+        tally.node_back(&name(node), at(to), true);
+    }
+    tally.node_out(&name(3), at(1080), down);
+    tally.node_out(&name(4), at(900), None);
+    tally.node_back(&name(4), at(960), false);
+    tally.node_out(&"gone".into(), at(0), down);
+    tally.job(&job(&[1, 2, 3], 700, Some(Cause::GpuOom)));
+    tally.job(&job(&[1, 2, 3], 500, Some(Cause::GpuOom)));
+
+    let report = tally.finish(|node| node.as_ref() != "gone");
+    let minutes = SignedDuration::from_mins;
+    let repairs = Some(Repairs { count: 2, median: minutes(75), longest: minutes(120) });
+    let toll = |cause, count, node_hours, repairs| Toll { cause, count, node_hours, repairs };
+    assert_eq!(report.outages, [toll(down, 3, 3.5, repairs), toll(None, 1, 1.0, None)]);
+    assert_eq!(report.failed_jobs, [toll(Some(Cause::GpuOom), 1, 1.5, None)]);
+}
