@@ -1,0 +1,230 @@
+// The page in real Chromium, against the demo. The tests share one story, and run in order.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { appendFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { after, before, test } from "node:test";
+import { forward, inspect, open, signIn, startBrowser, startDemo, until } from "./rig.js";
+
+let browser;
+let demo;
+
+before(async () => {
+  browser = await startBrowser();
+  demo = await startDemo();
+});
+
+after(() => Promise.all([browser?.close(), demo?.stop()]));
+
+const heading = (page, name) => page.getByRole("heading", { name }).first().waitFor();
+
+const waiting = (runbook) =>
+  until(runbook, () => demo.run("runs").items.find((it) => it.runbook === runbook && it.state === "waiting-approval"));
+
+/** Presses Tab until the focus is on something with this text. */
+async function tabTo(page, text) {
+  for (let presses = 0; presses < 60; presses++) {
+    await page.keyboard.press("Tab");
+    if (await page.evaluate((it) => document.activeElement.textContent === it, text)) return;
+  }
+  assert.fail(`Tab never reaches ${text}`);
+}
+
+test("it follows the story through a port forward, from its own origin alone", async (t) => {
+  const line = await forward({ host: "127.0.0.1", port: demo.port });
+  const page = await open(t, browser, line.url);
+  await heading(page, /^ml-cluster is/);
+  assert.equal(await page.getByText("accounting.conf").count(), 0);
+  await heading(page, /accounting\.conf/);
+  await heading(page, "ml-cluster is degraded");
+  assert.match(await page.title(), /is degraded/);
+  const loaded = await page.evaluate(() => performance.getEntriesByType("resource").map((it) => it.name));
+  assert.deepEqual(new Set(loaded.map((it) => new URL(it).origin)), new Set([line.url]));
+
+  line.cut();
+  await page
+    .getByRole("alert")
+    .getByText(/What is below is \d+s old/)
+    .waitFor();
+  await inspect(page, "outage");
+  line.isCut = false;
+  await page.getByText("The daemon does not answer").waitFor({ state: "detached" });
+});
+
+test("evidence is shown only between signing in and signing out", async (t) => {
+  await demo.end();
+  const { id } = demo.run("incidents").items.find((it) => it.cause === "lifecycle.packages");
+  const page = await open(t, browser, `${demo.url}/#/incidents/${id}`);
+  const evidence = page.getByText("It is held by process 2211").first();
+  await page.getByText("to see the evidence").waitFor();
+  assert.equal(await evidence.count(), 0);
+
+  await page.getByRole("button", { name: "Take on" }).click();
+  await page.getByLabel("Token").fill("wrong");
+  await page.keyboard.press("Enter");
+  await page.getByText(/^Refused: /).waitFor();
+  await page.keyboard.press("Escape");
+
+  await signIn(page, demo.token);
+  await evidence.waitFor();
+  assert.deepEqual(await page.context().cookies(), []);
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await evidence.waitFor({ state: "detached" });
+});
+
+test("a token that is revoked signs its holder out", async (t) => {
+  const page = await open(t, browser, demo.url);
+  await signIn(page, demo.run("token", "create", "guest", "--scope", "read").secret);
+  await page.getByText("guest (read)").waitFor();
+  demo.run("token", "revoke", "guest");
+  await page.getByText("to see the evidence").waitFor();
+  assert.equal(await page.getByText("guest (read)").count(), 0);
+});
+
+for (const [look, options] of Object.entries({
+  light: { colorScheme: "light" },
+  dark: { colorScheme: "dark" },
+  phone: { viewport: { width: 375, height: 700 } },
+})) {
+  test(`every view is accessible and fits: ${look}`, async (t) => {
+    const run = await waiting("restore-accounting");
+    const page = await open(t, browser, demo.url, options);
+    await signIn(page, demo.token);
+    for (const [path, text] of [
+      ["", "Open incidents"],
+      ["incidents", "slurm.config-missing"],
+      [`incidents/${run.incident}`, "+Include accounting.conf"],
+      ["nodes", "Out of service"],
+      ["nodes/10.1.1.16", "in place of"],
+      ["runs", "restore-slurm-conf"],
+      [`runs/${run.id}`, "guards passed"],
+      ["config", "-Include accounting.conf"],
+      ["report", "gpu.oom"],
+      ["nodes/none", "no node has the name"],
+    ]) {
+      await page.goto(`${demo.url}/#/${path}`);
+      await page.getByRole("main").getByText(text).first().waitFor();
+      await inspect(page, `${look}-${path.replace("/", "-") || "overview"}`);
+    }
+  });
+}
+
+test("another site can neither read the daemon by a name of its own nor change it", async (t) => {
+  const { id } = await waiting("restore-accounting");
+  // Through this one a browser is an operator with no token, which is the worst case.
+  const line = await forward({ path: `${demo.dir}/api.sock` });
+  const site = createServer((_, response) => response.end("elsewhere"));
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close());
+
+  const page = await open(t, browser, `http://127.0.0.1:${site.address().port}/`);
+  const approve = (url) => fetch(url, { method: "POST", mode: "no-cors", body: "{}" }).then((it) => it.type);
+  assert.equal(await page.evaluate(approve, `${line.url}/v1/runs/${id}/approve`), "opaque");
+  assert.equal(demo.run("runs", id).state, "waiting-approval");
+
+  for (const port of [demo.port, line.port]) {
+    assert.equal((await page.goto(`http://rebound.example:${port}/v1/status`)).status(), 403);
+  }
+  await page.goto(line.url);
+  await page.getByText("(operate)").waitFor();
+});
+
+test("a run is found, read and approved by keyboard alone", async (t) => {
+  const { id } = await waiting("restore-accounting");
+  const page = await open(t, browser, demo.url);
+  await heading(page, "Open incidents");
+  for (const [target, typed, outcome] of [
+    ["Sign in", demo.token, "Sign out"],
+    [`Review ${id}`, undefined, "+Include accounting.conf"],
+    ["Approve", "read the diff", "succeeded"],
+  ]) {
+    await tabTo(page, target);
+    // The focus must outlast a redrawing.
+    await page.waitForResponse(/v1\/events/);
+    await page.keyboard.press("Enter");
+    if (typed) {
+      await inspect(page, `dialog-${target}`);
+      await page.keyboard.type(`${typed}\n`);
+    }
+    await page.getByText(outcome).first().waitFor();
+  }
+  await until("the end of the run", () => demo.run("runs", id).state === "succeeded");
+  assert.match(JSON.stringify(demo.run("events", "--subject", id)), /read the diff/);
+});
+
+test("a run is cancelled only after the question is answered", async (t) => {
+  const { id } = await waiting("protect-head");
+  const page = await open(t, browser, `${demo.url}/#/runs/${id}`);
+  await signIn(page, demo.token);
+  for (const [answer, state] of [
+    ["Back", "waiting-approval"],
+    ["Cancel run", "cancelled"],
+  ]) {
+    await page.getByRole("main").getByRole("button", { name: "Cancel run" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: answer }).click();
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    assert.equal(demo.run("runs", id).state, state);
+  }
+});
+
+test("text from a log, a config file or a note is never markup", async (t) => {
+  const markup = (where) => `<img src=x onerror="document.title=1"><b>${where}</b>`;
+  const { id } = demo.run("incidents").items[0];
+  appendFileSync(`${demo.dir}/cluster/log/slurmctld.log`, `[x] error: ${markup("log")}\n`);
+  appendFileSync(`${demo.dir}/cluster/etc/slurm.conf`, `# ${markup("config")}\n`);
+  demo.run("note", id, markup("note"));
+  const event = await until("the log's event", () =>
+    demo.run("events").items.find((it) => it.detail?.includes("<b>log")),
+  );
+
+  const page = await open(t, browser, demo.url);
+  await signIn(page, demo.token);
+  for (const [path, where] of [
+    [`events?source=${event.source}`, "log"],
+    ["config", "config"],
+    [`incidents/${id}`, "note"],
+    [`nodes/${encodeURIComponent("<b>address</b>")}`, "address"],
+  ]) {
+    await page.goto(`${demo.url}/#/${path}`);
+    await page.getByText(`<b>${where}</b>`).first().waitFor();
+    assert.equal(await page.locator("main :is(img, b)").count(), 0);
+  }
+});
+
+test("4,096 nodes fit on one screen, and the arrow keys lead to any of them", async (t) => {
+  const large = await startDemo("--nodes", "4096");
+  t.after(large.stop);
+  await large.end();
+  const page = await open(t, browser, `${large.url}/#/nodes`);
+  await signIn(page, large.token);
+  const cells = page.locator(".cells a");
+  await cells.first().waitFor();
+
+  const { items } = large.run("nodes");
+  const hrefs = (selector) => page.locator(selector).evaluateAll((all) => all.map((it) => it.hash.split("/")[2]));
+  const names = (some) => some.map((it) => it.name).sort();
+  assert.equal(items.length, 4096);
+  assert.deepEqual((await hrefs(".cells a")).sort(), names(items));
+  assert.deepEqual((await hrefs("a:is(.down, .held)")).sort(), names(items.filter((it) => !it.in_service)));
+  const last = await cells.last().boundingBox();
+  assert.ok(last.y + last.height < 900 && last.width >= 10, JSON.stringify(last));
+
+  if (process.env.SCREENSHOTS) {
+    for (const [colorScheme, path] of ["light", "dark"].flatMap((it) => [
+      [it, ""],
+      [it, "nodes"],
+    ])) {
+      await page.emulateMedia({ colorScheme });
+      await page.goto(`${large.url}/#/${path}`);
+      await heading(page, path ? "Out of service" : "Open incidents");
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/large-${colorScheme}-${path || "overview"}.png` });
+    }
+  }
+
+  await cells.first().focus();
+  for (const key of ["ArrowDown", "ArrowRight", "ArrowRight", "ArrowUp"]) await page.keyboard.press(key);
+  assert.match(await page.locator("#readout").textContent(), /^ip-10-1-1-13: /);
+  await page.keyboard.press("Enter");
+  await heading(page, "ip-10-1-1-13");
+});
