@@ -12,8 +12,9 @@ CREATE INDEX tenures_by_node ON tenures (node, id);
 -- The nodes that an event concerns although its subject is something else, such as a job.
 CREATE TABLE mentions (
     node  TEXT NOT NULL,
+    time  INTEGER NOT NULL,
     event INTEGER NOT NULL,
-    PRIMARY KEY (node, event)
+    PRIMARY KEY (node, time, event)
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX events_by_source ON events (source, id);

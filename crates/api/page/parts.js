@@ -125,7 +125,7 @@ export function table(rows, columns, ifEmpty) {
     return h("tr", { "data-key": cells[0]?.textContent }, cells);
   };
   const head = Object.keys(columns).map((name, at) => h(`th${align(at)}`, { scope: "col" }, name));
-  return h("div.card.scroll", {}, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, values.map(line))));
+  return h("div.card.scroll", { tabindex: 0 }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, values.map(line))));
 }
 
 /**

@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
-use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::Extension;
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use axum::serve::IncomingStream;
 use headwarden_daemon::{Caller, Daemon};
 use headwarden_model::{JobRecord, Scope};
 use headwarden_wire::{self as wire, Audience, USER_HEADER};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::sync::Semaphore;
 
 use crate::browser::Names;
+use crate::connections::Connection;
 use crate::{Problem, Token};
 
+/// Fewer than the store has readers, so that operators and pollers always find one.
+const ANONYMOUS_AT_ONCE: usize = 2;
+
 pub struct Gate {
-    pub token: Token,
-    pub names: Names,
-    pub daemon: Arc<Daemon>,
+    token: Token,
+    names: Names,
+    daemon: Arc<Daemon>,
+    anonymous: Semaphore,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,15 +33,11 @@ pub enum Peer {
     Socket { uid: Option<u32> },
 }
 
-impl Connected<IncomingStream<'_, TcpListener>> for Peer {
-    fn connect_info(_: IncomingStream<'_, TcpListener>) -> Self {
-        Self::Tcp
-    }
-}
-
-impl Connected<IncomingStream<'_, UnixListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self::Socket { uid: stream.io().peer_cred().ok().map(|peer| peer.uid()) }
+impl Peer {
+    /// Its uid, if that is root's or our own.
+    pub fn operator_uid(self) -> Option<u32> {
+        let Self::Socket { uid } = self else { return None };
+        uid.filter(|uid| *uid == 0 || *uid == rustix::process::geteuid().as_raw())
     }
 }
 
@@ -79,14 +78,20 @@ impl Viewer {
 
 pub async fn admit(
     State(gate): State<Arc<Gate>>,
-    ConnectInfo(peer): ConnectInfo<Peer>,
+    Extension(connection): Extension<Arc<Connection>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
+    let peer = connection.peer;
     gate.names.vet(matches!(peer, Peer::Tcp), request.method(), request.headers())?;
     let known = gate.identify(peer, request.headers())?;
     request.extensions_mut().insert(known.clone());
+    if known.is_some() {
+        connection.vouch_for();
+    }
     if request.method().is_safe() {
+        let waits = known.is_none() && request.uri().path() != "/healthz";
+        let _turn = if waits { gate.anonymous.acquire().await.ok() } else { None };
         return Ok(next.run(request).await);
     }
     known.ok_or_else(Problem::not_an_operator)?;
@@ -97,6 +102,10 @@ pub async fn admit(
 }
 
 impl Gate {
+    pub fn new(token: Token, names: Names, daemon: Arc<Daemon>) -> Self {
+        Self { token, names, daemon, anonymous: Semaphore::new(ANONYMOUS_AT_ONCE) }
+    }
+
     fn identify(&self, peer: Peer, headers: &HeaderMap) -> Result<Option<Known>, Problem> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         if let Some(authorization) = text(header::AUTHORIZATION.as_str()) {
@@ -117,7 +126,7 @@ impl Gate {
                 || Problem::new(StatusCode::UNAUTHORIZED, "the bearer token is not this daemon's");
             return own.or_else(named).ok_or_else(unknown).map(Some);
         }
-        let Peer::Socket { uid: Some(uid) } = peer else { return Ok(None) };
+        let Some(uid) = peer.operator_uid() else { return Ok(None) };
         let is_name = |name: &&str| {
             (1..=64).contains(&name.len())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte))
@@ -126,8 +135,7 @@ impl Gate {
         };
         let by_uid = || if uid == 0 { "root".to_owned() } else { format!("uid {uid}") };
         let name = text(USER_HEADER).filter(is_name).map_or_else(by_uid, str::to_owned);
-        Ok((uid == 0 || uid == rustix::process::geteuid().as_raw())
-            .then_some(Known { name, scope: Scope::Operate }))
+        Ok(Some(Known { name, scope: Scope::Operate }))
     }
 }
 
@@ -196,8 +204,8 @@ impl<S: Sync> FromRequestParts<S> for Viewer {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let uid = match parts.extensions.get() {
-            Some(ConnectInfo(Peer::Socket { uid })) => *uid,
+        let uid = match parts.extensions.get::<Arc<Connection>>().map(|it| it.peer) {
+            Some(Peer::Socket { uid }) => uid,
             _ => None,
         };
         Ok(Self { audience: Reader::from_request_parts(parts, state).await?.0, uid })

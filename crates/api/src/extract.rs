@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use headwarden_model::{Event, EventId};
 use headwarden_store::Window;
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use crate::Problem;
+use crate::connections::TIME_TO_ASK;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
@@ -26,8 +28,11 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes = Bytes::from_request(request, state)
+        let bytes = tokio::time::timeout(TIME_TO_ASK, Bytes::from_request(request, state))
             .await
+            .map_err(|_| {
+                Problem::new(StatusCode::REQUEST_TIMEOUT, "the body did not come in time")
+            })?
             .map_err(|error| Problem::new(error.status(), error.body_text()))?;
         let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
         if json.is_empty() {

@@ -2,6 +2,7 @@
 
 mod access;
 mod browser;
+mod connections;
 mod error;
 mod extract;
 mod openapi;
@@ -59,27 +60,18 @@ impl Listeners {
     }
 
     /// Answers until it is dropped. `hosts` are the names that requests may address it by.
-    pub async fn serve(
-        self,
-        daemon: Arc<Daemon>,
-        token: Token,
-        hosts: Vec<String>,
-    ) -> io::Result<()> {
+    pub async fn serve(self, daemon: Arc<Daemon>, token: Token, hosts: Vec<String>) {
         let Self { tcp, unix, socket: _socket } = self;
-        let gate = middleware::from_fn_with_state(
-            Arc::new(Gate { token, names: browser::Names(hosts), daemon: daemon.clone() }),
-            access::admit,
-        );
+        let gate = Arc::new(Gate::new(token, browser::Names(hosts), daemon.clone()));
         let app = app()
-            .layer(gate)
+            .layer(middleware::from_fn_with_state(gate, access::admit))
             .layer(middleware::map_response(browser::confine))
-            .with_state(daemon)
-            .into_make_service_with_connect_info::<Peer>();
-        tokio::try_join!(
-            axum::serve(tcp, app.clone()).into_future(),
-            axum::serve(unix, app).into_future()
-        )
-        .map(drop)
+            .with_state(daemon);
+        let by_uid = |it: &UnixStream| Peer::Socket { uid: it.peer_cred().ok().map(|it| it.uid()) };
+        tokio::join!(
+            connections::serve(tcp, app.clone(), |_| Peer::Tcp),
+            connections::serve(unix, app, by_uid)
+        );
     }
 }
 

@@ -1,3 +1,4 @@
+use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -34,11 +35,18 @@ impl Token {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret)?;
         let token = hex::encode(secret);
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        writeln!(file, "{token}")?;
-        file.as_file().sync_all()?;
-        file.persist_noclobber(path)?;
-        Ok(Self(token))
+        let write = || {
+            let mut file =
+                tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+            writeln!(file, "{token}")?;
+            file.as_file().sync_all()?;
+            io::Result::Ok(file.persist_noclobber(path)?)
+        };
+        match write().map_err(|error| (error.kind(), error)) {
+            // Nobody knows this one, root needs none, and the next start makes another.
+            Ok(_) | Err((StorageFull | QuotaExceeded | ReadOnlyFilesystem, _)) => Ok(Self(token)),
+            Err((_, error)) => Err(error),
+        }
     }
 
     pub(crate) fn matches(&self, given: &str) -> bool {

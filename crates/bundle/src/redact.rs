@@ -26,7 +26,7 @@ impl Redactor {
 
     pub fn text(&self, text: &str) -> String {
         let text = self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, HIDDEN));
-        without_base64(&mask(&without_private_keys(&text)))
+        without_base64(&mask(&without_private_keys(&without_quoted_settings(&text))))
     }
 
     /// String by string, so that what is left is still JSON.
@@ -48,6 +48,18 @@ impl Redactor {
 
 fn is_named_as_a_secret(name: &str) -> bool {
     mask(&format!("{name}=x")).ends_with(HIDDEN)
+}
+
+/// The error for a configuration that cannot be read quotes a line of it, as `12 | key = value`.
+fn without_quoted_settings(text: &str) -> String {
+    let line = |line: &str| match line.split_once(" | ") {
+        Some((number, quoted)) if number.ends_with(|c: char| c.is_ascii_digit()) => {
+            let setting = quoted.split_once('=').filter(|(key, _)| !key.trim().contains(' '));
+            setting.map(|(key, _)| format!("{number} | {key}= {HIDDEN}\n"))
+        }
+        _ => None,
+    };
+    text.split_inclusive('\n').map(|it| line(it).unwrap_or_else(|| it.to_owned())).collect()
 }
 
 /// A log puts a time before each line of a key, which hides its shape.
@@ -104,6 +116,15 @@ mod tests {
         ] {
             assert_eq!(redactor.text(text), text);
         }
+    }
+
+    #[test]
+    fn a_setting_that_an_error_quotes_loses_its_value() {
+        let journal = "10:00 headwarden[7]: 12 | urll = \"https://example.com/abc\"\n";
+        assert_eq!(
+            Redactor::new(Vec::new()).text(journal),
+            "10:00 headwarden[7]: 12 | urll = ***\n"
+        );
     }
 
     #[test]

@@ -28,7 +28,7 @@ pub struct Client {
 impl Client {
     /// For reading, from the daemon that listens on `socket` unless the options name another.
     pub fn to_read(socket: PathBuf, global: &Global) -> Result<Self> {
-        let is_named = global.demo || global.url.as_ref().is_some_and(|url| !url.is_empty());
+        let is_named = global.names_a_daemon();
         Self::new(
             if is_named { locate::daemon(global, false)? } else { Target::Socket(socket) },
             global,

@@ -21,7 +21,7 @@ pub async fn run(
         Client::new(target, global)?.get(&["jobs", &id.to_string()], &[]).await
     };
     let daemon = locate::daemon(global, false);
-    let job = if global.demo || global.url.as_ref().is_some_and(|url| !url.is_empty()) {
+    let job = if global.names_a_daemon() {
         recorded(daemon?).await?
     } else {
         let job = from_slurm.await;

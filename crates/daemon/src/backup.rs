@@ -1,14 +1,13 @@
 //! Backups: making one, loading one, and taking over from the daemon that made it.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::Path;
 
 use headwarden_decide::notices::Told;
 use headwarden_model::{Event, Fault, FaultKind, Host, RunState, SubjectKind};
 use headwarden_slurm_conf::{Config as SlurmConfig, Snapshot};
 use headwarden_store::Store;
-use headwarden_store::backup::{self, DATABASE, INCOMING, Label};
+use headwarden_store::backup::{self, DATABASE, INCOMING, Label, PARTIAL};
 use jiff::Timestamp;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -16,9 +15,6 @@ use crate::{Config, Result, announce};
 
 /// How many of its own a daemon keeps, and how many a fresh one tries.
 pub(crate) const KEPT: usize = 3;
-
-/// Starts the name of a copy that is being made.
-pub(crate) const PARTIAL: &str = "partial-";
 
 fn cannot(verb: &str, path: &Path, why: impl std::fmt::Display) -> Fault {
     Fault::unreachable(format!("cannot {verb} {}: {why}", path.display()))
@@ -97,11 +93,7 @@ pub async fn stage_backup(
     let state_dir = &config.paths.state_dir;
     let cluster = if any_cluster { None } else { Some(cluster_of(host).await?) };
     let file = std::path::absolute(file).map_err(|error| cannot("read", file, error))?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(state_dir)
-        .map_err(|error| cannot("create", state_dir, error))?;
+    backup::create_state_dir(state_dir).map_err(|error| cannot("create", state_dir, error))?;
     let scratch = tempfile::Builder::new()
         .prefix(PARTIAL)
         .tempdir_in(state_dir)

@@ -1,6 +1,7 @@
 //! What people say of incidents: dismiss, ack, silence and note.
 
 use headwarden_model::{Captured, End, Incident, IncidentId, Remark, Resolution};
+use headwarden_store::Batch;
 use jiff::Timestamp;
 
 use crate::review::event;
@@ -83,9 +84,9 @@ impl Daemon {
         words: Option<&str>,
         change: impl FnOnce(&mut Incident) -> Result<()>,
     ) -> Result<Incident> {
-        let mut books = self.books.lock().await;
+        let mut ledger = self.ledger.lock().await;
         let mut stored;
-        let incident = match books.ledger.get_mut(id) {
+        let incident = match ledger.get_mut(id) {
             Some(holding) => holding,
             None => {
                 stored = self
@@ -98,9 +99,10 @@ impl Daemon {
         };
         change(incident)?;
         let incident = incident.clone();
-        books
-            .note(incident.clone(), Some(event(&incident, what).quoting(words.map(Captured::new))));
-        drop(books);
+        let mut batch = Batch::of([event(&incident, what).quoting(words.map(Captured::new))]);
+        batch.incidents.insert(id, incident.clone());
+        self.record_incidents(batch).await;
+        drop(ledger);
         self.review().await;
         Ok(incident)
     }

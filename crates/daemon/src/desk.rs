@@ -131,8 +131,12 @@ impl Daemon {
         let serves = |run: &Run| match run.finished_at {
             None => run.state == RunState::Running || (new.triggered && !changes_nothing),
             // Its answer came after this request, which must not get a second reboot for having queued.
-            Some(at) if at >= arrived && run.has_begun() => run.state != RunState::Cancelled,
-            Some(at) if arrived.duration_since(at) >= STRAGGLERS || run.forced != new.forced => {
+            Some(at) if (arrived..=Timestamp::now()).contains(&at) && run.has_begun() => {
+                run.state != RunState::Cancelled
+            }
+            Some(at)
+                if arrived.duration_since(at).abs() >= STRAGGLERS || run.forced != new.forced =>
+            {
                 false
             }
             Some(_) if new.state == RunState::Succeeded => {

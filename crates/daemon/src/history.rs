@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use headwarden_model::{Captured, Event, Origin, Source, SubjectKind, Version, VersionId};
-use headwarden_slurm_conf::{File, MAIN, Snapshot, diff, losses, topology_fault};
+use headwarden_slurm_conf::{File, MAIN, Snapshot, diff, losses};
 use headwarden_store::Mark;
 use jiff::Timestamp;
 
@@ -67,11 +67,11 @@ impl Daemon {
         stamp: &str,
     ) -> headwarden_store::Result<()> {
         // Taken before the baseline is read, so that an acceptance cannot come in between.
-        let _books = self.books.lock().await;
+        let _ledger = self.ledger.lock().await;
         let (history, now) = (self.world().history, Timestamp::now());
         let is_new = history.loaded.is_none_or(|loaded| loaded.id != version.id);
         let is_baseline = is_new
-            && topology_fault(&version.config, &version.snapshot).is_none()
+            && version.topology_fault().is_none()
             && history
                 .baseline
                 .is_none_or(|baseline| losses(&baseline.config, &version.config).is_empty());
@@ -105,8 +105,13 @@ impl Daemon {
         let version = version.map_err(|_| {
             Error::Conflict("there is no slurm.conf that Slurm can load to accept".into())
         })?;
+        if version.id == VersionId::UNSTORED {
+            return Err(Error::Unavailable(
+                "it cannot be stored; see \"headwarden status\"".into(),
+            ));
+        }
         {
-            let _books = self.books.lock().await;
+            let _ledger = self.ledger.lock().await;
             let mut transaction = self.store.begin().await?;
             transaction.mark(Mark::Baseline, version.id, Timestamp::now()).await?;
             let summary = format!("{who} accepted version {} as the baseline", version.id);

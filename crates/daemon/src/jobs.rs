@@ -9,14 +9,16 @@ use headwarden_jobs::weigh_node_faults;
 use headwarden_model::{
     Captured, Event, Extent, JobDetails, JobRecord, JobRef, NodeFault, Reading, Source, SubjectKind,
 };
+use headwarden_store::Batch;
 use headwarden_wire::{self as wire, Audience};
 use jiff::Timestamp;
 
 use crate::sources::fault_in;
 use crate::{Daemon, Error, Result};
 
-/// What is read of each file of a failed job. The shared file system has other work to do.
+/// What is read of each file of a failed job, and of all that fail together. The shared file system has other work to do.
 const OUTPUT_BYTES: u64 = 64 << 20;
+const ALL_OUTPUT_BYTES: u64 = 512 << 20;
 
 /// So many of those are read well within the reader's time limit.
 const JOBS_PER_READING: usize = 16;
@@ -35,17 +37,22 @@ impl Daemon {
             self.refresh(Source::Nodes).await;
         }
         for jobs in failed.chunks(JOBS_PER_READING) {
-            self.save_jobs(self.diagnose(jobs).await?).await?;
+            let max_bytes = OUTPUT_BYTES.min(ALL_OUTPUT_BYTES / failed.len() as u64);
+            self.save_jobs(self.diagnose(jobs, max_bytes).await?).await?;
         }
         Ok(())
     }
 
-    async fn diagnose(&self, jobs: &[JobDetails]) -> headwarden_store::Result<Vec<JobRecord>> {
+    async fn diagnose(
+        &self,
+        jobs: &[JobDetails],
+        max_bytes: u64,
+    ) -> headwarden_store::Result<Vec<JobRecord>> {
         let rules = self.rules();
         let is_allowed = self.config.jobs.read_output;
         let reading = |job: &JobDetails| Reading {
-            job: job.clone(),
-            extent: Extent::Whole { max_bytes: OUTPUT_BYTES },
+            job: job.clone().into(),
+            extent: Extent::Whole { max_bytes },
         };
         let readings = jobs.iter().filter(|_| is_allowed).map(reading).collect();
         let mut readouts = self.edges.outputs.read(rules.site(), readings).await.into_iter();
@@ -89,17 +96,10 @@ impl Daemon {
     }
 
     async fn save_jobs(&self, records: Vec<JobRecord>) -> headwarden_store::Result<()> {
-        if records.is_empty() {
-            return Ok(());
-        }
-        let mut transaction = self.store.begin().await?;
-        for record in &records {
-            transaction.save_job(record).await?;
-            if record.job.status.state.is_failure() {
-                transaction.add_event(&event(record)).await?;
-            }
-        }
-        transaction.commit().await
+        let failed = records.iter().filter(|record| record.job.status.state.is_failure());
+        let mut batch = Batch::of(Vec::from_iter(failed.map(event)));
+        batch.jobs = records;
+        self.keep(batch).await
     }
 
     /// The ids of the jobs that an open incident is about.

@@ -18,24 +18,27 @@ mod nodes;
 mod one_pass;
 mod policy;
 mod poll;
+mod recorder;
 mod report;
 mod review;
 mod sources;
 mod tokens;
+mod upkeep;
 mod views;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::ledger;
+use headwarden_decide::health::is_blind;
+use headwarden_decide::ledger::Ledger;
 use headwarden_decide::notices::Told;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
-    Cloud, Event, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RunId, RunbookName, Site,
-    Slurm, Source, VariantArray, World,
+    Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RunId, RunbookName, Site, Slurm,
+    Source, VariantArray, World,
 };
-use headwarden_store::Store;
+use headwarden_store::{Store, corrupt_files};
 use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
@@ -84,13 +87,15 @@ pub struct Daemon {
     rules: watch::Sender<Arc<Rules>>,
     board: watch::Sender<Board>,
     clocks: BTreeMap<Source, poll::Clock>,
-    books: Mutex<review::Books>,
-    /// Held from reading the runs to storing a decision about them. Taken before `books`.
+    ledger: Mutex<Ledger>,
+    /// Held from reading the runs to storing a decision about them. Taken before `ledger`.
     desk: Mutex<()>,
-    /// Held from reading the controls or the tokens to storing new ones. Taken after `books`.
+    /// Held from reading the controls or the tokens to storing new ones. Taken after `ledger`.
     controls: Mutex<()>,
-    /// Taken last.
+    /// Taken after `controls`.
     told: Mutex<Told>,
+    /// Taken last.
+    unstored: Mutex<recorder::Unstored>,
     post: courier::Post,
     /// Held while a report is made, which reads much of the store.
     reporting: Mutex<()>,
@@ -129,14 +134,19 @@ impl Daemon {
         daemon.spawn(daemon.clone().keep_reviewing());
         daemon.spawn(daemon.clone().keep_applying_policy());
         daemon.spawn(daemon.clone().keep_pruning());
+        daemon.spawn(daemon.clone().mind_corrupt_files());
         daemon.start_notifying();
         Ok(daemon)
     }
 
     async fn new(config: Config, site: Site, store: Store, edges: Edges) -> Result<Arc<Self>> {
-        let books = review::Books::open(&store, config.incidents.hold_down).await?;
+        let (holding, last_id) =
+            (store.holding_incidents().await?, store.last_incident_id().await?);
+        let ledger = Ledger::new(holding, last_id, config.incidents.hold_down);
+        let set_aside = (!site.is_one_pass).then(|| corrupt_files(&config.paths.state_dir));
         let world = World {
             site: Arc::new(site),
+            corrupt_databases: set_aside.unwrap_or_default().into(),
             history: store.history().await?,
             policy: config.policy().into(),
             controls: store.controls().await?.into(),
@@ -144,7 +154,7 @@ impl Daemon {
             ..World::default()
         };
         let board = Board {
-            open: books.open_incidents(),
+            open: ledger.open().into(),
             held_back: BTreeMap::new(),
             store_fault: None,
             journal_fault: None,
@@ -168,7 +178,8 @@ impl Daemon {
                 .iter()
                 .map(|source| (*source, poll::Clock::default()))
                 .collect(),
-            books: Mutex::new(books),
+            ledger: Mutex::new(ledger),
+            unstored: Mutex::default(),
             desk: Mutex::default(),
             runs: TaskTracker::new(),
             stop: CancellationToken::new(),
@@ -183,7 +194,11 @@ impl Daemon {
             tracing::warn!("stopping in the middle of a run; the next start will look at it");
         }
         self.stop.cancel();
-        let _ = tokio::time::timeout(STOP_GRACE, self.store.close()).await;
+        let close = async {
+            self.record_the_rest().await;
+            self.store.close().await;
+        };
+        let _ = tokio::time::timeout(STOP_GRACE, close).await;
     }
 
     /// Whether it is still doing its job, for systemd's watchdog and `/healthz`.
@@ -199,9 +214,7 @@ impl Daemon {
 
     /// Whether Slurm could fail without its being seen and recorded.
     pub fn is_blind(&self) -> bool {
-        !self.is_alive()
-            || self.board.borrow().store_fault.is_some()
-            || ledger::is_blind(&self.world())
+        !self.is_alive() || self.board.borrow().store_fault.is_some() || is_blind(&self.world())
     }
 
     /// A copy, so that the board is not borrowed across an await.
@@ -238,45 +251,10 @@ impl Daemon {
             on_panic.disarm();
         }
     }
-
-    async fn record(&self, events: &[Event]) -> headwarden_store::Result<()> {
-        if events.is_empty() {
-            return Ok(());
-        }
-        let mut transaction = self.store.begin().await?;
-        for event in events {
-            transaction.add_event(event).await?;
-        }
-        transaction.commit().await
-    }
-
-    /// Stores events with the cursor that is past them, so that a crash neither loses nor doubles any.
-    async fn record_up_to(
-        &self,
-        events: &[Event],
-        source: Source,
-        cursor: &(impl serde::Serialize + Sync),
-    ) -> headwarden_store::Result<()> {
-        let mut transaction = self.store.begin().await?;
-        for event in events {
-            transaction.add_event(event).await?;
-        }
-        transaction.set_cursor(&source.to_string(), cursor).await?;
-        transaction.commit().await
-    }
-
-    async fn keep_pruning(self: Arc<Self>) {
-        loop {
-            if let Err(error) = self.store.prune().await {
-                tracing::warn!("cannot prune old history: {error}");
-            }
-            tokio::time::sleep(Duration::from_secs(3600)).await;
-        }
-    }
 }
 
-fn store_fault(error: headwarden_store::Error) -> Fault {
-    Fault::unreachable(error.to_string())
+fn store_fault(error: impl std::borrow::Borrow<headwarden_store::Error>) -> Fault {
+    Fault::unreachable(error.borrow().to_string())
 }
 
 /// The field of a request that holds a length of time.

@@ -42,21 +42,27 @@ impl Daemon {
         for (name, node) in nodes {
             let group = members.get(name).map(|member| &member.group);
             let reason = audience.show(node.reason.as_ref().map(|reason| &reason.text));
-            alike.entry((group, node.label(), reason)).or_default().push(name);
+            // A caller who is shown no reasons must still be told apart who holds which.
+            alike
+                .entry((group, node.label(), reason, wire::Holder::of(node)))
+                .or_default()
+                .push(name);
         }
-        let row =
-            |((group, state, reason), names): ((Option<&GroupName>, _, _), Vec<&NodeName>)| {
-                let node = &nodes[names[0]];
-                wire::LikeNodes {
-                    group: group.map(ToString::to_string),
-                    state,
-                    in_service: !node.is_out_of_service(),
-                    holder: wire::Holder::of(node),
-                    reason,
-                    count: names.len(),
-                    nodes: hostlist::compress(names),
-                }
-            };
+        let row = |((group, state, reason, holder), names): (
+            (Option<&GroupName>, _, _, _),
+            Vec<&NodeName>,
+        )| {
+            let node = &nodes[names[0]];
+            wire::LikeNodes {
+                group: group.map(ToString::to_string),
+                state,
+                in_service: !node.is_out_of_service(),
+                holder,
+                reason,
+                count: names.len(),
+                nodes: hostlist::compress(names),
+            }
+        };
         let stale = !world.nodes.sight.is_fresh();
         Ok(wire::NodeMap { rows: alike.into_iter().map(row).collect(), stale })
     }

@@ -7,6 +7,7 @@ use headwarden_model::{
     Event, Fault, FaultKind, Observation, SightState, Site, Source, SubjectKind, VariantArray,
     World,
 };
+use headwarden_store::Batch;
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -188,9 +189,8 @@ impl Daemon {
         }?;
         // Remembered, so that access which is lost while we are stopped is still noticed.
         if P::SOURCE.is_aws() && !self.world.borrow().sight(P::SOURCE).has_worked {
-            let mut transaction = self.store.begin().await.map_err(store_fault)?;
-            transaction.set_cursor(&worked_key(P::SOURCE), &true).await.map_err(store_fault)?;
-            transaction.commit().await.map_err(store_fault)?;
+            let worked = Batch::default().with_cursor(worked_key(P::SOURCE), &true);
+            self.keep(worked.map_err(store_fault)?).await.map_err(store_fault)?;
         }
         Ok(value)
     }

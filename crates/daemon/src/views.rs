@@ -1,7 +1,7 @@
 //! What the API shows. None of it asks Slurm or AWS anything.
 
+use headwarden_decide::health::health;
 use headwarden_decide::held_by_us;
-use headwarden_decide::ledger::health;
 use headwarden_decide::runbooks::catalog;
 use headwarden_model::{
     ConfDir, Health, Incident, RunbookName, Sight, SightState, Source, VariantArray, VersionId,

@@ -143,7 +143,9 @@ pub fn patience(job: &JobDetails, limits: JobLimits) -> Option<SignedDuration> {
     let Some((_, rest)) = comment.split_once(STALL_OPTION) else {
         return Some(limits.stalled_after);
     };
-    rest.split([' ', ',', ';']).next()?.parse().ok().filter(SignedDuration::is_positive)
+    let length = rest.split([' ', ',', ';']).next()?;
+    let in_days = || headwarden_model::parse_span(length, SignedDuration::MAX).ok();
+    length.parse().ok().or_else(in_days).filter(SignedDuration::is_positive)
 }
 
 /// Whether a long job is within the warning time of its limit.

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::{
-    End, FaultKind, Health, Incident, IncidentId, Problem, Resolution, Severity, Source,
-    SubjectKind, VariantArray, World,
+    End, Incident, IncidentId, Problem, Resolution, Severity, SubjectKind, World,
 };
 use jiff::SignedDuration;
 
@@ -54,6 +53,9 @@ impl Ledger {
             }
         }
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_open()) {
+            // A clock that was set back must not put off the telling.
+            incident.since = incident.since.min(world.now);
+            incident.pages_at = incident.pages_at.map(|at| at.min(world.now + self.hold_down));
             if incident.pages_at.is_some()
                 && world.controls.excuses(&incident.problem.nodes, world.now)
             {
@@ -71,6 +73,13 @@ impl Ledger {
         });
         self.incidents.retain(|incident| incident.holds);
         changes
+    }
+
+    /// The clock has stepped, and each hold-down is to last as long as it would have.
+    pub fn shift(&mut self, step: SignedDuration) {
+        for at in self.incidents.iter_mut().filter_map(|incident| incident.pages_at.as_mut()) {
+            *at = at.saturating_add(step).unwrap_or(*at);
+        }
     }
 
     /// For a person's word on it. One that is ended so cannot reopen until its problem has cleared.
@@ -150,8 +159,9 @@ impl Ledger {
 
 /// Whether `new` is `old` better understood, such as a stopped controller once its log is read.
 fn continues(new: &Problem, old: &Problem) -> bool {
-    new.subject == old.subject
-        && (old.nodes.is_empty() || old.nodes.iter().any(|node| new.nodes.contains(node)))
+    let shares_a_node =
+        || !BTreeSet::from_iter(&old.nodes).is_disjoint(&BTreeSet::from_iter(&new.nodes));
+    new.subject == old.subject && (old.nodes.is_empty() || shares_a_node())
 }
 
 fn resolution(problem: &Problem, world: &World) -> Resolution {
@@ -176,49 +186,12 @@ fn resolution(problem: &Problem, world: &World) -> Resolution {
     }
 }
 
-/// A local source that is fresh may still hold bad news that has not lasted long enough to report.
-fn is_in_doubt(world: &World) -> bool {
-    (world.answering().is_err() && !world.controller.sight.is_off())
-        || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
-}
-
-/// Whether Slurm could fail without our seeing it. A controller that is seen to be dead is no blindness.
-pub fn is_blind(world: &World) -> bool {
-    let has_lost_units = world.units.last().is_some() && world.units.fresh().is_err();
-    world.slurm_conf.fresh().is_err()
-        || world.controller.fresh().is_err()
-        || has_lost_units
-        || (world.answering().is_ok() && world.nodes.fresh().is_err())
-}
-
-/// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
-pub fn health(world: &World, open: &[Incident]) -> Health {
-    let is_blind = |source: &Source| {
-        let sight = world.sight(*source);
-        let should_work = match &world.site.remote {
-            // AWS is all that there is to see from elsewhere, and the cluster is the least of it.
-            Some(_) => {
-                matches!(source, Source::Sagemaker | Source::SagemakerNodes)
-                    || sight.fault().is_none_or(|fault| fault.kind != FaultKind::Denied)
-            }
-            None => sight.has_worked || !source.is_aws(),
-        };
-        // A backup shows nothing of the cluster, and one that keeps failing is an incident.
-        *source != Source::Backup && should_work && !sight.is_fresh() && !sight.is_off()
-    };
-    match open.iter().map(Incident::severity).max() {
-        Some(Severity::Page) => Health::Failing,
-        Some(Severity::Ticket) => Health::Degraded,
-        _ if is_in_doubt(world) || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
-        _ => Health::Ok,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::health::health;
     use crate::scene::{Scene, healthy};
-    use headwarden_model::{Cause, Fault, NoAnswerReason, Service};
+    use headwarden_model::{Cause, Health, NoAnswerReason, Service};
 
     const HOLD_DOWN: SignedDuration = SignedDuration::from_mins(2);
 
@@ -239,6 +212,22 @@ mod tests {
         world.now += HOLD_DOWN;
         assert_eq!(changes(&mut ledger, &world), [Change::Paged]);
         assert_eq!(health(&world, &ledger.open()), Health::Failing);
+    }
+
+    #[test]
+    fn a_clock_that_steps_neither_hastens_a_page_nor_puts_it_off() {
+        let (mut ledger, mut world) = (ledger(), healthy().controller_dead());
+        let hour = SignedDuration::from_hours(1);
+        ledger.review(&world);
+        world.now += hour;
+        ledger.shift(hour);
+        assert_eq!(changes(&mut ledger, &world), []);
+        // As across a restart, when nobody sees the step.
+        world.now -= hour * 5;
+        assert_eq!(changes(&mut ledger, &world), []);
+        world.now += HOLD_DOWN;
+        assert_eq!(changes(&mut ledger, &world), [Change::Paged]);
+        assert_eq!(world.now.duration_since(ledger.open()[0].since), HOLD_DOWN);
     }
 
     #[test]
@@ -278,13 +267,5 @@ mod tests {
         assert_eq!(changes(&mut ledger, &broken), []);
         ledger.review(&healthy());
         assert_eq!(changes(&mut ledger, &broken), [Change::Opened]);
-    }
-
-    #[test]
-    fn only_a_source_that_should_work_makes_health_unknown() {
-        let mut world = healthy();
-        assert_eq!(health(&world, &[]), Health::Ok, "AWS is denied in this scene");
-        world.nodes.fail(Fault::unreachable("sinfo timed out"), Default::default());
-        assert_eq!(health(&world, &[]), Health::Unknown);
     }
 }

@@ -13,6 +13,7 @@ pub mod cluster;
 pub mod detections;
 mod fit;
 mod guards;
+pub mod health;
 pub mod jobs;
 pub mod ledger;
 pub mod network;

@@ -33,7 +33,7 @@ pub fn is_superseded(world: &World, waiting: &Run) -> bool {
     world.runs.iter().any(|run| {
         run.handover().is_some_and(|(_, at)| at > waiting.created_at)
             && waiting.plan.steps.iter().any(|step| step.action.is_long_wait())
-            && run.targets().any(|target| waiting.plan.nodes().any(|node| *node == target.node))
+            && run.targets().any(|target| waiting.plan.has(&target.node))
     })
 }
 

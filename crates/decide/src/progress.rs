@@ -45,12 +45,12 @@ fn is_newly_reserved(run: &Run, node: &Node) -> bool {
 
 /// Whether a person holds it in a way that the plan did not show.
 fn is_newly_held(run: &Run, target: &Target, node: &Node) -> bool {
-    let is_a_persons = matches!(node.holder(), Holder::Person | Holder::Us(Asker::Person));
     let was_shown = target
         .hold
         .as_ref()
         .is_some_and(|hold| hold.reveal() == node.first_reason().unwrap_or_default().trim_end());
-    is_newly_reserved(run, node) || (is_a_persons && !was_shown && !node.is_held_by(run))
+    is_newly_reserved(run, node)
+        || (node.holder().is_a_persons() && !was_shown && !node.is_held_by(run))
 }
 
 pub fn to_hold(world: &World, run: &Run, target: &Target) -> Standing {
@@ -68,7 +68,7 @@ pub fn to_hand_over(world: &World, run: &Run, target: &Target) -> Standing {
     let Some(node) = node(world, target) else { return GONE };
 
     match guards::jobs_on(world, |name| *name == target.node).as_deref() {
-        _ if guards::is_with_hyperpod(world, target) => HYPERPODS,
+        _ if guards::is_with_hyperpod(world)(target) => HYPERPODS,
         _ if !node.is_out_of_service() => Lost("someone has resumed it"),
         _ if !node.is_held_by(run) || is_newly_reserved(run, node) => THEIRS,
         _ if !has_its_instance(world, target) => Lost("its instance has left the cluster"),

@@ -6,15 +6,17 @@ use regex_automata::meta::Regex;
 
 /// In each, the group is the secret. Beside it are words, one of which a text must have for the
 /// pattern to be worth compiling.
-const SECRETS: [(&[&str], &str); 9] = [
+const SECRETS: [(&[&str], &str); 10] = [
     (
         &["pass", "pwd", "secret", "token", "sig", "credential", "key"],
         concat!(
             r"(?:passw(?:or)?d|passphrase|[_-]pass|(?:storage|jobcomp|db)pass|_pwd|secret|token|signature|\bsig|credentials?",
-            r"|(?:api|access|private|secret|account|license|encryption|auth)[_-]?key)(?:id|key|string|value)?(?:[_-]\w+)?",
+            r"|(?:api|access|private|secret|account|license|encryption|auth|routing)[_-]?key|(?-i:_KEY|(?-u:\b)PASS))(?:id|key|string|value)?(?:[_-]\w+)?",
             r#"\\?["']?\s*(?:=>?|:)\s*(\\?"[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
         ),
     ),
+    // Outside a URL, `&` is as good in a password as any other character.
+    (&["passw"], r#"passw(?:or)?d=([^\s"'\\]\S*)"#),
     (
         &["--", "bearer", "authorization", "identified", "login", "configure"],
         concat!(
@@ -47,7 +49,8 @@ const SECRETS: [(&[&str], &str); 9] = [
 static PATTERNS: [OnceLock<Regex>; SECRETS.len()] = [const { OnceLock::new() }; _];
 
 /// Words that follow "credential:" or "token:" in an error, and are what it is trying to say.
-const ORDINARY: &str = "invalid expired rewound replayed unable no none null not the error failed";
+const ORDINARY: &str =
+    "unbound invalid expired rewound replayed unable no none null not the error failed";
 
 /// Stands for a byte of a secret. It is in no valid UTF-8.
 const BLOT: u8 = 0xff;
@@ -94,6 +97,8 @@ mod tests {
         let long = "a1".repeat(20);
         for (text, expected) in [
             ("+ export DB_PASSWORD='hunter 2' X=1", "+ export DB_PASSWORD=*** X=1"),
+            ("PASS=a WANDB_KEY=b routing_key = c", "PASS=*** WANDB_KEY=*** routing_key = ***"),
+            ("DB_PASSWORD=a&b c", "DB_PASSWORD=*** c"),
             ("AWS_SECRET_ACCESS_KEY=abc/def", "AWS_SECRET_ACCESS_KEY=***"),
             ("HF_TOKEN_2=abc SECRET_KEY_BASE=abc", "HF_TOKEN_2=*** SECRET_KEY_BASE=***"),
             (

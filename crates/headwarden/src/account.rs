@@ -13,7 +13,7 @@ use headwarden_model::{Cloud, ClusterRef, Fault, FaultKind, Host, InstanceType};
 use headwarden_sim as sim;
 use headwarden_wire as wire;
 
-use crate::{discover, serve};
+use crate::{config, discover};
 
 /// AWS as this user has set it up, or the simulator with `--demo`.
 pub struct Account {
@@ -83,7 +83,7 @@ pub async fn capacity(
     cluster: Option<&str>,
     global: &Global,
 ) -> Result<ExitCode> {
-    let account = Account::open(global, &serve::config_if_readable()).await?;
+    let account = Account::open(global, &config::if_readable()).await?;
     let (cluster, unread) = match cluster {
         None => (None, None),
         Some(name) => match account.find(name).await {
@@ -107,7 +107,7 @@ pub async fn capacity(
 }
 
 pub async fn preflight(args: &PreflightArgs, global: &Global) -> Result<ExitCode> {
-    let account = Account::open(global, &serve::config_if_readable()).await?;
+    let account = Account::open(global, &config::if_readable()).await?;
     let inputs = preflight::Inputs {
         request: &args.file,
         vpc_config: args.vpc_config.as_deref(),
@@ -125,7 +125,8 @@ pub async fn iam_policy(
     format: PolicyFormat,
     global: &Global,
 ) -> Result<ExitCode> {
-    let account = Account::open(global, &serve::config_if_readable()).await?;
+    let config = if global.demo { Config::default() } else { config::or_defaults(None) };
+    let account = Account::open(global, &config).await?;
     let found = match (name, &account.own) {
         (Some(name), _) => account.find(name).await,
         (None, Some(own)) => Ok(own.clone()),
@@ -153,10 +154,8 @@ pub async fn iam_policy(
     if with_repairs {
         warn(iam::REPAIR_WARNING);
     }
-    let channels =
-        if global.demo { Default::default() } else { serve::config_if_readable().notify };
     let topics: Vec<_> =
-        channels.into_values().filter_map(|channel| channel.into_topic()).collect();
+        config.notify.into_values().filter_map(|channel| channel.into_topic()).collect();
     let (policy, out) = (iam::policy(&cluster, &topics, with_repairs), Output::direct(global));
     match format {
         PolicyFormat::Json => out.json(&policy),

@@ -15,7 +15,7 @@ use headwarden_wire::{self as wire, SOCKET_NAME};
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
-use crate::{discover, serve};
+use crate::{config, discover};
 
 const TIME_TO_LOAD: Duration = Duration::from_secs(30);
 
@@ -25,7 +25,7 @@ pub async fn run(
     global: &Global,
 ) -> Result<ExitCode> {
     ensure!(!global.demo, "the demo keeps no history to back up");
-    let config = serve::load_config(config)?;
+    let config = config::load(config)?;
     let host = LocalHost::new(discover::layout(&config)?, Arc::new(Processes));
     let (verb, Label { cluster, made_at }, file, replaced) = match command {
         BackupCommand::Create { file } => {

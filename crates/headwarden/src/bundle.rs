@@ -14,14 +14,14 @@ use serde_json::Value;
 
 use crate::account::Account;
 use crate::surroundings::Surroundings;
-use crate::{check, discover};
+use crate::{check, config, discover};
 
 const SECRETS_IN_ENV: [&str; 4] =
     ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HEADWARDEN_TOKEN", "SLURM_JWT"];
 
 pub async fn run(args: BundleArgs, global: &Global) -> Result<ExitCode> {
     let file = destination(args.file.or(args.output))?;
-    let mut config = check::config_or_defaults(args.config.as_deref());
+    let mut config = config::or_defaults(args.config.as_deref());
     if global.demo {
         config = Config::default();
         config.paths.state_dir = demo_dir().join("state");
@@ -42,7 +42,7 @@ pub async fn run(args: BundleArgs, global: &Global) -> Result<ExitCode> {
         if !global.demo
             && (account.own.is_some()
                 || discover::is_head(&around).await
-                || status.is_some() && global.url.is_none())
+                || status.is_some() && !global.names_a_daemon())
         {
             let Surroundings { root_dir, layout, slurm_prefix, runner, .. } = around;
             bundle.add_head(&Head { root_dir, layout, slurm_prefix, runner }).await;
@@ -89,7 +89,10 @@ async fn add_daemon(
     let status = answer.as_ref().ok().cloned();
     bundle.add_json("status.json", answer);
     let Some(status) = status else {
-        bundle.add_database(&config.paths.state_dir).await;
+        // This machine's history may be another cluster's than the named daemon's.
+        if !global.names_a_daemon() {
+            bundle.add_database(&config.paths.state_dir).await;
+        }
         return Ok(None);
     };
     if status.redacted {

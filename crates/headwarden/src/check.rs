@@ -2,7 +2,7 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -17,14 +17,14 @@ use headwarden_wire as wire;
 
 use crate::account::{Account, one_line};
 use crate::surroundings::Surroundings;
-use crate::{demo, discover, explain, serve};
+use crate::{config, demo, discover, explain};
 
 pub async fn run(
     name: Option<&str>,
     rules_dir: Option<PathBuf>,
     global: &Global,
 ) -> Result<ExitCode> {
-    let (config, out) = (config_or_defaults(None), Output::direct(global));
+    let (config, out) = (config::or_defaults(None), Output::direct(global));
     let account = Account::open(global, &config).await?;
     if let Some(status) = look(&account, name, config, rules_dir, global).await? {
         return out.check(&status);
@@ -93,7 +93,7 @@ pub async fn conf(file: Option<PathBuf>, global: &Global) -> Result<ExitCode> {
     // The throwaway controller runs as Slurm's user.
     std::fs::set_permissions(&scratch, Permissions::from_mode(0o711))?;
 
-    let mut config = if global.demo { Config::default() } else { config_or_defaults(None) };
+    let mut config = if global.demo { Config::default() } else { config::or_defaults(None) };
     config.aws.enabled = false;
     let aws = Arc::new(Aws::new(Access::Standard { profile: None }));
     let around = match global.demo {
@@ -113,12 +113,5 @@ pub async fn conf(file: Option<PathBuf>, global: &Global) -> Result<ExitCode> {
     Output::direct(global).conf_check(&wire::ConfCheck {
         file,
         guards: Daemon::check_conf(config, site, edges, candidate).await?,
-    })
-}
-
-pub fn config_or_defaults(given: Option<&Path>) -> Config {
-    serve::load_config(given).unwrap_or_else(|error| {
-        warn(&format!("using the defaults, since {error}"));
-        Config::default()
     })
 }

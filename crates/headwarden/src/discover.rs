@@ -3,11 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use headwarden_cli::Output;
 use headwarden_daemon::Config;
-use headwarden_host::{Layout, default_unit_names, read_text};
-use headwarden_model::{Host, Inventory, Service, UnitState};
+use headwarden_host::{Layout, default_unit_names};
+use headwarden_model::{Host, Service, UnitState};
 use headwarden_slurm_conf::Snapshot;
 
 use crate::surroundings::Surroundings;
@@ -59,26 +57,6 @@ fn slurm_conf() -> PathBuf {
         .or_else(|| candidates().find(|path| path.exists()))
         .or_else(|| candidates().find(in_a_slurm_dir))
         .unwrap_or_else(|| "/etc/slurm/slurm.conf".into())
-}
-
-/// The same judgement as the daemon's, so that the lifecycle script needs no JSON parser.
-pub fn print_role(
-    addresses: &[String],
-    resource_config: &Path,
-    parameters: Option<&Path>,
-) -> Result<()> {
-    let json = read_text(resource_config)
-        .with_context(|| format!("cannot read {}", resource_config.display()))?;
-    let parameters = parameters.and_then(|path| read_text(path).ok());
-    let inventory = Inventory::parse(&json, parameters.as_deref())
-        .map_err(|why| anyhow!("{} is broken: {why}", resource_config.display()))?;
-    let member = inventory.members.iter().find(|member| addresses.contains(&member.address));
-    let role = member
-        .with_context(|| {
-            format!("{} has none of this node's addresses", resource_config.display())
-        })?
-        .role;
-    Output::new(false).write(&format!("{role}\n")).map(drop)
 }
 
 pub fn hostname() -> String {

@@ -13,15 +13,15 @@ use headwarden_jobs::{Explainer, Helper, InProcess};
 use headwarden_model::{JobRef, Outputs};
 use headwarden_slurm::{Install, SlurmClient};
 
-use crate::{discover, serve};
+use crate::{config, discover};
 
 pub fn diagnose(files: &[PathBuf], rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
-    let rules = rules(rules_dir, &serve::config_if_readable())?;
+    let rules = rules(rules_dir, &config::if_readable())?;
     headwarden_cli::diagnose(files, &rules, Output::new(global.json))
 }
 
 pub async fn job(id: &JobRef, rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
-    let config = serve::config_if_readable();
+    let config = config::if_readable();
     let rules = rules(rules_dir, &config)?;
     let install = Install {
         prefix: discover::slurm_prefix(&config),

@@ -4,10 +4,12 @@ mod account;
 mod backup;
 mod bundle;
 mod check;
+mod config;
 mod demo;
 mod discover;
 mod explain;
 mod logging;
+mod role;
 mod serve;
 mod service;
 mod surroundings;
@@ -15,7 +17,7 @@ mod surroundings;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use headwarden_cli::{CANNOT, Cli, ClientCommand, Command, ConfCommand};
 use headwarden_jobs::{HELPER_COMMAND, serve_as_helper};
 
@@ -61,8 +63,7 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Completions { shell } => headwarden_cli::completions(shell),
         Command::Manuals { dir } => headwarden_cli::write_manuals(&dir).map(done),
         Command::Role { addresses, resource_config, provisioning_parameters } => {
-            discover::print_role(&addresses, &resource_config, provisioning_parameters.as_deref())
-                .map(done)
+            role::print(&addresses, &resource_config, provisioning_parameters.as_deref()).map(done)
         }
         Command::IamPolicy { cluster, allow_repair, format } => {
             account::iam_policy(cluster.name.as_deref(), allow_repair, format, &global).await
@@ -75,6 +76,10 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
         }
         Command::Job { id, rules } => explain::job(&id, rules.dir.as_deref(), &global).await,
         Command::Serve { config, observe_only } => {
+            ensure!(
+                !global.demo,
+                "serve watches the real cluster; for the demo, run \"headwarden demo\""
+            );
             serve::run(config.as_deref(), observe_only, global.aws).await.map(done)
         }
         Command::Bundle(args) => bundle::run(args, &global).await,

@@ -1,4 +1,3 @@
-use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -9,21 +8,20 @@ use anyhow::{Context, Result};
 use headwarden_aws::{Access, Aws};
 use headwarden_cli::AwsOptions;
 use headwarden_daemon::{Config, Daemon};
-use headwarden_host::{Layout, read_text, watch_units};
+use headwarden_host::{Layout, watch_units};
 use headwarden_model::{Source, VariantArray};
+use headwarden_store::{Damage, set_aside};
 use sd_notify::NotifyState;
 
-use crate::logging;
-use crate::service::{Service, Stop};
+use crate::service::{Service, Stop, damage_behind};
 use crate::surroundings::Surroundings;
-
-const DEFAULT_CONFIG: &str = "/etc/headwarden/config.toml";
+use crate::{config, logging};
 
 /// A sick Slurm may take far longer to read, and must not hold up our start.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
 
 pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
-    let mut config = Config { observe_only, ..load_config(config)? };
+    let mut config = Config { observe_only, ..config::load(config)? };
     config.aws.region = aws.region.or(config.aws.region);
     logging::start();
 
@@ -31,7 +29,15 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     let around = Surroundings::real(&config, Arc::new(aws))?;
     let Layout { slurm_conf, units, .. } = around.layout.clone();
 
-    let mut service = Service::start(config, around).await?;
+    let state_dir = config.paths.state_dir.clone();
+    let mut service = match Service::start(config, around).await {
+        Ok(service) => service,
+        Err(error) => {
+            let Some(damage) = damage_behind(&error) else { return Err(error) };
+            tracing::error!("{error}");
+            return start_anew(&state_dir, Some(damage)).await;
+        }
+    };
     let daemon = service.daemon.clone();
     tokio::spawn(watch_units(units, move || daemon.wake(Source::Units)));
     tokio::spawn(feed_watchdog(service.daemon.clone()));
@@ -46,34 +52,30 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     tell_systemd(NotifyState::Ready);
 
     let outcome = service.run().await;
-    if matches!(outcome, Ok(Stop::ToLoad)) {
-        service.stop().await;
-        tracing::info!("starting anew, to load a backup");
-        let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
-        return Err(error).context("cannot start anew");
+    if matches!(outcome, Ok(Stop::Told) | Err(_)) {
+        tell_systemd(NotifyState::Stopping);
     }
-    tell_systemd(NotifyState::Stopping);
     service.stop().await;
-    tracing::info!("stopped");
-    outcome.map(drop)
-}
-
-/// For the other commands. The file may be unreadable to this user, and is the daemon's to complain of.
-pub fn config_if_readable() -> Config {
-    load_config(None).unwrap_or_default()
-}
-
-pub fn load_config(given: Option<&Path>) -> Result<Config> {
-    let path = given.unwrap_or(Path::new(DEFAULT_CONFIG));
-    match read_text(path) {
-        Err(error) if given.is_none() && error.kind() == ErrorKind::NotFound => {
-            Ok(Config::default())
+    match outcome? {
+        Stop::Told => {
+            tracing::info!("stopped");
+            Ok(())
         }
-        text => {
-            let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-            Config::parse(&text).with_context(|| format!("{} is not valid", path.display()))
-        }
+        Stop::ToReopen => start_anew(&state_dir, None).await,
+        Stop::Damaged(damage) => start_anew(&state_dir, Some(damage)).await,
     }
+}
+
+/// As the same process, so that it works with or without systemd. It returns only if that fails.
+async fn start_anew(state_dir: &Path, damage: Option<Damage>) -> Result<()> {
+    if let Some(damage) = damage {
+        let aside = set_aside(state_dir, damage).await;
+        let aside = aside.context("the database is corrupt, and cannot be set aside")?;
+        tracing::error!("the database is corrupt, and is set aside as {}", aside.display());
+    }
+    tracing::info!("starting anew, to open another database");
+    let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+    Err(error).context("cannot start anew")
 }
 
 /// Feeds it only while the checks run, so that systemd restarts a daemon that is stuck.

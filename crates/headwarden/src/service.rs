@@ -12,8 +12,8 @@ use headwarden_api::{Listeners, Token};
 use headwarden_daemon::{Config, Daemon, adopt_backup};
 use headwarden_host::watch_dir;
 use headwarden_model::Source;
-use headwarden_store::Store;
 use headwarden_store::backup::INCOMING;
+use headwarden_store::{Damage, OpenError, Store};
 use headwarden_wire::SOCKET_NAME;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -22,16 +22,17 @@ use crate::surroundings::Surroundings;
 pub struct Service {
     pub daemon: Arc<Daemon>,
     pub address: SocketAddr,
-    api: tokio::task::JoinHandle<std::io::Result<()>>,
+    api: tokio::task::JoinHandle<()>,
     signals: [Signal; 3],
-    incoming: PathBuf,
+    state_dir: PathBuf,
 }
 
 /// Why the service is to stop.
 pub enum Stop {
     Told,
-    /// `backup load` has staged a database, which only a new start can take.
-    ToLoad,
+    /// There is another database to open, which only a new start can do.
+    ToReopen,
+    Damaged(Damage),
 }
 
 impl Service {
@@ -45,7 +46,7 @@ impl Service {
         let (state_dir, runtime_dir) =
             (config.paths.state_dir.clone(), config.paths.runtime_dir.clone());
         adopt_backup(&config, &around.host()).await;
-        let store = Store::open(&state_dir).await?;
+        let store = open_store(&state_dir).await?;
         let token = Token::load_or_create(&state_dir.join("token"))?;
         let cannot_create = || format!("cannot create {}", runtime_dir.display());
         DirBuilder::new()
@@ -66,30 +67,63 @@ impl Service {
         tokio::spawn(watch_dir(conf_dir, move || woken.wake(Source::SlurmConf)));
         let address = listeners.address()?;
         let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
-        Ok(Self { daemon, address, api, signals, incoming: state_dir.join(INCOMING) })
+        Ok(Self { daemon, address, api, signals, state_dir })
     }
 
     /// Returns once it is told to stop, or fails.
     pub async fn run(&mut self) -> Result<Stop> {
-        let staged = async {
-            while !self.incoming.exists() || self.daemon.is_running_a_run() {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        };
         let [terminate, interrupt, hang_up] = &mut self.signals;
         tokio::select! {
             _ = terminate.recv() => Ok(Stop::Told),
             _ = interrupt.recv() => Ok(Stop::Told),
             _ = hang_up.recv() => Ok(Stop::Told),
-            () = staged => Ok(Stop::ToLoad),
+            stop = mind_store(&self.daemon, &self.state_dir) => Ok(stop),
             () = self.daemon.crashed() => bail!("a part of the daemon has crashed"),
-            outcome = &mut self.api => outcome?.context("the API has stopped").map(|()| Stop::Told),
+            _ = &mut self.api => bail!("the API has stopped"),
         }
     }
 
     pub async fn stop(self) {
         self.daemon.stop().await;
         self.api.abort();
+    }
+}
+
+/// A disk that is full is no reason not to watch.
+async fn open_store(dir: &Path) -> Result<Store> {
+    match Store::open(dir).await {
+        Err(ref why @ OpenError::Unusable { ref error, .. }) if error.is_the_disks() => {
+            Ok(Store::stand_in(why).await?)
+        }
+        opened => Ok(opened?),
+    }
+}
+
+/// Returns once the store that is open is not the one to go on with.
+async fn mind_store(daemon: &Daemon, dir: &Path) -> Stop {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if daemon.store().is_stand_in() {
+            match Store::open(dir).await {
+                Err(OpenError::Unusable { error, .. }) if error.is_the_disks() => continue,
+                Ok(store) => store.close().await,
+                Err(_) => {}
+            }
+            return Stop::ToReopen;
+        } else if dir.join(INCOMING).exists() && !daemon.is_running_a_run() {
+            return Stop::ToReopen;
+        } else if daemon.store().is_corrupt().await {
+            return Stop::Damaged(Damage::File);
+        }
+    }
+}
+
+/// What is wrong with the database, if that is why a start failed.
+pub fn damage_behind(error: &anyhow::Error) -> Option<Damage> {
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(OpenError::Unusable { error, .. }), _)
+        | (_, Some(headwarden_daemon::Error::Store(error))) => error.damage(),
+        _ => None,
     }
 }
 

@@ -108,7 +108,7 @@ impl ConfDir {
 fn is_config(name: &str) -> bool {
     [".conf", ".yaml", ".lua"].iter().any(|ending| name.ends_with(ending))
         && !name.starts_with('.')
-        && !name.starts_with("slurmdbd")
+        && !name.contains("slurmdbd")
 }
 
 /// An included file is readable by every user, so only a mistaken include names a secret.
@@ -180,6 +180,7 @@ mod tests {
             ("gres.conf", ""),
             ("slurm.conf.bak", ""),
             ("slurmdbd.conf", "StoragePass=x"),
+            ("old-slurmdbd.conf", "StoragePass=x"),
             ("slurmdbd.old.conf", "StoragePass=x"),
             ("jwt_hs256.key", "x"),
         ]);

@@ -10,11 +10,10 @@ use headwarden_model::{
     Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, UnitVerb, Units,
 };
 use headwarden_slurm_conf::{File, Snapshot};
-use tokio::sync::Mutex;
 
 use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_tail, read_text};
-use crate::worker::{PATIENCE, Worker};
+use crate::worker::{PATIENCE, Workers};
 use crate::{Runner, UnitNames, backups, follow, hazards, systemd, transient, trusted};
 
 /// Where things are on this machine.
@@ -28,12 +27,12 @@ pub struct Layout {
 pub struct LocalHost {
     layout: Layout,
     runner: Arc<dyn Runner>,
-    workers: Mutex<BTreeMap<PathBuf, Worker>>,
+    workers: Workers,
 }
 
 impl LocalHost {
     pub fn new(layout: Layout, runner: Arc<dyn Runner>) -> Self {
-        Self { layout, runner, workers: Mutex::default() }
+        Self { layout, runner, workers: Workers::new() }
     }
 
     /// The end of a file, of up to `most` bytes.
@@ -58,9 +57,7 @@ impl LocalHost {
         path: &Path,
         work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
-        let owned = path.to_owned();
-        let worker = self.workers.lock().await.entry(owned.clone()).or_default().clone();
-        worker.call_within(patience, || work(owned)).await.map_err(|error| {
+        self.workers.call(path, patience, work).await.map_err(|error| {
             let message = format!("cannot {verb} {}: {error}", path.display());
             if error.kind() == io::ErrorKind::PermissionDenied {
                 Fault::denied(message)

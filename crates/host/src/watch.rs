@@ -8,7 +8,7 @@ use notify::{EventKind, RecursiveMode, Watcher};
 
 use crate::UnitNames;
 
-const RETRY: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(10);
 
 /// Calls `changed` whenever a file in `dir` does. Never returns.
 pub async fn watch_dir(dir: PathBuf, changed: impl Fn() + Clone + Send + 'static) {
@@ -26,7 +26,12 @@ pub async fn watch_dir(dir: PathBuf, changed: impl Fn() + Clone + Send + 'static
             watcher.watch(&dir, RecursiveMode::NonRecursive).map(|()| watcher)
         });
         match started.await {
-            Ok(Ok(_watcher)) => std::future::pending().await,
+            Ok(Ok(_watcher)) => {
+                if warned {
+                    tracing::info!("the config directory is watched again");
+                }
+                std::future::pending().await
+            }
             Ok(Err(error)) if !std::mem::replace(&mut warned, true) => {
                 tracing::warn!("cannot watch the config directory, so it is only polled: {error}");
             }
@@ -66,6 +71,8 @@ async fn listen(paths: &[String], changed: &impl Fn()) -> zbus::Result<()> {
         &(),
     )
     .await?;
+    // Whatever happened while nobody listened.
+    changed();
     while let Some(signal) = signals.next().await {
         if signal?
             .header()

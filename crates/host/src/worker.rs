@@ -1,35 +1,38 @@
 use std::io;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use crate::Turns;
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Makes blocking calls on a path that may be a hung mount, one at a time.
+/// Makes blocking calls on paths that may be hung mounts, one at a time on each.
 ///
 /// A call that never returns keeps its turn, so a hang costs one thread and not one per poll.
-#[derive(Clone, Default)]
-pub(crate) struct Worker {
-    turn: Arc<Mutex<()>>,
-}
+pub(crate) struct Workers(Turns<PathBuf>);
 
-impl Worker {
-    pub async fn call_within<T: Send + 'static>(
+impl Workers {
+    pub fn new() -> Self {
+        Self(Turns::new(1))
+    }
+
+    pub async fn call<T: Send + 'static>(
         &self,
+        path: &Path,
         patience: Duration,
-        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+        work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
+        let hung = || io::Error::new(io::ErrorKind::TimedOut, "the file system does not answer");
         let call = async {
-            let turn = self.turn.clone().lock_owned().await;
+            let (turn, path) =
+                (self.0.take(path.into(), patience).await.ok_or_else(hung)?, path.into());
             tokio::task::spawn_blocking(move || {
                 let _turn = turn;
-                work()
+                work(path)
             })
             .await?
         };
-        let hung = |_| io::Error::new(io::ErrorKind::TimedOut, "the file system does not answer");
-        tokio::time::timeout(patience, call).await.map_err(hung)?
+        tokio::time::timeout(patience, call).await.map_err(|_| hung())?
     }
 }
 
@@ -38,13 +41,14 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_stuck_call_is_not_joined_by_another() {
-        let (worker, brief) = (Worker::default(), Duration::from_millis(20));
+    async fn a_stuck_call_is_not_joined_by_another_and_holds_up_no_other_path() {
+        let (workers, brief, mount) = (Workers::new(), Duration::from_millis(20), Path::new("/a"));
         let (release, stuck) = std::sync::mpsc::channel::<()>();
-        assert!(worker.call_within(brief, move || Ok(stuck.recv())).await.is_err());
-        let second = worker.call_within(brief, || Ok(())).await;
+        assert!(workers.call(mount, brief, move |_| Ok(stuck.recv())).await.is_err());
+        let second = workers.call(mount, brief, |_| Ok(())).await;
         assert_eq!(second.unwrap_err().kind(), io::ErrorKind::TimedOut);
+        assert_eq!(workers.call(Path::new("/b"), PATIENCE, |_| Ok(6)).await.unwrap(), 6);
         drop(release);
-        assert_eq!(worker.call_within(PATIENCE, || Ok(7)).await.unwrap(), 7);
+        assert_eq!(workers.call(mount, PATIENCE, |_| Ok(7)).await.unwrap(), 7);
     }
 }

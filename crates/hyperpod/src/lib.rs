@@ -2,8 +2,10 @@
 
 mod find;
 pub mod iam;
+mod outlook;
 pub mod preflight;
 mod survey;
 
 pub use find::find;
-pub use survey::{Outlook, outlook, survey};
+pub use outlook::{Outlook, outlook};
+pub use survey::survey;

@@ -88,7 +88,7 @@ impl Explainer<'_> {
             return show(&job.into());
         }
 
-        let reading = Reading { job: job.clone(), extent: Extent::Whole { max_bytes } };
+        let reading = Reading { job: job.clone().into(), extent: Extent::Whole { max_bytes } };
         let (mut readouts, faults) = futures::join!(
             self.outputs.read(self.rules.site(), vec![reading]),
             self.slurm.node_faults(&job.nodes, start)

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
-use headwarden_host::{Command, Processes};
+use headwarden_host::{Command, Processes, Turns};
 use headwarden_model::{Outputs, Reading, Readout, RuleFile, User};
 use rustix::process::{Gid, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
@@ -37,13 +37,13 @@ struct Request {
 
 pub struct Helper {
     /// A user has one process at a time, and one that is stuck is not replaced until it exits.
-    turns: Mutex<BTreeMap<u32, Arc<Semaphore>>>,
+    turns: Turns<u32>,
     processes: Arc<Semaphore>,
 }
 
 impl Default for Helper {
     fn default() -> Self {
-        Self { turns: Mutex::default(), processes: Arc::new(Semaphore::new(MAX_PROCESSES)) }
+        Self { turns: Turns::new(1), processes: Arc::new(Semaphore::new(MAX_PROCESSES)) }
     }
 }
 
@@ -72,12 +72,7 @@ impl Outputs for Helper {
 
 impl Helper {
     async fn ask(&self, request: &Request) -> Option<Vec<Readout>> {
-        let turn = {
-            let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-            turns.retain(|_, turn| Arc::strong_count(turn) > 1);
-            turns.entry(request.user.uid).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
-        };
-        let turn = tokio::time::timeout(TIMEOUT, turn.acquire_owned()).await.ok()?.ok()?;
+        let turn = self.turns.take(request.user.uid, TIMEOUT).await?;
         let permits = (turn, self.processes.clone().try_acquire_owned().ok()?);
 
         // This link still leads to the running program after an upgrade has replaced the file.
@@ -99,7 +94,8 @@ impl Helper {
 
 /// Must be called before the process has a second thread, which would keep root's rights.
 pub fn serve_as_helper() -> io::Result<()> {
-    let Request { user, site_rules, readings } = serde_json::from_reader(io::stdin().lock())?;
+    let Request { user, site_rules, readings } =
+        serde_json::from_str(&io::read_to_string(io::stdin())?)?;
     become_user(user)?;
     let mut stdout = io::stdout().lock();
     for readout in read_each(site_rules, &readings) {

@@ -18,7 +18,7 @@ use crate::path::{Place, places};
 /// The name under which the job's state is quoted.
 const STATE: &str = "Slurm";
 
-/// What one file of a running job may cost at one reading.
+/// The most that is held of one file at a time.
 const NEW_BYTES: u64 = 4 << 20;
 
 /// A reader that is further behind than this skips to the end.
@@ -54,7 +54,7 @@ pub fn record(job: JobDetails, readout: Option<Readout>, rules: &Rules) -> JobRe
             path: Captured::new(place.likely),
             state: Err(Unread::NoAnswer),
         };
-        let job = JobDetails { batch: None, ..job.clone() };
+        let job = JobDetails { batch: None, ..job.clone() }.into();
         let state = read(&Reading { job, extent: Extent::Whole { max_bytes: 0 } }, || rules);
         Readout { files: places.map(unread).collect(), ..state }
     });
@@ -86,7 +86,10 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
                 Extent::Whole { max_bytes } => {
                     Some(ends(&file, &mut bookmark, *max_bytes).map_err(why)?)
                 }
-                Extent::Since(known) => gained(&file, &mut bookmark, before(known)).map_err(why)?,
+                Extent::Since { known, max_bytes } => {
+                    gained(&file, &mut bookmark, before(known), NEW_BYTES.min(*max_bytes))
+                        .map_err(why)?
+                }
             };
             if let Some(Stretch { bytes, lines_before, gap_after_line }) = stretch {
                 numbering.push((path.clone(), lines_before, gap_after_line));
@@ -157,19 +160,20 @@ fn gained(
     mut file: &File,
     now: &mut Bookmark,
     known: Option<Bookmark>,
+    max_bytes: u64,
 ) -> io::Result<Option<Stretch<'static>>> {
     resume(now, known);
     if now.read_to > 0 && now.size - now.read_to > MAX_BACKLOG {
-        (now.read_to, now.lines) = (now.size - NEW_BYTES, None);
+        (now.read_to, now.lines) = (now.size - max_bytes, None);
     }
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(now.read_to))?;
-    file.take(NEW_BYTES.min(now.size - now.read_to)).read_to_end(&mut bytes)?;
+    file.take(max_bytes.min(now.size - now.read_to)).read_to_end(&mut bytes)?;
     // A line that is still being written is left for the next reading, unless it has stopped there.
     let has_stopped = known.is_some_and(|known| known.size == now.size)
         && now.read_to + bytes.len() as u64 == now.size;
     if !has_stopped {
-        let is_endless = bytes.len() as u64 == NEW_BYTES;
+        let is_endless = bytes.len() as u64 == max_bytes;
         bytes.truncate(
             memrchr2(b'\n', b'\r', &bytes)
                 .map_or(if is_endless { bytes.len() } else { 0 }, |at| at + 1),

@@ -31,6 +31,8 @@ pub enum Cause {
     HeadwardenBackup,
     #[strum(serialize = "headwarden.breaker")]
     HeadwardenBreaker,
+    #[strum(serialize = "headwarden.database")]
+    HeadwardenDatabase,
     #[strum(serialize = "hyperpod.agent")]
     HyperpodAgent,
     #[strum(serialize = "hyperpod.provisioning")]

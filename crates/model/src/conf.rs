@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use headwarden_slurm_conf::{ACCOUNTING, Config, Snapshot};
+use headwarden_slurm_conf::{ACCOUNTING, Config, Snapshot, topology_fault};
 use jiff::Timestamp;
 
 use crate::{Captured, NodeName, VersionId, words};
@@ -25,12 +25,14 @@ pub struct Version {
     pub snapshot: Snapshot,
     pub config: Config,
     addresses: OnceLock<BTreeMap<NodeName, String>>,
+    topology_fault: OnceLock<Option<&'static str>>,
 }
 
 impl Version {
     pub fn new(id: VersionId, origin: Origin, seen_at: Timestamp, snapshot: Snapshot) -> Self {
         let (digest, config) = (snapshot.digest(), Config::new(&snapshot));
-        Self { id, origin, seen_at, digest, snapshot, config, addresses: OnceLock::new() }
+        let (addresses, topology_fault) = Default::default();
+        Self { id, origin, seen_at, digest, snapshot, config, addresses, topology_fault }
     }
 
     /// Each node's `NodeAddr`. Thousands of lines are parsed for it, so that is done once.
@@ -39,6 +41,10 @@ impl Version {
             let nodes = self.config.nodes().into_iter();
             nodes.filter_map(|node| Some((node.name.into(), node.address?))).collect()
         })
+    }
+
+    pub fn topology_fault(&self) -> Option<&'static str> {
+        *self.topology_fault.get_or_init(|| topology_fault(&self.config, &self.snapshot))
     }
 
     /// The path by which it includes the directory's accounting.conf, and not a namesake elsewhere.

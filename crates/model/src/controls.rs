@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Mode, NodeName, RunId, RunbookName, words};
+use crate::{Captured, Mode, NodeName, RunId, RunbookName};
 
 /// Runs older than this count against no budget.
 pub const MEMORY: SignedDuration = SignedDuration::from_hours(24);
@@ -106,25 +106,6 @@ impl Controls {
             nodes => nodes.iter().all(|node| self.maintenance_of(Some(node), now).is_some()),
         }
     }
-}
-
-words! {
-    pub enum Scope {
-        Read,
-        /// Starts runs under their runbook's mode, and never approves or forces.
-        Trigger,
-        Operate,
-    }
-}
-
-/// A named token. Only the hash of its secret is kept.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NamedToken {
-    pub name: String,
-    pub scope: Scope,
-    pub sha256: String,
-    pub created_by: String,
-    pub created_at: Timestamp,
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use crate::{Asker, Node, Run};
 const OURS: &str = "headwarden:";
 
 /// The start of each reason that Slurm gives by itself. Figures may follow.
-const SLURMS: [&str; 13] = [
+const SLURMS: [&str; 17] = [
     "Not responding",
     "ResumeTimeout reached",
     UNEXPECTED_REBOOT,
@@ -18,7 +18,11 @@ const SLURMS: [&str; 13] = [
     "Low socket*core*thread count",
     "Low CPUs",
     "Low TmpDisk",
-    "gres/gpu count reported lower than configured",
+    "Low socket*core count",
+    "Prolog/Epilog failure",
+    "reboot timed out",
+    "Job env setup error",
+    "SlurmdSpoolDir is full",
 ];
 
 /// Starts the note of a hold that a reboot or replacement is to end.
@@ -37,6 +41,12 @@ pub enum Holder {
     Person,
 }
 
+impl Holder {
+    pub fn is_a_persons(self) -> bool {
+        matches!(self, Self::Person | Self::Us(Asker::Person))
+    }
+}
+
 impl Node {
     pub fn holder(&self) -> Holder {
         let reason = self.first_reason().unwrap_or_default();
@@ -46,6 +56,10 @@ impl Node {
                 rest.is_empty() || rest.starts_with(" (") || rest.starts_with(", Low ")
             })
         };
+        let lacks_gres = reason.starts_with("gres/")
+            && [" count reported lower than", " count too low"]
+                .iter()
+                .any(|it| reason.contains(it));
         match reason.strip_prefix(OURS) {
             _ if self.belongs_to_hyperpod() => Holder::Hyperpod,
             _ if self.has("reboot_requested") || self.has("reboot_issued") => Holder::Person,
@@ -54,7 +68,7 @@ impl Node {
                 Holder::Us(Asker::Person)
             }
             Some(_) => Holder::Us(Asker::Machine),
-            None if SLURMS.iter().any(is_slurms) => Holder::Slurm,
+            None if lacks_gres || SLURMS.iter().any(is_slurms) => Holder::Slurm,
             None => Holder::Person,
         }
     }
@@ -104,6 +118,7 @@ mod tests {
             ("reboot_issued", "headwarden: run-1: x", Holder::Person),
             ("down", "Not responding", Holder::Slurm),
             ("drain", "Low RealMemory (reported:1 < 100.00% of configured:2)", Holder::Slurm),
+            ("drain", "gres/efa count too low (0 < 4)", Holder::Slurm),
             ("drain", "headwarden: run-1: by the way", Holder::Us(Asker::Machine)),
             ("drain", "headwarden: run-1 by ann: fan : Not responding", Holder::Us(Asker::Person)),
         ] {

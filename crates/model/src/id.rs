@@ -98,3 +98,8 @@ serial!(
     VersionId,
     ""
 );
+
+impl VersionId {
+    /// Of what is on disk while the store cannot take it.
+    pub const UNSTORED: Self = Self(0);
+}

@@ -35,6 +35,7 @@ mod site_runbook;
 mod slurm;
 mod span;
 mod survey;
+mod token;
 mod world;
 
 pub use action::*;
@@ -69,6 +70,7 @@ pub use site_runbook::*;
 pub use slurm::*;
 pub use span::*;
 pub use survey::*;
+pub use token::*;
 pub use world::*;
 
 /// Declares an enum whose variants are shown, parsed and serialized as kebab-case words.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,7 @@ pub trait Outputs: Send + Sync {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading {
-    pub job: JobDetails,
+    pub job: Arc<JobDetails>,
     pub extent: Extent,
 }
 
@@ -21,8 +23,8 @@ pub struct Reading {
 pub enum Extent {
     /// With the job's state. Of a file that is longer than this, its start and its end.
     Whole { max_bytes: u64 },
-    /// What each file has gained since these bookmarks.
-    Since(Vec<OutputFile>),
+    /// What each file has gained since these bookmarks, up to so much of each.
+    Since { known: Vec<OutputFile>, max_bytes: u64 },
     /// Only how long each file is now. The bookmarks stay where they are.
     Size(Vec<OutputFile>),
 }

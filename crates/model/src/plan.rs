@@ -182,4 +182,9 @@ impl Plan {
     pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {
         self.targets.iter().map(|target| &target.node)
     }
+
+    /// The targets are in the order of their names.
+    pub fn has(&self, node: &NodeName) -> bool {
+        self.targets.binary_search_by(|target| target.node.cmp(node)).is_ok()
+    }
 }

@@ -24,8 +24,6 @@ impl Queue {
 #[derive(Clone, Debug, Default)]
 pub struct Partition {
     pub name: String,
-    /// Such as `up` or `drain`.
-    pub state: String,
     pub qos: Option<String>,
     pub max_time: Option<SignedDuration>,
     pub min_nodes: u64,

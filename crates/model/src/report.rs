@@ -44,6 +44,6 @@ pub struct Offender {
     pub shared_failures: u64,
     /// Its faults, and its likely part in the shared failures that no fault explains.
     pub blame: f64,
-    /// The blame of an average node that ran as many jobs.
+    /// The blame of an ordinary node that ran as many jobs.
     pub expected: f64,
 }

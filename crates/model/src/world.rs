@@ -8,8 +8,8 @@ use crate::{
     Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
     Detection, Disk, Fleet, Followed, Hazard, History, InstanceId, Inventory, Job, JobDetails,
     JobLimits, Lifecycle, Loaded, Member, NodeName, Nodes, Observation, Policy, Run, Service,
-    Sight, SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey, Unit,
-    Units, Version,
+    Sight, Silence, SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey,
+    Unit, Units, Version,
 };
 
 /// What does not change while the daemon runs.
@@ -58,6 +58,8 @@ pub struct World {
     pub detections: Observation<Vec<Detection>>,
     pub survey: Observation<Survey>,
     pub backup: Observation<()>,
+    /// The databases that were set aside, and that nobody has taken away yet.
+    pub corrupt_databases: Arc<[PathBuf]>,
     pub history: History,
     pub policy: Arc<Policy>,
     pub controls: Arc<Controls>,
@@ -128,6 +130,11 @@ impl World {
             .collect()
     }
 
+    pub fn member(&self, node: &NodeName) -> Option<&Member> {
+        let address = self.usable_conf()?.addresses().get(node)?;
+        self.inventory.last()?.members.iter().rfind(|member| member.address == *address)
+    }
+
     /// Each instance's name in Slurm.
     pub fn node_names(&self) -> BTreeMap<InstanceId, NodeName> {
         self.members_by_node().into_iter().map(|(node, it)| (it.instance.clone(), node)).collect()
@@ -187,6 +194,11 @@ impl World {
     /// The stored version that the controller runs now, if it answers and runs one.
     pub fn running_conf(&self) -> Option<&Version> {
         self.controller.fresh().ok().filter(|controller| controller.answer.is_ok())?.ran.version()
+    }
+
+    /// Why the controller does not answer, if it is known not to.
+    pub fn silence(&self) -> Option<&Silence> {
+        self.controller.fresh().ok()?.answer.as_ref().err()
     }
 
     /// What the controller says of itself, if it answers.

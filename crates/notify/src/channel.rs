@@ -106,7 +106,7 @@ impl Channel {
     pub fn secrets(&self) -> Vec<&Secret> {
         match &self.receiver {
             Receiver::Slack { url } => vec![url],
-            Receiver::PagerDuty { routing_key, .. } => vec![routing_key],
+            Receiver::PagerDuty { url, routing_key } => vec![url, routing_key],
             Receiver::Sns { .. } => Vec::new(),
             Receiver::Webhook { url, secret } => vec![url, secret],
         }

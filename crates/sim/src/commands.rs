@@ -168,7 +168,7 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["scontrol", "update", rest @ ..] => nodes::update(state, rest),
         ["scontrol", "show", "node", list] => printed(nodes::show(state, list)),
         ["scontrol", "--oneliner", "show", "reservation"] => printed(nodes::reservations(state)),
-        ["sdiag"] => printed(format!("DBD Agent queue size: {}\n", state.backlog)),
+        ["sdiag"] => printed("DBD Agent queue size: 0\n"),
         ["squeue", ..] => printed(jobs("NONE")),
         ["sinfo", .., format] => {
             printed(nodes::sinfo(state, format.rsplit(':').next().unwrap_or_default()))

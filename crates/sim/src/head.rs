@@ -42,7 +42,6 @@ pub(crate) struct State {
     pub replaced: BTreeMap<usize, usize>,
     pub booted: BTreeMap<String, i64>,
     pub reserved: BTreeSet<String>,
-    pub backlog: u64,
     pub is_disarmed: bool,
     /// The controller runs and does not answer.
     pub is_hung: bool,
@@ -209,10 +208,6 @@ impl Head {
     /// slurmctld stops answering until it is restarted.
     pub fn freeze_controller(&self) {
         lock(&self.state).is_hung = true;
-    }
-
-    pub fn set_backlog(&self, records: u64) {
-        lock(&self.state).backlog = records;
     }
 
     /// The jobs that were ended and the holds that were overwritten.

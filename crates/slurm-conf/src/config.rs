@@ -5,7 +5,7 @@ use crate::line::{self, BOM, Line};
 use crate::{MAIN, Snapshot, hostlist};
 
 /// Far deeper than any real config; it only bounds the recursion.
-const MAX_INCLUDE_DEPTH: usize = 16;
+pub const MAX_INCLUDE_DEPTH: usize = 16;
 
 /// Keys whose lines describe a thing of their own instead of setting a value.
 const RECORDS: [&str; 5] = ["NodeName", "PartitionName", "NodeSet", "DownNodes", "FrontendName"];
@@ -21,11 +21,14 @@ type Shape<'a> = [Option<&'a str>; SHAPE.len()];
 pub struct Config {
     /// Each line that says something, with the index in `files` of the file that holds it.
     lines: Vec<(usize, Line)>,
+    /// The indices in `lines` of the few that set a value, among thousands that describe nodes.
+    settings: Vec<usize>,
     files: Vec<String>,
     missing: Vec<String>,
     commented: Vec<String>,
     with_bom: Option<String>,
     circular: Option<String>,
+    too_deep: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,8 +58,12 @@ impl Config {
     }
 
     fn read(&mut self, snapshot: &Snapshot, name: &str, parents: &mut Vec<String>) {
-        if parents.iter().any(|parent| parent == name) || parents.len() > MAX_INCLUDE_DEPTH {
+        if parents.iter().any(|parent| parent == name) {
             self.circular = Some(name.to_owned());
+            return;
+        }
+        if parents.len() > MAX_INCLUDE_DEPTH {
+            self.too_deep = Some(name.to_owned());
             return;
         }
         if self.files.iter().any(|file| file == name) {
@@ -78,6 +85,10 @@ impl Config {
                 let path = path.trim_start_matches("./").replace("%c", &cluster);
                 self.read(snapshot, &path, parents);
             } else if !line.text.is_empty() {
+                let is_record = |key| RECORDS.iter().any(|record| record.eq_ignore_ascii_case(key));
+                if line.key().is_some_and(|key| !is_record(key)) {
+                    self.settings.push(self.lines.len());
+                }
                 self.lines.push((index, line));
             } else if let Some(path) = line::include(&line.comment) {
                 self.commented.extend(path.split_whitespace().next().map(str::to_owned));
@@ -91,17 +102,14 @@ impl Config {
     }
 
     /// The lines that set a value, each with the file that holds it.
-    pub(crate) fn settings(&self) -> impl Iterator<Item = (&str, &Line)> {
-        let is_record = |key: &str| RECORDS.iter().any(|record| record.eq_ignore_ascii_case(key));
-        self.lines
-            .iter()
-            .filter(move |(_, line)| line.key().is_some_and(|key| !is_record(key)))
-            .map(|(file, line)| (self.files[*file].as_str(), line))
+    pub(crate) fn settings(&self) -> impl DoubleEndedIterator<Item = (&str, &Line)> {
+        let lines = self.settings.iter().map(|at| &self.lines[*at]);
+        lines.map(|(file, line)| (self.files[*file].as_str(), line))
     }
 
     /// A setting's value. Letter case does not matter, and the last line wins.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.lines.iter().rev().find_map(|(_, line)| line.defines(key))
+        self.settings().rev().find_map(|(_, line)| line.defines(key))
     }
 
     /// Whether it holds only comments and blank lines.
@@ -138,6 +146,11 @@ impl Config {
         self.circular.as_deref()
     }
 
+    /// A file that is included more than [`MAX_INCLUDE_DEPTH`] deep, and so was not read.
+    pub fn too_deep_include(&self) -> Option<&str> {
+        self.too_deep.as_deref()
+    }
+
     pub fn uses_slurmdbd(&self) -> bool {
         let kind = self.get("AccountingStorageType");
         kind.is_some_and(|kind| kind.to_ascii_lowercase().ends_with("slurmdbd"))
@@ -147,7 +160,7 @@ impl Config {
     pub fn controllers(&self) -> Vec<&str> {
         ["SlurmctldHost", "ControlMachine", "BackupController"]
             .into_iter()
-            .flat_map(|key| self.lines().filter_map(move |line| line.defines(key)))
+            .flat_map(|key| self.settings().filter_map(move |(_, line)| line.defines(key)))
             .filter_map(|host| host.split('(').next())
             .collect()
     }
@@ -163,12 +176,16 @@ impl Config {
                 hostname: hostnames.next(),
                 address: addresses.next(),
             }));
+            if nodes.len() > hostlist::MAX_HOSTS {
+                break;
+            }
         }
         nodes
     }
 
     pub fn node_names(&self) -> BTreeSet<String> {
-        self.lines().filter_map(|line| line.names("NodeName")).flat_map(hosts).collect()
+        let lists = self.lines().filter_map(|line| line.names("NodeName"));
+        lists.flat_map(hosts).take(hostlist::MAX_HOSTS).collect()
     }
 
     /// The nodes whose cores or GRES differ in `other`. Loading that aborts the jobs on them.
@@ -264,5 +281,8 @@ mod tests {
     fn missing_and_circular_includes_are_named() {
         assert_eq!(read("ClusterName=ML\nInclude %c.conf").missing_includes(), ["ml.conf"]);
         assert_eq!(read("Include slurm.conf").circular_include(), Some(MAIN));
+        let chain = (1..99).map(|n| (n.to_string(), format!("Include {}", n + 1)));
+        let deep = Config::starting_at(&Snapshot::from_iter(chain), "1");
+        assert_eq!((deep.too_deep_include(), deep.circular_include()), (Some("18"), None));
     }
 }

@@ -1,9 +1,13 @@
 //! Slurm's compressed host lists, such as `ip-10-1-65-[134,171-173]`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat;
+use std::ops::RangeInclusive;
 
 /// The most names that one list may stand for: twice HyperPod's `MaxNodeCount`.
 pub const MAX_HOSTS: usize = 65_536;
+
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -13,11 +17,13 @@ pub enum Error {
     Range(String),
     #[error("the host list stands for more than {MAX_HOSTS} names")]
     TooLong,
+    #[error("the host list has a name of more than {MAX_NAME_BYTES} bytes")]
+    LongName,
 }
 
 /// Whether it could be a node's name, and is safe as one word of a command.
 pub fn is_name(name: &str) -> bool {
-    name.len() <= 255
+    name.len() <= MAX_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
@@ -39,41 +45,48 @@ pub fn expand(list: &str) -> Result<Vec<String>, Error> {
     Ok(hosts)
 }
 
+/// Numbers from one to another, and the width that they are padded to.
+type Range = (RangeInclusive<u64>, usize);
+
+/// The size is worked out first, so that a list which is too large costs nothing.
 fn expand_pattern(mut rest: &str) -> Result<Vec<String>, Error> {
-    let mut stems = vec![String::new()];
+    let (mut parts, mut count, mut bytes) = (Vec::new(), 1u64, 0);
     while let Some((literal, tail)) = rest.split_once('[') {
         let (ranges, tail) = tail.split_once(']').ok_or(Error::Brackets)?;
-        if literal.contains(']') {
-            return Err(Error::Brackets);
-        }
-        let numbers = expand_ranges(ranges, MAX_HOSTS / stems.len())?;
-        stems = stems
-            .iter()
-            .flat_map(|stem| numbers.iter().map(move |n| format!("{stem}{literal}{n}")))
-            .collect();
+        let ranges: Vec<_> = ranges.split(',').map(range).collect::<Result<_, _>>()?;
+        let sizes = ranges.iter().map(|(it, _)| (it.end() - it.start()).saturating_add(1));
+        count = count.saturating_mul(sizes.fold(0, u64::saturating_add));
+        let widths = ranges.iter().map(|(it, width)| it.end().to_string().len().max(*width));
+        bytes += literal.len() + widths.max().unwrap_or(0);
+        parts.push((literal, ranges));
         rest = tail;
     }
-    if rest.contains(']') {
+    if rest.contains(']') || parts.iter().any(|(literal, _)| literal.contains(']')) {
         return Err(Error::Brackets);
+    } else if count > MAX_HOSTS as u64 {
+        return Err(Error::TooLong);
+    } else if bytes + rest.len() > MAX_NAME_BYTES {
+        return Err(Error::LongName);
+    }
+
+    let mut stems = vec![String::new()];
+    for (literal, ranges) in parts {
+        let numbers = || ranges.iter().flat_map(|(it, width)| it.clone().zip(repeat(*width)));
+        stems = (stems.iter())
+            .flat_map(|stem| {
+                numbers().map(move |(n, width)| format!("{stem}{literal}{n:0>width$}"))
+            })
+            .collect();
     }
     Ok(stems.into_iter().map(|stem| stem + rest).collect())
 }
 
-fn expand_ranges(ranges: &str, room: usize) -> Result<Vec<String>, Error> {
-    let mut numbers = Vec::new();
-    for range in ranges.split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let (low, high) = match (first.parse::<u64>(), last.parse::<u64>()) {
-            (Ok(low), Ok(high)) if low <= high => (low, high),
-            _ => return Err(Error::Range(range.to_owned())),
-        };
-        if high - low >= (room - numbers.len()) as u64 {
-            return Err(Error::TooLong);
-        }
-        let width = first.len();
-        numbers.extend((low..=high).map(|n| format!("{n:0>width$}")));
+fn range(text: &str) -> Result<Range, Error> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(low), Ok(high)) if low <= high => Ok((low..=high, first.len())),
+        _ => Err(Error::Range(text.chars().take(50).collect())),
     }
-    Ok(numbers)
 }
 
 /// A short list that [`expand`]s to the given names, sorted and without repeats.
@@ -86,8 +99,10 @@ pub fn compress<S: AsRef<str>>(hosts: impl IntoIterator<Item = S>) -> String {
         let stem = host.trim_end_matches(|c: char| c.is_ascii_digit());
         let digits = &host[stem.len()..];
         match digits.parse() {
-            Ok(n) => stems.entry(stem.to_owned()).or_default().insert((digits.len(), n)),
-            Err(_) => plain.insert(host.to_owned()),
+            Ok(n) if digits.len() <= MAX_NAME_BYTES => {
+                stems.entry(stem.to_owned()).or_default().insert((digits.len(), n))
+            }
+            _ => plain.insert(host.to_owned()),
         };
     }
     let numbered = stems.iter().map(|(stem, numbers)| match numbers.len() {
@@ -135,6 +150,9 @@ mod tests {
         assert_eq!(expand("n[3-1]"), Err(Error::Range("3-1".into())));
         assert_eq!(expand("n[1-999999999]"), Err(Error::TooLong));
         assert_eq!(expand("a[1-999]b[1-999]"), Err(Error::TooLong));
+        assert_eq!(expand(&format!("n[0-{}]", u64::MAX)), Err(Error::TooLong));
+        assert_eq!(expand(&format!("{}[0-65535]", "n".repeat(251))), Err(Error::LongName));
+        assert_eq!(expand(&format!("n[{}]", "0".repeat(70_000))), Err(Error::LongName));
     }
 
     #[test]

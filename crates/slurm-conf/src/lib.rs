@@ -13,7 +13,7 @@ mod private_copy;
 mod snapshot;
 mod topology;
 
-pub use config::{Config, Node, Partition};
+pub use config::{Config, MAX_INCLUDE_DEPTH, Node, Partition};
 pub use diff::diff;
 pub use edit::{with_addresses, with_include, with_nodes_from};
 pub use loss::{Loss, losses};

@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -29,7 +30,7 @@ pub fn losses(before: &Config, after: &Config) -> Vec<Loss> {
 
     let kept: BTreeSet<_> =
         after.partitions().into_iter().map(|partition| partition.name).collect();
-    let removed_nodes = &before.node_names() - &after.node_names();
+    let removed_nodes = LazyCell::new(|| &before.node_names() - &after.node_names());
     // Deleting an instance group takes its partition along, and that is no accident.
     let went_with_its_nodes = |list: &str| {
         !list.is_empty() && hosts(list).iter().all(|node| removed_nodes.contains(node))

@@ -10,6 +10,7 @@ const CLIENT_KEYS: &[&str] = &[
     "auth",
     "backupaddr",
     "backupcontroller",
+    "certgen",
     "clustername",
     "communicationparameters",
     "controladdr",

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,7 +8,7 @@ use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::{
     Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Version,
 };
-use headwarden_slurm_conf::{Config, MAIN, Snapshot, client_copy, hostlist};
+use headwarden_slurm_conf::{Config, MAIN, MAX_INCLUDE_DEPTH, Snapshot, client_copy, hostlist};
 use jiff::Timestamp;
 
 use crate::scratch::Scratch;
@@ -41,11 +41,13 @@ impl Install {
 pub struct SlurmClient {
     install: Install,
     runner: Arc<dyn Runner>,
+    /// The clients' config, with the digest of the version that it was cut from.
+    slim: Mutex<Option<(String, Arc<Scratch>)>>,
 }
 
 impl SlurmClient {
     pub fn new(install: Install, runner: Arc<dyn Runner>) -> Self {
-        Self { install, runner }
+        Self { install, runner, slim: Mutex::default() }
     }
 
     pub(crate) fn command(&self, words: &[&str]) -> Command {
@@ -57,7 +59,20 @@ impl SlurmClient {
     /// Runs a client on a private copy of `snapshot`.
     async fn on(&self, snapshot: &Snapshot, command: Command) -> Result<Output, Fault> {
         let scratch = Scratch::new(&self.install.scratch_dir, snapshot)?;
+        scratch.link_certificate(&self.install.slurm_conf);
         self.runner.run(command.env("SLURM_CONF", scratch.main())).await
+    }
+
+    /// Written once for each version, so that Slurm can still be seen if its disk fills up.
+    fn slim(&self, via: &Version) -> Result<Arc<Scratch>, Fault> {
+        let mut kept = self.slim.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, slim)) = kept.as_ref().filter(|(of, it)| *of == via.digest && it.exists()) {
+            return Ok(slim.clone());
+        }
+        let files = Snapshot::from_iter([(MAIN, client_copy(&via.config, &via.snapshot))]);
+        let slim = Arc::new(Scratch::new(&self.install.scratch_dir, &files)?);
+        slim.link_certificate(&self.install.slurm_conf);
+        Ok(kept.insert((via.digest.clone(), slim)).1.clone())
     }
 
     async fn ask(&self, via: &Version, words: &[&str]) -> Result<Output, Fault> {
@@ -71,8 +86,8 @@ impl SlurmClient {
         mut command: Command,
     ) -> Result<Output, Fault> {
         if let Some(via) = via {
-            let slim = Snapshot::from_iter([(MAIN, client_copy(&via.config, &via.snapshot))]);
-            return self.on(&slim, command).await;
+            let slim = self.slim(via)?;
+            return self.runner.run(command.env("SLURM_CONF", slim.main())).await;
         }
         // A login node may have no file, and ask the controller for one.
         if self.install.slurm_conf.exists() {
@@ -90,6 +105,14 @@ impl SlurmClient {
         let command =
             self.command(words).env("SLURM_CONF", self.install.slurm_conf.to_string_lossy());
         self.runner.run(Command { timeout, ..command }).await?.checked(words[0])
+    }
+
+    pub(crate) async fn read_as_user<T>(
+        &self,
+        words: &[&str],
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<T, Fault> {
+        understood(words[0], self.ask_with(None, self.command(words)).await?, parse)
     }
 
     async fn list_jobs(&self, via: &Version, words: &[&str]) -> Result<Vec<Job>, Fault> {
@@ -133,7 +156,11 @@ fn plainly_wrong(config: &Config) -> Option<String> {
             )
         })
     };
-    missing.or_else(circular).or_else(bom)
+    let deep = || {
+        let name = config.too_deep_include()?;
+        Some(format!("{name} is included more than {MAX_INCLUDE_DEPTH} files deep"))
+    };
+    missing.or_else(circular).or_else(deep).or_else(bom)
 }
 
 #[async_trait]
@@ -176,7 +203,11 @@ impl Slurm for SlurmClient {
         let output = self
             .ask(via, &["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)])
             .await?;
-        understood("sinfo", output, |text| parse::nodes(text, &end))
+        // sinfo can fail and still exit with 0, and prints nothing for a cluster that has no nodes.
+        let has_complained = output.stderr.contains("error:");
+        understood("sinfo", output, |text| {
+            parse::nodes(text, &end).filter(|nodes| !(nodes.is_empty() && has_complained))
+        })
     }
 
     async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault> {

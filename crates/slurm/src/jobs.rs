@@ -133,20 +133,23 @@ fn status(
 ) -> Option<JobStatus> {
     let state = record.text(state)?.split(' ').next()?;
     let known = JobState::VARIANTS.iter().copied().find(|known| known.in_capitals() == state);
-    // Both are pending again, and held.
-    let is_held = ["REQUEUE_HOLD", "SPECIAL_EXIT"].contains(&state);
+    let waits = ["REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD", "EXPEDITING"].contains(&state);
     Some(JobStatus {
         attempt: Attempt { id: record.number(id)?, submitted: record.time(submit)? },
-        state: known.unwrap_or(if is_held { JobState::Pending } else { JobState::Other }),
+        state: known.unwrap_or(if waits { JobState::Pending } else { JobState::Other }),
         user: User { uid: record.number(uid)?, gid: record.number(gid)? },
         start: record.time(start),
         end: record.time(end),
     })
 }
 
+/// The code and the signal. The squeue of Slurm 22.05 prints them as one wait status.
 fn exit(text: &str) -> (u32, u32) {
-    let (code, signal) = text.split_once(':').unwrap_or_default();
-    (code.parse().unwrap_or(0), signal.parse().unwrap_or(0))
+    match (text.split_once(':'), text.parse::<u16>()) {
+        (Some((code, signal)), _) => (code.parse().unwrap_or(0), signal.parse().unwrap_or(0)),
+        (None, Ok(status)) => ((status >> 8).into(), (status & 0x7f).into()),
+        (None, Err(_)) => (0, 0),
+    }
 }
 
 fn request(record: &Record, total: &str) -> JobRequest {
@@ -248,6 +251,14 @@ fn option<'a>(line: &[&'a str], short: &str, long: &str) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_exit_is_read_in_each_versions_spelling() {
+        assert_eq!(
+            ["3:0", "0:9", "768", "9", "-2"].map(exit),
+            [(3, 0), (0, 9), (3, 0), (0, 9), (0, 0)]
+        );
+    }
 
     #[test]
     fn older_accounting_gives_the_paths_that_were_on_the_command_line() {

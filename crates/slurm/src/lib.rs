@@ -2,6 +2,7 @@
 
 mod client;
 mod jobs;
+mod node_faults;
 mod parse;
 mod queue;
 mod records;

@@ -78,7 +78,7 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
         let state = state.trim().to_lowercase();
         let mut words = state.split('+').map(str::to_owned);
         let node = Arc::new(Node {
-            state: words.next()?,
+            state: words.next().filter(|state| !state.is_empty())?,
             flags: words.collect::<BTreeSet<_>>(),
             reason: (reason != "none" && !reason.is_empty()).then(|| Reason {
                 text: Captured::new(reason),
@@ -87,9 +87,11 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
                 busy_at: None,
             }),
         });
-        nodes.extend(
-            hostlist::expand(list).ok()?.into_iter().map(|name| (name.into(), node.clone())),
-        );
+        let names = hostlist::expand(list).ok().filter(|names| !names.is_empty())?;
+        nodes.extend(names.into_iter().map(|name| (name.into(), node.clone())));
+        if nodes.len() > hostlist::MAX_HOSTS {
+            return None;
+        }
     }
     Some(nodes)
 }
@@ -112,6 +114,10 @@ pub fn boot_times(text: &str) -> BTreeMap<NodeName, Timestamp> {
 
 /// From `scontrol --oneliner show reservation`.
 pub fn reserved(text: &str) -> Option<Vec<NodeName>> {
+    let is_known = |start| text.trim_start().starts_with(start);
+    if !(text.trim().is_empty() || is_known("ReservationName=") || is_known("No reservations")) {
+        return None;
+    }
     let mut nodes = Vec::new();
     for line in text.lines().filter(|line| word(line, "State") == Some("ACTIVE")) {
         let list = word(line, "Nodes").filter(|list| *list != "(null)").unwrap_or_default();
@@ -167,6 +173,8 @@ mod tests {
     #[test]
     fn output_that_is_not_understood_is_not_an_empty_cluster() {
         assert_eq!(nodes("sinfo: error: Invalid node format specification\n", "~e~"), None);
+        assert_eq!(nodes("n1||root|1|none~e~\n", "~e~"), None);
+        assert_eq!(reserved("<html>"), None);
         assert_eq!(jobs("slurm_load_jobs error"), None);
         assert_eq!(loaded("head", "Configuration data as of 1"), None);
     }

@@ -1,14 +1,9 @@
-//! What a user can learn of partitions, limits and the past of nodes.
+//! What a user can learn of partitions and limits.
 
-use headwarden_model::{
-    Captured, Fault, Limits, NodeFault, NodeGroup, NodeSize, Partition, Queue, amount,
-};
+use headwarden_model::{Fault, Limits, NodeGroup, NodeSize, Partition, Queue, amount};
 use headwarden_slurm_conf::hostlist;
-use jiff::Timestamp;
 
-use crate::client::{SlurmClient, end_mark, understood};
-use crate::jobs::relative;
-use crate::parse;
+use crate::client::SlurmClient;
 use crate::records::{Record, duration, gpus, records};
 
 const GROUP: [&str; 7] =
@@ -18,14 +13,6 @@ const ASSOCIATION: &str = "format=Account,User,ParentName,Partition,GrpJobs,GrpT
     GrpTRESMins,GrpTRESRunMins,MaxJobs,MaxTRES,MaxTRESPerNode,MaxSubmit,MaxWall,MaxTRESMins";
 
 impl SlurmClient {
-    async fn read_as_user<T>(
-        &self,
-        words: &[&str],
-        parse: impl FnOnce(&str) -> Option<T>,
-    ) -> Result<T, Fault> {
-        understood(words[0], self.ask_with(None, self.command(words)).await?, parse)
-    }
-
     pub(crate) async fn read_queue(&self) -> Result<Queue, Fault> {
         let format = GROUP.map(|name| format!("{name}:~|~")).join(",");
         let sinfo = ["sinfo", "--noheader", "--all", "--exact", "--Format", &format];
@@ -43,39 +30,6 @@ impl SlurmClient {
             qos: qos.unwrap_or_default(),
             associations: associations.unwrap_or_default(),
         })
-    }
-
-    /// As accounting recorded them, and as the controller has them now. Either may be unable to say.
-    pub(crate) async fn read_node_faults(
-        &self,
-        nodes: &str,
-        from: Timestamp,
-    ) -> Result<Vec<NodeFault>, Fault> {
-        let (which, since) = (format!("nodes={nodes}"), format!("start={}", relative(from)));
-        let format = "format=NodeName,TimeStart,State,Reason";
-        let events =
-            ["sacctmgr", "--noheader", "--parsable2", "show", "event", &which, &since, format];
-        let recorded = self
-            .read_as_user(&events, |text| Some(text.lines().filter_map(event).collect::<Vec<_>>()))
-            .await;
-
-        let end = end_mark()?;
-        let sinfo = ["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)];
-        let now = self.read_as_user(&sinfo, |text| parse::nodes(text, &end)).await;
-        if let (Err(fault), Err(_)) = (&recorded, &now) {
-            return Err(fault.clone());
-        }
-        let held = now.into_iter().flatten().filter(|(_, node)| node.is_out_of_service());
-        let held = held.filter_map(|(node, state)| {
-            let reason = state.reason.clone()?;
-            Some(NodeFault {
-                node,
-                at: reason.at?,
-                state: state.label(),
-                reason: Some(reason.text),
-            })
-        });
-        Ok(recorded.into_iter().flatten().chain(held).collect())
     }
 }
 
@@ -107,12 +61,14 @@ fn partition(line: &str, groups: &[(String, NodeGroup)]) -> Option<Partition> {
     let field =
         |name: &str| line.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
     let name = field("PartitionName")?;
-    let nodes: Vec<_> =
-        groups.iter().filter(|(of, _)| of == name).map(|(_, group)| group.clone()).collect();
+    let nodes: Vec<_> = groups
+        .iter()
+        .filter(|(of, group)| of == name && !group.names.is_empty())
+        .map(|(_, group)| group.clone())
+        .collect();
     let shown = nodes.iter().map(|group| group.names.len() as u64).sum();
     Some(Partition {
         name: name.to_owned(),
-        state: field("State")?.to_lowercase(),
         qos: field("QoS").filter(|qos| *qos != "N/A").map(str::to_owned),
         max_time: field("MaxTime").and_then(duration),
         min_nodes: field("MinNodes").and_then(amount).unwrap_or(0),
@@ -130,20 +86,4 @@ fn table(text: &str) -> Option<Vec<Limits>> {
         cells.map(|(heading, cell)| (heading.replace(' ', ""), cell.to_owned())).collect()
     };
     Some(lines.map(row).collect())
-}
-
-/// The further lines of a reason are no events, and are dropped.
-fn event(line: &str) -> Option<NodeFault> {
-    let [node, at, state, reason] = line.splitn(4, '|').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let is_fault =
-        ["DOWN", "DRAIN", "DRNG", "FAIL", "INVAL"].iter().any(|word| state.contains(word));
-    // A cloud node that is powered down is recorded as down too.
-    (is_fault && !reason.starts_with("Powered down")).then_some(NodeFault {
-        node: node.into(),
-        at: Timestamp::from_second(at.parse().ok()?).ok()?,
-        state: state.to_lowercase(),
-        reason: (!reason.is_empty()).then(|| Captured::new(reason)),
-    })
 }

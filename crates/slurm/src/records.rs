@@ -44,7 +44,7 @@ impl<'a> Record<'a> {
 pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
     let seconds = clock
-        .split(':')
+        .splitn(3, ':')
         .try_fold(0, |sum, part| Some(sum * 60 + i64::from(part.parse::<u32>().ok()?)));
     Some(SignedDuration::from_secs(i64::from(days.parse::<u32>().ok()?) * 86_400 + seconds?))
 }
@@ -58,7 +58,7 @@ pub(crate) fn gpus(list: &str) -> u64 {
         (parts.next()? == "gpu")
             .then(|| parts.next_back().and_then(|n| n.parse().ok()).unwrap_or(1))
     };
-    list.split(',').filter_map(count).sum()
+    list.split(',').filter_map(count).fold(0, u64::saturating_add)
 }
 
 #[cfg(test)]

@@ -49,6 +49,16 @@ impl Scratch {
         shared.map_err(|error| cannot_write(self.root.path(), &error)).map(|()| self)
     }
 
+    /// With TLS, Slurm 25.11 looks for this file beside the config that it is given.
+    pub fn link_certificate(&self, real_conf: &Path) {
+        let [real, ours] = [real_conf, &self.main].map(|conf| conf.with_file_name("ca_cert.pem"));
+        let _ = std::os::unix::fs::symlink(real, ours);
+    }
+
+    pub fn exists(&self) -> bool {
+        self.main.exists()
+    }
+
     pub fn main(&self) -> String {
         self.main.to_string_lossy().into_owned()
     }

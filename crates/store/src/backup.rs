@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -18,6 +18,9 @@ pub const DATABASE: &str = "headwarden.db";
 
 /// A copy by this name in the state directory becomes the database when that is next opened.
 pub const INCOMING: &str = "incoming.db";
+
+/// Starts the name of a copy that is being made.
+pub const PARTIAL: &str = "partial-";
 
 const LABEL: &str = "backup";
 
@@ -83,18 +86,26 @@ pub fn place_of_replaced(dir: &Path) -> io::Result<PathBuf> {
 /// Called under the directory's lock, with the database closed.
 pub(crate) fn take_incoming(dir: &Path) -> io::Result<()> {
     let Ok(aside) = place_of_replaced(dir) else { return Ok(()) };
-    // SQLite would apply the old log to the new file.
+    move_database(dir, &aside)?;
+    fs::rename(dir.join(INCOMING), dir.join(DATABASE))?;
+    fs::File::open(dir)?.sync_all()
+}
+
+/// With its log, which SQLite would otherwise apply to the next database.
+pub(crate) fn move_database(dir: &Path, to: &Path) -> io::Result<()> {
     for ending in ["-wal", "-shm", ""] {
-        match fs::rename(
-            dir.join(format!("{DATABASE}{ending}")),
-            format!("{}{ending}", aside.display()),
-        ) {
+        let from = dir.join(format!("{DATABASE}{ending}"));
+        match fs::rename(from, format!("{}{ending}", to.display())) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => {}
         }
     }
-    fs::rename(dir.join(INCOMING), dir.join(DATABASE))?;
-    fs::File::open(dir)?.sync_all()
+    Ok(())
+}
+
+/// Only its owner can enter it.
+pub fn create_state_dir(dir: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
 impl Store {

@@ -1,3 +1,6 @@
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use headwarden_model::{Captured, Event, EventId, InstanceId, NodeName, Source, Subject};
 use jiff::Timestamp;
 use sqlx::sqlite::SqliteRow;
@@ -32,7 +35,8 @@ impl Transaction {
         .await?;
         let is_new = inserted.rows_affected() == 1;
         if is_new && !event.mentions.is_empty() {
-            sqlx::query("INSERT OR IGNORE INTO mentions SELECT value, ? FROM json_each(?)")
+            sqlx::query("INSERT OR IGNORE INTO mentions SELECT value, ?, ? FROM json_each(?)")
+                .bind(event.time.as_microsecond())
                 .bind(inserted.last_insert_rowid())
                 .bind(Json(&event.mentions))
                 .execute(&mut *self.0)
@@ -57,12 +61,22 @@ impl Store {
         window: Window,
         filter: &EventFilter,
     ) -> Result<Vec<(EventId, Event)>> {
-        let mut query = QueryBuilder::new("SELECT * FROM events WHERE id < ");
-        query.push_bind(window.upper_id());
-        query.push(" AND id > ").push_bind(filter.after.map_or(0, |id| id.0));
+        let index = match (&filter.subject, &filter.source) {
+            (Some(_), Some(_)) => "INDEXED BY events_by_subject_and_source",
+            (Some(_), None) => "INDEXED BY events_by_subject",
+            (None, Some(_)) => "INDEXED BY events_by_source",
+            (None, None) => "NOT INDEXED",
+        };
+        let mut after = filter.after.map_or(0, |id| id.0);
         if window.since.is_some() {
-            query.push(" AND time >= ").push_bind(window.earliest());
+            let first = "SELECT min(first) FROM event_hours WHERE hour >= ? / 3600000000";
+            let first = sqlx::query_scalar(first).bind(window.earliest());
+            let first: Option<i64> = first.fetch_one(&self.readers).await?;
+            after = after.max(first.map_or(i64::MAX, |id| id - 1));
         }
+        let mut query = QueryBuilder::new(format!("SELECT * FROM events {index} WHERE id < "));
+        query.push_bind(window.upper_id()).push(" AND id > ").push_bind(after);
+        query.push(" AND time >= ").push_bind(window.earliest());
         if let Some(source) = &filter.source {
             query.push(" AND source = ").push_bind(source);
         }
@@ -101,21 +115,35 @@ impl Store {
         instances: &[InstanceId],
         window: Window,
     ) -> Result<Vec<(EventId, Event)>> {
-        let query = sqlx::query(
-            "SELECT * FROM events WHERE id IN (
-                 SELECT id FROM events WHERE subject_id = ?1 AND subject_kind = 'node'
-                 UNION ALL SELECT event FROM mentions WHERE node = ?1
-                 UNION ALL SELECT events.id FROM json_each(?2) CROSS JOIN events ON subject_id = value
-                     WHERE summary != subject_id || ' logged')
-             AND +time >= ?3 AND (?4 IS NULL OR (+time, id) < (SELECT time, id FROM events WHERE id = ?4))
-             ORDER BY +time DESC, id DESC LIMIT ?5",
-        )
-        .bind(node.as_ref())
-        .bind(Json(instances))
-        .bind(window.earliest())
-        .bind(window.before)
-        .bind(window.limit);
-        query.fetch_all(&self.readers).await?.iter().map(read).collect()
+        const ABOUT: &str = "SELECT * FROM events INDEXED BY events_in_timelines
+            WHERE subject_id = ?1 AND summary != subject_id || ' logged' AND subject_kind IN ('node', 'instance')
+              AND time BETWEEN ?2 AND ?3 AND (time < ?3 OR id < ?4)
+            ORDER BY time DESC, id DESC LIMIT ?5";
+        const MENTIONING: &str = "SELECT events.* FROM mentions CROSS JOIN events ON id = event
+            WHERE node = ?1 AND mentions.time BETWEEN ?2 AND ?3 AND (mentions.time < ?3 OR event < ?4)
+            ORDER BY mentions.time DESC, event DESC LIMIT ?5";
+        let latest = match window.before {
+            None => i64::MAX,
+            Some(id) => {
+                let Some((_, last)) = self.event(EventId(id)).await? else { return Ok(Vec::new()) };
+                last.time.as_microsecond()
+            }
+        };
+        let of_instances = instances.iter().map(|instance| (ABOUT, instance.as_ref()));
+        let parts: BTreeSet<_> =
+            of_instances.chain([(ABOUT, node.as_ref()), (MENTIONING, node.as_ref())]).collect();
+
+        let mut events = Vec::new();
+        for (query, name) in parts {
+            let query = sqlx::query(query).bind(name).bind(window.earliest()).bind(latest);
+            let query = query.bind(window.upper_id()).bind(window.limit);
+            for row in query.fetch_all(&self.readers).await? {
+                events.push(read(&row)?);
+            }
+        }
+        events.sort_by_key(|(id, event)| Reverse((event.time, *id)));
+        events.truncate(window.limit as usize);
+        Ok(events)
     }
 
     /// What the nodes source said between two times, up to `limit` of the latest.
@@ -145,7 +173,7 @@ impl Store {
         limit: u32,
     ) -> Result<String> {
         let mut events: Vec<String> = sqlx::query_scalar(
-            "SELECT detail FROM events INDEXED BY events_by_subject
+            "SELECT detail FROM events INDEXED BY events_by_subject_and_source
              WHERE subject_id = ? AND source = ? AND time <= ? AND detail IS NOT NULL
              ORDER BY time DESC, id DESC LIMIT ?",
         )
@@ -172,4 +200,53 @@ fn read(row: &SqliteRow) -> Result<(EventId, Event)> {
         mentions: Vec::new(),
     };
     Ok((EventId(row.try_get("id")?), event))
+}
+
+#[cfg(test)]
+mod tests {
+    use headwarden_model::SubjectKind;
+
+    use super::*;
+
+    /// Events of one node at these minutes, in this order. Every other one only mentions it.
+    async fn store_with(minutes: &[i64]) -> Store {
+        let store = Store::in_memory().await.unwrap();
+        let mut transaction = store.begin().await.unwrap();
+        for (n, minute) in minutes.iter().enumerate() {
+            let event = |subject| Event::new(at(*minute), "test", subject, "x");
+            let event = match n % 2 {
+                0 => event(SubjectKind::Node.called("n1")),
+                _ => event(SubjectKind::Job.called(n)).mentioning(["n1".into()]),
+            };
+            transaction.add_event(&event).await.unwrap();
+        }
+        transaction.commit().await.unwrap();
+        store
+    }
+
+    fn at(minute: i64) -> Timestamp {
+        Timestamp::from_second(minute * 60).unwrap()
+    }
+
+    #[tokio::test]
+    async fn since_finds_events_that_were_stored_out_of_order() {
+        let store = store_with(&[10, 500, 20, 130, 125, 30]).await;
+        for (since, expected) in [(0, "654321"), (126, "42"), (500, "2"), (501, ""), (9999, "")] {
+            let window = Window { since: Some(at(since)), ..Window::newest(10) };
+            let events = store.events(window, &EventFilter::default()).await.unwrap();
+            assert_eq!(String::from_iter(events.iter().map(|(id, _)| id.to_string())), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn the_pages_of_a_timeline_cover_it_once_in_the_order_of_time() {
+        let store = store_with(&[5, 9, 5, 5, 1, 5, 7]).await;
+        let mut ids = Vec::new();
+        for _ in 0..5 {
+            let window = Window { before: ids.last().copied(), ..Window::newest(2) };
+            let page = store.timeline(&"n1".into(), &[], window).await.unwrap();
+            ids.extend(page.iter().map(|(id, _)| id.0));
+        }
+        assert_eq!(ids, [2, 7, 6, 4, 3, 1, 5]);
+    }
 }

@@ -3,8 +3,11 @@
 //! Reads go through the [`Store`]. Writes go through a [`Transaction`], of which there is one at a time.
 
 pub mod backup;
+mod batch;
 mod controls;
 mod cursors;
+mod damage;
+mod error;
 mod events;
 mod incidents;
 mod jobs;
@@ -18,26 +21,28 @@ mod versions;
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use jiff::Timestamp;
 use sqlx::{Sqlite, SqlitePool};
 
+pub use batch::Batch;
+pub use damage::{Damage, corrupt_files, set_aside};
+use error::unreadable;
+pub use error::{Error, Result};
 pub use events::EventFilter;
 pub use open::OpenError;
 pub use page::Window;
 pub use versions::{Mark, VersionSummary};
-
-#[derive(Debug, thiserror::Error)]
-#[error("the database cannot be used: {0}")]
-pub struct Error(#[from] sqlx::Error);
-
-pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug)]
 pub struct Store {
     writer: SqlitePool,
     readers: SqlitePool,
     _lock: Option<Arc<File>>,
+    alarms_checked: Arc<AtomicU64>,
+    /// Why the real one could not be opened, if this is a [stand-in](Store::stand_in).
+    stands_in: Option<String>,
 }
 
 /// Changes that are stored together or not at all. Dropping it stores none.
@@ -45,6 +50,9 @@ pub struct Transaction(sqlx::Transaction<'static, Sqlite>);
 
 impl Store {
     pub async fn begin(&self) -> Result<Transaction> {
+        if let Some(why) = &self.stands_in {
+            return Err(Error(std::io::Error::other(why.clone()).into()));
+        }
         Ok(Transaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
     }
 
@@ -59,10 +67,6 @@ impl Transaction {
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }
-}
-
-fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error(sqlx::Error::Decode(error.into()))
 }
 
 fn time(microseconds: i64) -> Result<Timestamp> {

@@ -1,42 +1,108 @@
+//! Bounds the database by age, by rows and by size. Nothing that is still in use is dropped.
+
+use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
+
 use crate::{Result, Store};
 
-/// Each statement drops the oldest rows past a count, and none drops anything still in use.
-///
-/// Counts rather than ages, so that a clock that jumps forward erases nothing.
-const CAPS: [(&str, i64); 7] = [
-    ("DELETE FROM outbox WHERE id <= (SELECT max(id) FROM outbox) - ?", 20_000),
-    ("DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?", 2_000_000),
-    ("DELETE FROM incidents WHERE NOT holds AND id <= (SELECT max(id) FROM incidents) - ?", 50_000),
-    ("DELETE FROM jobs WHERE ended IS NOT NULL AND id <= (SELECT max(id) FROM jobs) - ?", 200_000),
-    ("DELETE FROM runs WHERE finished AND id <= (SELECT max(id) FROM runs) - ?", 50_000),
-    (
-        "DELETE FROM tenures
-         WHERE id NOT IN (SELECT max(id) FROM tenures GROUP BY node) AND id <= (SELECT max(id) FROM tenures) - ?",
-        20_000,
-    ),
-    (
-        "DELETE FROM conf_versions
-         WHERE id NOT IN (SELECT version FROM conf_marks) AND id <= (SELECT max(id) FROM conf_versions) - ?",
-        1_000,
-    ),
+/// A run's journal must not wait long for the writer.
+const ROWS_PER_TRANSACTION: u32 = 2000;
+
+/// While the file is too large every cap shrinks, which first trims the table that is nearest to its own.
+const SHRINK: f64 = 0.85;
+const LEAST_SHARE: f64 = 0.001;
+
+struct Table {
+    name: &'static str,
+    /// The rows that are no longer in use.
+    spent: &'static str,
+    /// What a row's age is counted from, if it has one.
+    time: &'static str,
+    cap: u32,
+}
+
+const TABLES: [Table; 7] = [
+    Table { name: "outbox", spent: "true", time: "NULL", cap: 20_000 },
+    Table { name: "events", spent: "true", time: "time", cap: 2_000_000 },
+    Table { name: "incidents", spent: "NOT holds", time: "ended_at", cap: 50_000 },
+    Table { name: "jobs", spent: "ended IS NOT NULL", time: "ended", cap: 200_000 },
+    Table { name: "runs", spent: "finished", time: "created_at", cap: 50_000 },
+    Table {
+        name: "tenures",
+        spent: "id NOT IN (SELECT max(id) FROM tenures GROUP BY node)",
+        time: "NULL",
+        cap: 20_000,
+    },
+    Table {
+        name: "conf_versions",
+        spent: "id NOT IN (SELECT version FROM conf_marks)",
+        time: "coalesce(loaded_at, seen_at)",
+        cap: 1_000,
+    },
 ];
 
 impl Store {
-    /// Keeps every table within its cap.
-    pub async fn prune(&self) -> Result<()> {
-        self.prune_to(|cap| cap).await
+    /// Drops what is from `before`, and then the oldest of the rest until the file fits.
+    pub async fn prune(&self, before: Timestamp, max_bytes: u64) -> Result<()> {
+        let mut share = 1.0;
+        loop {
+            let mut dropped = 0;
+            for table in &TABLES {
+                dropped += self.trim(table, before, (f64::from(table.cap) * share) as u32).await?;
+            }
+            if dropped > 0 {
+                self.drop_orphans().await?;
+            }
+            share *= SHRINK;
+            if self.bytes("page_count - freelist_count").await? <= max_bytes || share < LEAST_SHARE
+            {
+                return self.give_back().await;
+            }
+        }
     }
 
-    async fn prune_to(&self, keep: impl Fn(i64) -> i64) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        for (statement, cap) in CAPS {
-            sqlx::query(statement).bind(keep(cap)).execute(&mut *transaction.0).await?;
+    async fn trim(&self, table: &Table, before: Timestamp, keep: u32) -> Result<u64> {
+        let Table { name, spent, time, .. } = table;
+        let statement = format!(
+            "DELETE FROM {name}
+             WHERE id IN (SELECT id FROM {name} WHERE {spent} ORDER BY id LIMIT {ROWS_PER_TRANSACTION})
+               AND (+{time} < ? OR +id <= (SELECT max(id) FROM {name}) - ?)"
+        );
+        let mut total = 0;
+        loop {
+            let query = sqlx::query(AssertSqlSafe(&*statement));
+            let query = query.bind(before.as_microsecond()).bind(keep);
+            match query.execute(&self.writer).await?.rows_affected() {
+                0 => return Ok(total),
+                dropped => total += dropped,
+            }
         }
-        let tidy = "DELETE FROM conf_blobs WHERE digest NOT IN (SELECT blob FROM conf_files);
-            DELETE FROM mentions WHERE event < (SELECT min(id) FROM events);
-            PRAGMA incremental_vacuum";
-        sqlx::raw_sql(tidy).execute(&mut *transaction.0).await?;
-        transaction.commit().await
+    }
+
+    async fn drop_orphans(&self) -> Result<()> {
+        let orphans = "DELETE FROM conf_blobs WHERE digest NOT IN (SELECT blob FROM conf_files);
+            DELETE FROM mentions WHERE event < (SELECT coalesce(min(id), 1e18) FROM events);
+            DELETE FROM event_hours WHERE hour < (SELECT min(time) FROM events) / 3600000000";
+        Ok(sqlx::raw_sql(orphans).execute(&self.writer).await.map(drop)?)
+    }
+
+    /// Returns the free pages to the file system, a few at a time.
+    async fn give_back(&self) -> Result<()> {
+        let mut before = u64::MAX;
+        loop {
+            let free = self.bytes("freelist_count").await?;
+            if free == 0 || free >= std::mem::replace(&mut before, free) {
+                return Ok(());
+            }
+            sqlx::raw_sql("PRAGMA incremental_vacuum(1000)").execute(&self.writer).await?;
+        }
+    }
+
+    async fn bytes(&self, pages: &'static str) -> Result<u64> {
+        let query = format!(
+            "SELECT ({pages}) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        );
+        Ok(sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&self.writer).await?)
     }
 }
 
@@ -44,27 +110,65 @@ impl Store {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn pruning_spares_what_is_still_in_use() {
-        let dir = tempfile::tempdir().unwrap();
-        let store = Store::open(dir.path()).await.unwrap();
-        let rows = "INSERT INTO incidents VALUES (1, NULL, 1, ''), (2, 5, 0, ''), (3, 5, 0, '');
-            INSERT INTO runs VALUES (1, '', 0, 0, 0, NULL, ''), (2, '', 0, 0, 1, NULL, ''), (3, '', 0, 0, 1, NULL, '');
-            INSERT INTO jobs VALUES (1, 1, 0, '', '', NULL, 0, ''), (2, 2, 0, '', '', 5, 0, ''), (3, 3, 0, '', '', 5, 0, '');
-            INSERT INTO events VALUES (1, 0, '', NULL, '', '', '', NULL), (2, 0, '', NULL, '', '', '', NULL);
-            INSERT INTO conf_versions VALUES (1, 'a', '', 0, 0), (2, 'b', '', 0, 0), (3, 'c', '', 0, 0);
-            INSERT INTO conf_blobs VALUES ('1', x''), ('2', x'');
-            INSERT INTO conf_files VALUES (1, 'f', '1', 0, 0, 0, NULL), (2, 'f', '2', 0, 0, 0, NULL);
-            INSERT INTO conf_marks VALUES ('baseline', 1)";
-        sqlx::raw_sql(rows).execute(&store.writer).await.unwrap();
-        store.prune_to(|_| 1).await.unwrap();
+    /// In each table but the events, row 1 is in use and row 2 is not. Both are from 1970.
+    const OLD: &str = "INSERT INTO incidents VALUES (1, 5, 1, ''), (2, 5, 0, '');
+        INSERT INTO runs VALUES (1, '', 0, 0, 0, NULL, ''), (2, '', 0, 0, 1, NULL, '');
+        INSERT INTO jobs VALUES (1, 1, 0, '', '', NULL, 0, ''), (2, 2, 0, '', '', 5, 0, '');
+        INSERT INTO events VALUES (1, 0, '', NULL, '', '', '', NULL);
+        INSERT INTO conf_versions VALUES (1, 'a', '', 0, 0), (2, 'b', '', 0, 0);
+        INSERT INTO conf_blobs VALUES ('1', x''), ('2', x'');
+        INSERT INTO conf_files VALUES (1, 'f', '1', 0, 0, 0, NULL), (2, 'f', '2', 0, 0, 0, NULL);
+        INSERT INTO conf_marks VALUES ('baseline', 1);";
 
-        let left = "SELECT (SELECT group_concat(id) FROM (SELECT id FROM incidents ORDER BY id))
-            || ' ' || (SELECT group_concat(id) FROM (SELECT id FROM jobs ORDER BY id))
-            || ' ' || (SELECT group_concat(id) FROM (SELECT id FROM runs ORDER BY id))
-            || ' ' || (SELECT group_concat(id) FROM (SELECT id FROM conf_versions ORDER BY id))
-            || ' ' || (SELECT group_concat(id) FROM events) || ' ' || (SELECT group_concat(digest) FROM conf_blobs)";
-        let left: String = sqlx::query_scalar(left).fetch_one(&store.readers).await.unwrap();
-        assert_eq!(left, "1,3 1,3 1,3 1,3 2 1");
+    /// From the year 2001.
+    const NEW: &str = "INSERT INTO incidents VALUES (999, 1e15, 0, '');
+        INSERT INTO runs VALUES (999, '', 0, 1e15, 1, NULL, '');
+        INSERT INTO jobs VALUES (999, 3, 0, '', '', 1e15, 0, '');
+        INSERT INTO events VALUES (9999, 1e15, '', NULL, '', '', '', NULL);
+        INSERT INTO conf_versions VALUES (999, 'c', '', 0, 1e15);";
+
+    async fn store(dir: &tempfile::TempDir, more: &'static str) -> Store {
+        let store = Store::open(dir.path()).await.unwrap();
+        for rows in [OLD, NEW, more] {
+            sqlx::raw_sql(rows).execute(&store.writer).await.unwrap();
+        }
+        store
+    }
+
+    async fn left(store: &Store) -> String {
+        let ids = ["incidents", "runs", "jobs", "conf_versions"]
+            .map(|table| format!("(SELECT group_concat(id ORDER BY id) FROM {table})"));
+        let query = format!(
+            "SELECT concat_ws(' ', {}, (SELECT group_concat(digest) FROM conf_blobs), (SELECT min(id) FROM events))",
+            ids.join(", ")
+        );
+        sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&store.readers).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn neither_age_nor_size_drops_what_is_still_in_use() {
+        let year_2000 = "2000-01-01T00:00:00Z".parse().unwrap();
+        for (before, max_bytes) in [(year_2000, u64::MAX), (Timestamp::MIN, 0)] {
+            let dir = tempfile::tempdir().unwrap();
+            let store = store(&dir, "").await;
+            store.prune(before, max_bytes).await.unwrap();
+            assert_eq!(left(&store).await, "1,999 1,999 1,999 1,999 1 9999");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_flood_of_events_shrinks_to_the_size_and_costs_nothing_else() {
+        let flood =
+            "DELETE FROM conf_versions WHERE id = 999; DELETE FROM incidents WHERE id = 999;
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 80000)
+            INSERT INTO events SELECT NULL, 1e15, '', NULL, '', '', '', hex(zeroblob(100)) FROM n";
+        let (dir, max_bytes) = (tempfile::tempdir().unwrap(), 16 << 20);
+        let store = store(&dir, flood).await;
+        assert!(store.bytes("page_count").await.unwrap() > max_bytes);
+        store.prune(Timestamp::MIN, max_bytes).await.unwrap();
+        assert!(left(&store).await.starts_with("1,2 1,2,999 1,2,999 1,2 1,2 "));
+        store.close().await;
+        let size = dir.path().join("headwarden.db").metadata().unwrap().len();
+        assert!((max_bytes * 3 / 4..=max_bytes).contains(&size), "{size}");
     }
 }

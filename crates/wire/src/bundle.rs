@@ -2,10 +2,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 /// What `bundle` prints.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Bundle {
+    #[schema(value_type = String)]
     pub file: PathBuf,
     /// Those in the archive.
     pub files: Vec<String>,

@@ -1,9 +1,10 @@
 use headwarden_model::{self as model, Standing};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Advice, Audience};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Capacity {
     pub instance_type: String,
     pub region: String,
@@ -14,14 +15,14 @@ pub struct Capacity {
     pub advice: Vec<Advice>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Zone {
     pub id: String,
     pub name: Option<String>,
     pub offered: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct GroupOutlook {
     pub name: String,
     pub standing: Standing,
@@ -30,7 +31,7 @@ pub struct GroupOutlook {
     pub candidates: Vec<Candidate>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Candidate {
     pub zone: String,
     pub usable_subnets: Vec<String>,

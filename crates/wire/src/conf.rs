@@ -29,7 +29,7 @@ pub struct ConfDiff {
 }
 
 /// What `conf check` prints.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ConfCheck {
     pub file: String,
     /// One that fails and does not block is a warning.

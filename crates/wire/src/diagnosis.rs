@@ -41,7 +41,7 @@ pub struct Evidence {
 }
 
 /// What `headwarden diagnose` prints.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LogReport {
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
@@ -50,7 +50,7 @@ pub struct LogReport {
 }
 
 /// A file that could not be read, or not to its end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Skipped {
     pub file: String,
     pub reason: String,

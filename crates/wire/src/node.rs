@@ -26,7 +26,7 @@ pub struct Node {
 }
 
 /// Who keeps a node out of service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Holder {
     Headwarden,
@@ -95,7 +95,7 @@ pub struct Tenure {
 }
 
 /// What `headwarden node` prints.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct NodeStory {
     #[serde(flatten)]
     pub node: NodeInFull,

@@ -1,9 +1,10 @@
 use headwarden_model as model;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Advice, Audience};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Preflight {
     pub cluster: Option<String>,
     /// The cluster exists, and the request changes it.
@@ -20,7 +21,7 @@ pub struct Preflight {
     pub skipped: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Flaw {
     pub cause: String,
     pub rule: String,

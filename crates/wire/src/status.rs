@@ -58,13 +58,13 @@ pub struct HyperPod {
 }
 
 /// What `check` prints when it has no cluster to look at.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Clusters {
     pub region: String,
     pub clusters: Vec<ListedCluster>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ListedCluster {
     pub name: String,
     pub arn: String,

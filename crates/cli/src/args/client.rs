@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use headwarden_wire::Reasoned;
 
-use crate::controls::{BreakerCommand, MaintenanceCommand, NotifyCommand, TokenCommand};
+use super::{BreakerCommand, MaintenanceCommand, NotifyCommand, TokenCommand};
 
 #[derive(Debug, Subcommand)]
 pub enum ClientCommand {

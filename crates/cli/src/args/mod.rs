@@ -1,6 +1,7 @@
 //! The arguments, and the commands that need no daemon.
 
 mod client;
+mod controls;
 mod examples;
 
 use std::net::SocketAddr;
@@ -10,6 +11,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use headwarden_model::{InstanceType, JobRef};
 
 pub use client::*;
+pub use controls::*;
 
 /// Watches the head node of a Slurm cluster, names what is broken, and recovers it safely.
 #[derive(Debug, Parser)]
@@ -27,7 +29,7 @@ impl Cli {
         Self::from_arg_matches(&Self::documented().get_matches()).unwrap_or_else(|it| it.exit())
     }
 
-    pub(crate) fn documented() -> clap::Command {
+    pub fn documented() -> clap::Command {
         examples::add_to(Self::command())
     }
 }
@@ -38,7 +40,7 @@ pub struct Global {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// The daemon to talk to: http://HOST:PORT or unix:PATH [default: its socket]
+    /// The daemon to talk to: http[s]://HOST:PORT or unix:PATH [default: its socket]
     #[arg(long, global = true, env = "HEADWARDEN_URL")]
     pub url: Option<String>,
     /// Talk to your running demo
@@ -49,6 +51,13 @@ pub struct Global {
     pub token_file: Option<PathBuf>,
     #[command(flatten)]
     pub aws: AwsOptions,
+}
+
+impl Global {
+    /// Whether the options name a daemon, which need not be this machine's.
+    pub fn names_a_daemon(&self) -> bool {
+        self.demo || self.url.as_ref().is_some_and(|url| !url.is_empty())
+    }
 }
 
 #[derive(Debug, Args)]

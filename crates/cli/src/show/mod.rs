@@ -1,4 +1,4 @@
-//! Answers as text for a person. Every string from the daemon passes through [`text::clean`].
+//! Answers as text for a person. Captured text passes through [`text::clean`].
 
 mod check;
 mod controls;

@@ -2,6 +2,7 @@
 
 mod conf;
 mod nodes;
+mod survey;
 mod units;
 
 use std::time::Duration;

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use headwarden_model::{Fault, Observation, Source, World};
-use headwarden_store::backup::Label;
+use headwarden_store::backup::{Label, PARTIAL};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::backup::{KEPT, PARTIAL, cluster_of, local_copy, newest_first};
+use crate::backup::{KEPT, cluster_of, local_copy, newest_first};
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 

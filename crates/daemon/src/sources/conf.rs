@@ -1,11 +1,15 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_model::{Captured, ConfDir, Fault, Observation, SETTLE, Source, VersionId, World};
+use headwarden_model::{
+    Captured, ConfDir, Fault, Observation, Origin, SETTLE, Source, Version, VersionId, World,
+};
 use headwarden_slurm_conf::{MAIN, Snapshot};
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
+use crate::Daemon;
 use crate::poll::Poller;
-use crate::{Daemon, store_fault};
 
 const GLANCE: Duration = Duration::from_millis(50);
 
@@ -16,8 +20,8 @@ const MAX_GLANCES: usize = 200;
 
 #[derive(Default)]
 pub struct Conf {
-    /// Slurm's verdict on the last version that it was asked about.
-    verdict: Option<(VersionId, Option<Captured>)>,
+    /// Slurm's verdict on the last version that it was asked about, with that version's digest.
+    verdict: Option<(String, Option<Captured>)>,
 }
 
 impl Poller for Conf {
@@ -34,7 +38,7 @@ impl Poller for Conf {
 
     fn gist(dir: &ConfDir) -> String {
         match dir {
-            ConfDir::Present { version, .. } => version.id.to_string(),
+            ConfDir::Present { version, .. } => format!("{} {}", version.id, version.digest),
             ConfDir::Missing => "missing".to_owned(),
         }
     }
@@ -44,23 +48,40 @@ impl Poller for Conf {
         let version = match daemon.world().slurm_conf.last() {
             Some(ConfDir::Missing) if snapshot.main().is_none() => return Ok(ConfDir::Missing),
             Some(ConfDir::Present { version, .. }) if version.snapshot == snapshot => {
-                version.clone()
+                match version.id {
+                    VersionId::UNSTORED => {
+                        daemon.saw_on_disk(snapshot).await.unwrap_or(version.clone())
+                    }
+                    _ => version.clone(),
+                }
             }
             _ => match settled(daemon, snapshot).await? {
                 snapshot if snapshot.main().is_none() => return Ok(ConfDir::Missing),
-                snapshot => daemon.saw_on_disk(snapshot).await.map_err(store_fault)?,
+                snapshot => stored_if_possible(daemon, snapshot).await,
             },
         };
 
-        if self.verdict.as_ref().is_none_or(|(id, _)| *id != version.id) {
+        if self.verdict.as_ref().is_none_or(|(digest, _)| *digest != version.digest) {
             // If Slurm cannot be asked, the controller's source says so, and this is tried again.
             let verdict = daemon.edges.slurm.parse(&version.snapshot).await.ok();
-            self.verdict = verdict.map(|verdict| (version.id, verdict.err()));
+            self.verdict = verdict.map(|verdict| (version.digest.clone(), verdict.err()));
         }
         Ok(ConfDir::Present {
             version,
             rejected: self.verdict.clone().and_then(|(_, rejected)| rejected),
         })
+    }
+}
+
+/// A full disk is just when an editor spoils the file, so one that cannot be stored is still judged.
+async fn stored_if_possible(daemon: &Daemon, snapshot: Snapshot) -> Arc<Version> {
+    match daemon.saw_on_disk(snapshot.clone()).await {
+        Ok(version) => version,
+        Err(error) => {
+            let summary = format!("the config on disk could not be stored at once: {error}");
+            let _ = daemon.record(&[daemon.own_event(summary)]).await;
+            Version::new(VersionId::UNSTORED, Origin::Disk, Timestamp::now(), snapshot).into()
+        }
     }
 }
 

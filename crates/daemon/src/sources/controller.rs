@@ -113,8 +113,10 @@ impl Controllers {
                 .inspect_err(|fault| tracing::debug!("{}", fault.in_full()))
                 .ok();
         }
-        if let Some(version) = &found {
-            daemon.saw_loaded(version, stamp).await.map_err(store_fault)?;
+        // What cannot be stored is recognised again, and the controller is seen meanwhile.
+        if let Some(version) = &found
+            && daemon.saw_loaded(version, stamp).await.is_ok()
+        {
             self.recognised = Some(stamp.to_owned());
         }
         Ok(found)

@@ -1,11 +1,13 @@
 //! Follows what running jobs write.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_decide::jobs::{expects_a_gpu, schedules_gpus};
 use headwarden_model::{
-    Attempt, Cause, Extent, Fault, Followed, JobDetails, JobState, Observation, OutputFile,
-    Progress, Reading, Readout, Source, World,
+    Attempt, Cause, Extent, Fault, Followed, JobState, Observation, OutputFile, Progress, Reading,
+    Readout, Source, World,
 };
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -13,8 +15,11 @@ use tokio::time::Instant;
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 
-/// The most jobs whose new lines one poll reads. The others take their turn, and are only measured.
-const READ_PER_POLL: usize = 64;
+/// The most files whose new lines one poll reads. The others take their turn, and are only measured.
+const MAX_FILES_PER_POLL: u64 = 512;
+
+/// A smaller share of the budget would cut too many errors in two.
+const LEAST_SHARE: u64 = 64 << 10;
 
 /// What a restart reads again at most, since saving after every poll would wear the disk.
 const SAVE_EVERY: Duration = Duration::from_secs(300);
@@ -23,14 +28,20 @@ pub type Cursor = Vec<(Attempt, Progress)>;
 
 pub struct Follower {
     followed: Followed,
-    /// The last job that had its turn.
-    last_read: Option<Attempt>,
+    /// The number of the poll in which each job's output was last read.
+    turns: BTreeMap<Attempt, u64>,
+    polls: u64,
     saved_at: Instant,
 }
 
 impl Follower {
     pub fn new(cursor: Cursor) -> Self {
-        Self { followed: cursor.into_iter().collect(), last_read: None, saved_at: Instant::now() }
+        Self {
+            followed: cursor.into_iter().collect(),
+            turns: BTreeMap::new(),
+            polls: 0,
+            saved_at: Instant::now(),
+        }
     }
 }
 
@@ -52,35 +63,38 @@ impl Poller for Follower {
         }
         let world = daemon.world();
         let Some(running) = world.running_jobs.last() else { return Ok(self.followed.clone()) };
-        let mut jobs: Vec<&JobDetails> =
-            running.iter().map(|job| &**job).filter(|job| job.batch.is_some()).collect();
+        let mut jobs: Vec<_> = running.iter().filter(|job| job.batch.is_some()).collect();
         let mut before = std::mem::take(&mut self.followed);
         let attempts = jobs.iter().map(|job| job.status.attempt);
         self.followed = attempts
             .map(|attempt| (attempt, before.remove(&attempt).unwrap_or_default()))
             .collect();
 
-        jobs.sort_by_key(|job| {
-            let attempt = job.status.attempt;
-            (urgency(&self.followed[&attempt]), Some(attempt) <= self.last_read, attempt)
+        self.turns.retain(|attempt, _| self.followed.contains_key(attempt));
+        self.polls += 1;
+
+        jobs.sort_by_cached_key(|job| {
+            let attempt = &job.status.attempt;
+            (urgency(&self.followed[attempt]), self.turns.get(attempt).copied())
         });
         let schedules_gpus = world.usable_conf().is_some_and(|conf| schedules_gpus(conf));
-        let mut turns = READ_PER_POLL;
-        let readings = jobs.iter().map(|job| {
+        let files = jobs.iter().map(|job| {
             let progress = &self.followed[&job.status.attempt];
-            let is_read =
-                turns > 0 && progress.cpu_fallback.is_none() && expects_a_gpu(job, schedules_gpus);
-            if is_read {
-                turns -= 1;
-            }
-            if is_read && urgency(progress) == Urgency::InTurn {
-                self.last_read = Some(job.status.attempt);
-            }
-            let known = progress.files.clone();
-            Reading {
-                job: (*job).clone(),
-                extent: if is_read { Extent::Since(known) } else { Extent::Size(known) },
-            }
+            let is_wanted = progress.cpu_fallback.is_none() && expects_a_gpu(job, schedules_gpus);
+            // Until they are known, it may have two: its output and its errors.
+            is_wanted.then_some(if progress.files.len() == 1 { 1 } else { 2 })
+        });
+        let shares = share_out(daemon.config.jobs.read_per_poll, files.collect());
+        let readings = jobs.iter().zip(shares).map(|(job, share)| {
+            let known = self.followed[&job.status.attempt].files.clone();
+            let extent = match share {
+                Some(max_bytes) => {
+                    self.turns.insert(job.status.attempt, self.polls);
+                    Extent::Since { known, max_bytes }
+                }
+                None => Extent::Size(known),
+            };
+            Reading { job: Arc::clone(job), extent }
         });
         let readings = readings.collect();
         let readouts = daemon.edges.outputs.read(daemon.rules().site(), readings).await;
@@ -100,21 +114,30 @@ impl Poller for Follower {
     }
 }
 
+/// Given how many files each job wants read, how much of each it gets. The first in line get equal shares.
+fn share_out(budget: u64, files: Vec<Option<u64>>) -> Vec<Option<u64>> {
+    let (most, mut taken) = (MAX_FILES_PER_POLL.min(budget / LEAST_SHARE), 0);
+    let served = files
+        .into_iter()
+        .map(|files| files.filter(|files| taken + files <= most).inspect(|files| taken += files));
+    let served: Vec<_> = served.collect();
+    served.into_iter().map(|files| files.map(|_| budget / taken)).collect()
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
-    /// A job says that it has no GPU when it starts.
-    Unread,
-    InTurn,
+    Behind,
+    CaughtUp,
     /// Its path may hang, which would hold up those after it.
-    Last,
+    Unseen,
 }
 
 fn urgency(progress: &Progress) -> Urgency {
-    let is_unread = |file: &OutputFile| file.state.is_ok_and(|at| at.read_to == 0 && at.size > 0);
+    let is_behind = |file: &OutputFile| file.state.is_ok_and(|at| at.read_to < at.size);
     match progress.seen_at {
-        Some(_) if progress.files.iter().any(is_unread) => Urgency::Unread,
-        Some(_) => Urgency::InTurn,
-        None => Urgency::Last,
+        Some(_) if progress.files.iter().any(is_behind) => Urgency::Behind,
+        Some(_) => Urgency::CaughtUp,
+        None => Urgency::Unseen,
     }
 }
 
@@ -155,4 +178,21 @@ fn advance(
     let is_news = fallback.is_some() || (has_grown && progress.growths == Progress::FLOWING);
     progress.cpu_fallback = progress.cpu_fallback.take().or(fallback);
     is_news
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_budget_is_shared_equally_and_never_passed() {
+        const MIB: u64 = 1 << 20;
+        assert_eq!(share_out(3 * MIB, vec![Some(2), None, Some(1)]), [Some(MIB), None, Some(MIB)]);
+        assert_eq!(share_out(MIB, vec![None]), [None]);
+        for (budget, jobs) in [(MIB, 8), (32 * MIB, 256), (1000 * MIB, 256)] {
+            let shares =
+                Vec::from_iter(share_out(budget, vec![Some(2); 2000]).into_iter().flatten());
+            assert_eq!((shares.len(), shares.iter().sum::<u64>() * 2), (jobs, budget));
+        }
+    }
 }

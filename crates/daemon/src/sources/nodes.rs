@@ -10,8 +10,8 @@ use headwarden_model::{
 
 use super::tenures::Tenants;
 use super::via;
+use crate::Daemon;
 use crate::poll::Poller;
-use crate::{Daemon, store_fault};
 
 /// The nodes that were not simply in service, each with what was wrong and why.
 type Troubled = BTreeMap<NodeName, (String, Option<Captured>)>;
@@ -88,11 +88,12 @@ impl Poller for NodeStates {
         let gone = before.into_iter().filter(|name| !nodes.contains_key(*name));
         events.extend(gone.map(|name| event(name, LEFT)));
 
-        self.tenants.follow(daemon, &world).await.map_err(store_fault)?;
-        if !events.is_empty() {
-            daemon.record_up_to(&events, Self::SOURCE, &troubled).await.map_err(store_fault)?;
+        self.tenants.follow(daemon, &world).await;
+        // The nodes must be seen even while nothing can be kept. Their events then come late.
+        if events.is_empty() || daemon.record_up_to(&events, Self::SOURCE, &troubled).await.is_ok()
+        {
+            self.troubled = troubled;
         }
-        self.troubled = troubled;
         Ok(nodes)
     }
 }

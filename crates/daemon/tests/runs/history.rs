@@ -44,12 +44,20 @@ fn one_timeline_runs_through_a_replacement_under_any_of_the_nodes_names() {
     replace(&rig, 3);
     rig.restart();
     rig.head.hold_node(3, "idle+drain", "fan noise");
-    let held = until("the hold", || node(&rig, &name).ok().filter(|it| !it.node.in_service));
+    let held = until("the hold", || {
+        node(&rig, &name).ok().filter(|it| it.node.reason.is_some() && it.ssm_target.is_some())
+    });
     rig.let_it_poll();
 
     let new = rig.head.instance(3);
-    assert_eq!((held.node.holder, held.node.reason.unwrap()), (Some(Holder::Person), "fan noise".into()));
-    assert_eq!(held.ssm_target.unwrap(), format!("sagemaker-cluster:abcd1234efgh_worker-group-1-{new}"));
+    assert_eq!(
+        (held.node.holder, held.node.reason.unwrap()),
+        (Some(Holder::Person), "fan noise".into())
+    );
+    assert_eq!(
+        held.ssm_target.unwrap(),
+        format!("sagemaker-cluster:abcd1234efgh_worker-group-1-{new}")
+    );
     assert_eq!(held.log_stream.unwrap(), format!("LifecycleConfig/worker-group-1/{new}"));
     let tenures = held.instances.iter().map(|it| (&it.instance_id, it.until.is_some()));
     assert_eq!(Vec::from_iter(tenures), [(&old, true), (&new, false)]);
@@ -87,4 +95,16 @@ fn a_node_that_keeps_failing_is_reported_until_it_is_replaced() {
 
     replace(&rig, 3);
     assert_eq!(report(&rig).offenders.len(), 0);
+}
+
+#[test]
+fn the_map_tells_holders_apart_for_a_caller_who_is_shown_no_reasons() {
+    let rig = Rig::new();
+    rig.head.hold_node(2, "idle+drain", "a fan");
+    rig.head.hold_node(3, "idle+drain", "Kill task failed");
+    rig.let_it_poll();
+    let map = rig.call(async |daemon| daemon.node_map(Audience::Anonymous)).unwrap();
+    let held = map.rows.into_iter().filter_map(|row| Some((row.holder?, row.nodes, row.reason)));
+    let expected = [(Holder::Slurm, node_name(3), None), (Holder::Person, node_name(2), None)];
+    assert_eq!(Vec::from_iter(held), expected);
 }

@@ -1,6 +1,7 @@
 //! The history of jobs, and the rules that it is told with.
 
 use std::fs;
+use std::io::Write;
 
 use headwarden_store::{EventFilter, Window};
 use headwarden_wire::{Audience, Job, SourceState};
@@ -73,7 +74,8 @@ fn a_site_that_forbids_reading_output_gets_the_state_alone() {
 
 #[test]
 fn among_more_chatty_jobs_than_one_poll_reads_each_gets_its_turn() {
-    let rig = Rig::new();
+    // Enough for 16 files a poll.
+    let rig = Rig::configured(3, "jobs.read_per_poll = '1MiB'");
     for id in 100..300 {
         rig.head.start_job(id, 3);
         fs::write(rig.head.output_of(id), "step 1\n").unwrap();
@@ -83,7 +85,12 @@ fn among_more_chatty_jobs_than_one_poll_reads_each_gets_its_turn() {
         fs::write(rig.head.output_of(id), "step 1\nNo GPU/TPU found, falling back to CPU.\n")
             .unwrap();
     }
-    let incidents =
-        until("three incidents", || Some(rig.incidents()).filter(|open| open.len() == 3));
+    let incidents = until("three incidents", || {
+        for id in (101..200).chain(201..299) {
+            let output = fs::File::options().append(true).open(rig.head.output_of(id));
+            writeln!(output.unwrap(), "another step").unwrap();
+        }
+        Some(rig.incidents()).filter(|open| open.len() == 3)
+    });
     assert!(incidents.iter().all(|incident| incident.cause == "gpu.unavailable"));
 }

@@ -326,3 +326,18 @@ fn a_loaded_backup_goes_on_with_no_run_sends_no_old_message_and_still_pages_what
     );
     assert_eq!(receiver.bodies("/pager").len(), 1);
 }
+
+#[test]
+fn every_node_going_down_is_one_incident_and_one_message() {
+    const NODES: usize = 1024;
+    let receiver = Receiver::new();
+    let toml = "incidents.hold_down = '5s'\nnotify.hook = { kind = 'webhook', url = 'URL/hook', secret = 's' }";
+    let rig = Rig::configured(NODES, &toml.replace("URL", &receiver.url));
+    rig.hold_at("sinfo", || {});
+    (1..=NODES).for_each(|node| rig.head.hold_node(node, "down+not_responding", "Not responding"));
+    rig.head.hang(&[]);
+    receiver.first("/hook", "1024 nodes not responding");
+    until_sent(&rig);
+    let sizes: Vec<_> = rig.incidents().iter().map(|incident| incident.nodes.len()).collect();
+    assert_eq!((sizes, receiver.bodies("/hook").len()), (vec![NODES], 1));
+}

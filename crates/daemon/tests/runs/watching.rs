@@ -1,3 +1,5 @@
+use headwarden_wire::SourceState;
+
 use crate::rig::{Rig, until};
 
 #[test]
@@ -51,4 +53,40 @@ fn an_unchanged_cluster_writes_no_events() {
     let before = events();
     rig.let_it_poll();
     assert_eq!(events(), before);
+}
+
+#[test]
+fn what_is_seen_while_nothing_can_be_written_is_shown_at_once_and_stored_later() {
+    let rig = Rig::new();
+    rig.let_it_poll();
+    let tables = ["events", "incidents", "jobs", "cursors", "conf_versions"];
+    let refuse = |table| {
+        format!(
+            "CREATE TRIGGER no_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'no room'); END;"
+        )
+    };
+    rig.sql(&tables.map(refuse).concat());
+    rig.head.hold_node(3, "idle+drain", "Kill task failed");
+    rig.head.end_job(2, "FAILED", 1, "CUDA out of memory").unwrap();
+    rig.head.edit_conf(|text| format!("NoSuchKey=1\n{text}")).unwrap();
+    rig.incident("kill-task-failed");
+    rig.incident("slurm-conf-rejected");
+    rig.let_it_poll();
+    let failing = || {
+        let sources = rig.status().sources.into_iter();
+        Vec::from_iter(sources.filter(|it| it.state == SourceState::Unreachable).map(|it| it.name))
+    };
+    assert_eq!(failing(), ["store"]);
+
+    rig.sql(&tables.map(|table| format!("DROP TRIGGER no_{table};")).concat());
+    let times = |words: &str| {
+        let all = headwarden_store::Window::newest(100);
+        let events = rig.call(async |daemon| daemon.store().events(all, &Default::default()).await);
+        events.unwrap().iter().filter(|(_, event)| event.summary.contains(words)).count()
+    };
+    until("the store", || {
+        (failing().is_empty() && times("version 2 is on disk") > 0).then_some(())
+    });
+    rig.let_it_poll();
+    assert_eq!([" is drain", "job 2 ", "version 2 is on disk"].map(times), [1, 1, 1]);
 }

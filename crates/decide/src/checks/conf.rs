@@ -1,5 +1,5 @@
 use headwarden_model::{Blind, Cause, ConfDir, Runbook, Severity, World};
-use headwarden_slurm_conf::{ACCOUNTING, Loss, losses, topology_fault};
+use headwarden_slurm_conf::{ACCOUNTING, Loss, losses};
 
 use super::{CLEAR, Report, Verdict, unless_repairing};
 use crate::words::{count, list, list_losses};
@@ -55,7 +55,7 @@ pub fn invalid(world: &World) -> Result<Verdict, Blind> {
 pub fn topology(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
-    let Some(fault) = topology_fault(&current.config, &current.snapshot) else { return CLEAR };
+    let Some(fault) = current.topology_fault() else { return CLEAR };
     let is_loaded = world.running_conf().is_some_and(|running| running.id == current.id);
     let effect = if is_loaded {
         "jobs may be refused"

@@ -1,6 +1,6 @@
 //! Faults that HyperPod's own health checks have found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
     Advice, Blind, Detection, InstanceId, InstanceStatus, Node, NodeName, Owner, Severity, Streams,
@@ -25,7 +25,8 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
         return CLEAR;
     };
     world.fleet.if_granted()?;
-    let (names, recovering) = (world.node_names(), recoveries::in_flight(world));
+    let recovering = recoveries::in_flight(world).into_iter().map(|it| it.instance);
+    let (names, recovering) = (world.node_names(), BTreeSet::from_iter(recovering));
     let mut by_rule = BTreeMap::<&str, Vec<Faulty>>::new();
     for detection in detections {
         let instance = detection.instance.as_ref();
@@ -33,8 +34,8 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
         let node = name.and_then(|name| Some(&**world.nodes.last()?.get(name)?));
         if stands(world, detection, node) {
             // A recovery that has begun is watched as one.
-            let has_begun = node.is_some_and(Node::belongs_to_hyperpod)
-                || recovering.iter().any(|it| it.instance == instance);
+            let has_begun =
+                node.is_some_and(Node::belongs_to_hyperpod) || recovering.contains(&instance);
             let is_neglected =
                 !has_begun && (recovery_is_off(world) || is_overdue(world, detection));
             let faulty = Faulty { detection, node: name.cloned(), is_neglected };
@@ -44,7 +45,7 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
     Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
 }
 
-pub(crate) fn faulty_instances(world: &World) -> Vec<InstanceId> {
+pub(crate) fn faulty_instances(world: &World) -> BTreeSet<InstanceId> {
     faulty(world)
         .unwrap_or_default()
         .problems

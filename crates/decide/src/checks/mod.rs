@@ -66,6 +66,7 @@ pub const ALL: &[Check] = &[
     Check { name: "hardware", run: hardware::faulty },
     Check { name: "aws-access", run: access::lost },
     Check { name: "backup", run: own::backup },
+    Check { name: "database", run: own::database },
     Check { name: "breaker", run: own::breaker },
 ];
 

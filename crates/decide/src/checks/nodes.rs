@@ -1,8 +1,11 @@
+use std::collections::BTreeSet;
+
 use headwarden_model::{
     AWAITING, Asker, Blind, Captured, Cause, Holder, Node, NodeName, Owner, Remedy, Severity,
-    VariantArray, World,
+    UNEXPECTED_REBOOT, VariantArray, World,
 };
 
+use super::recoveries::Launching;
 use super::{Report, Verdict, hardware, recoveries, remedies};
 use crate::words::count;
 
@@ -52,21 +55,26 @@ const KINDS: [Kind; 6] = [
     Kind {
         rule: "not-responding",
         cause: Cause::SlurmNodeDown,
-        reasons: &["Not responding", "ResumeTimeout reached"],
+        reasons: &["Not responding", "ResumeTimeout reached", "reboot timed out"],
         summary: "not responding",
         advice: "Check slurmd, memory and disk on them. They return by themselves once slurmd registers.",
     },
     Kind {
         rule: "unexpected-reboot",
         cause: Cause::SlurmNodeDown,
-        reasons: &["Node unexpectedly rebooted"],
+        reasons: &[UNEXPECTED_REBOOT],
         summary: "held after an unexpected reboot",
         advice: "Find out why they rebooted, and resume them once they are healthy.",
     },
     Kind {
         rule: "launch-failed",
         cause: Cause::SlurmNodeDown,
-        reasons: &["Duplicate jobid", "batch job complete failure"],
+        reasons: &[
+            "Duplicate jobid",
+            "batch job complete failure",
+            "Job env setup error",
+            "SlurmdSpoolDir is full",
+        ],
         summary: "drained after failing to launch or complete a job",
         advice: "Read slurmd.log on them before resuming.",
     },
@@ -80,7 +88,7 @@ const KINDS: [Kind; 6] = [
     Kind {
         rule: "prolog-failed",
         cause: Cause::SlurmProlog,
-        reasons: &["Prolog error", "Epilog error"],
+        reasons: &["Prolog error", "Epilog error", "Prolog/Epilog failure"],
         summary: "drained by a failing prolog or epilog",
         advice: "slurmd.log on them has the script's exit status. Mend the script before resuming.",
     },
@@ -105,15 +113,16 @@ const KINDS: [Kind; 6] = [
 /// A node that a person drained is that person's business.
 pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let nodes = world.nodes.fresh()?;
-    let faulty: Vec<_> = hardware::faulty(world)
+    let faulty: BTreeSet<_> = hardware::faulty(world)
         .unwrap_or_default()
         .problems
         .into_iter()
         .flat_map(|it| it.nodes)
         .collect();
+    let launching = Launching::of(world);
     let held = nodes.iter().filter(|(_, node)| node.is_out_of_service());
     let mut held: Vec<_> =
-        held.filter_map(|(name, node)| classify(world, &faulty, name, node)).collect();
+        held.filter_map(|(name, node)| classify(world, &faulty, &launching, name, node)).collect();
     held.sort_by_key(|node| node.kind.rule);
 
     let report = |members: &[Held]| {
@@ -158,14 +167,15 @@ struct Held<'a> {
 
 fn classify<'a>(
     world: &World,
-    faulty: &[NodeName],
+    faulty: &BTreeSet<NodeName>,
+    launching: &Launching,
     name: &'a NodeName,
     node: &'a Node,
 ) -> Option<Held<'a>> {
     let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
 
     let kind = match node.holder() {
-        Holder::Hyperpod if is_overdue(world, node) => &OVERDUE,
+        Holder::Hyperpod if is_overdue(world, launching, node) => &OVERDUE,
         Holder::Hyperpod => &RECOVERING,
         Holder::Us(_)
             if node.awaits_recovery() && world.running_runs().any(|run| node.is_held_by(run)) =>
@@ -178,15 +188,15 @@ fn classify<'a>(
         {
             &LEFT_HELD
         }
-        Holder::Us(_) => return None,
-        _ => kind_of(first)?,
+        Holder::Slurm => kind_of(first)?,
+        Holder::Us(_) | Holder::Person | Holder::Nobody => return None,
     };
     Some(Held { name, reason, kind })
 }
 
 /// HyperPod waits for a node's jobs, so the time runs from when the last of them was seen.
-fn is_overdue(world: &World, node: &Node) -> bool {
+fn is_overdue(world: &World, launching: &Launching, node: &Node) -> bool {
     let remedy = node.remedy().unwrap_or(Remedy::Replace);
     let since = node.reason.as_ref().and_then(|reason| reason.at.max(reason.busy_at));
-    !node.is_busy() && since.is_some_and(|since| recoveries::is_overdue(world, remedy, since, None))
+    !node.is_busy() && since.is_some_and(|since| launching.is_overdue(world, remedy, since, None))
 }

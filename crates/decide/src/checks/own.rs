@@ -27,6 +27,19 @@ pub fn backup(world: &World) -> Result<Verdict, Blind> {
     }
 }
 
+pub fn database(world: &World) -> Result<Verdict, Blind> {
+    let Some(file) = world.corrupt_databases.last() else { return CLEAR };
+    let summary = format!(
+        "the database was corrupt and is now {}, so some history may be missing",
+        file.display()
+    );
+    Report::new(Cause::HeadwardenDatabase, "database-set-aside", world.head(), summary)
+        .say("The tables that were whole are kept. Check that maintenance, tokens and the baseline are as they should be.")
+        .try_this("If too much is lost, load a backup.", "headwarden backup load FILE")
+        .say("Check the disk. Moving the file out of that directory ends this incident.")
+        .alone()
+}
+
 pub fn breaker(world: &World) -> Result<Verdict, Blind> {
     let breaker = &world.controls.breaker;
     if breaker.tripped_at.is_none() {

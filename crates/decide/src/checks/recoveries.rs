@@ -32,17 +32,27 @@ pub struct Recovery<'a> {
     is_overdue: bool,
 }
 
-/// Whether a recovery that began at `since` should have ended. A new instance on its way up is progress.
-pub fn is_overdue(
-    world: &World,
-    remedy: Remedy,
-    since: Timestamp,
-    group: Option<&GroupName>,
-) -> bool {
-    let instances = world.fleet.last().into_iter().flat_map(|fleet| fleet.instances.values());
-    let mut successors = instances.filter(|it| group.is_none_or(|group| it.group == *group));
-    world.now.duration_since(since) >= allowance(remedy)
-        && (remedy == Remedy::Reboot || !successors.any(|it| is_on_time(world, it)))
+/// The groups in which a new instance is on its way up.
+pub struct Launching<'a>(BTreeSet<&'a GroupName>);
+
+impl<'a> Launching<'a> {
+    pub fn of(world: &'a World) -> Self {
+        let instances = world.fleet.last().into_iter().flat_map(|fleet| fleet.instances.values());
+        Self(instances.filter(|it| is_on_time(world, it)).map(|it| &it.group).collect())
+    }
+
+    /// Whether a recovery that began at `since` should have ended. A launch is a replacement's progress.
+    pub fn is_overdue(
+        &self,
+        world: &World,
+        remedy: Remedy,
+        since: Timestamp,
+        group: Option<&GroupName>,
+    ) -> bool {
+        let has_successor = group.map_or(!self.0.is_empty(), |group| self.0.contains(group));
+        world.now.duration_since(since) >= allowance(remedy)
+            && (remedy == Remedy::Reboot || !has_successor)
+    }
 }
 
 pub fn in_flight(world: &World) -> Vec<Recovery<'_>> {
@@ -51,7 +61,8 @@ pub fn in_flight(world: &World) -> Vec<Recovery<'_>> {
     };
     if watch.cluster.setup.is_continuous {
         let begun = world.activity.last().into_iter().flat_map(|activity| &activity.under_way);
-        return begun.filter_map(|what| of_event(world, what)).collect();
+        let launching = Launching::of(world);
+        return begun.filter_map(|what| of_event(world, &launching, what)).collect();
     }
     let is_steady = watch.cluster.status == ClusterStatus::InService;
     fleet
@@ -87,11 +98,15 @@ fn of_instance<'a>(world: &World, instance: &'a Instance) -> Option<Recovery<'a>
 }
 
 /// An ending can be missed or be told under the new instance's id, so the cluster must agree.
-fn of_event<'a>(world: &'a World, what: &'a Happening) -> Option<Recovery<'a>> {
+fn of_event<'a>(
+    world: &'a World,
+    launching: &Launching,
+    what: &'a Happening,
+) -> Option<Recovery<'a>> {
     let (instance, group) = (what.instance.as_ref(), what.group.as_ref());
     let listed = instance.and_then(|id| world.fleet.last()?.instances.get(id));
     let remedy = if what.topic == Topic::Reboot { Remedy::Reboot } else { Remedy::Replace };
-    let is_overdue = is_overdue(world, remedy, what.at, group);
+    let is_overdue = launching.is_overdue(world, remedy, what.at, group);
     let holds = match listed {
         // The API shows an instance as Running all through a reboot.
         Some(it) if it.status == InstanceStatus::Running => {

@@ -1,10 +1,13 @@
 //! The run that a problem with nodes proposes, for as many of them as the guards would let through.
 
+use std::collections::BTreeSet;
+
 use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
 use jiff::SignedDuration;
 
 use super::Report;
 use crate::guards::{being_replaced, held_by_us, is_anothers, most_held};
+use crate::runbooks::MAX_NODES;
 use crate::words::shell_word;
 
 /// A new or rebooting node is silent for some minutes, and comes back by itself.
@@ -52,11 +55,11 @@ fn escalate(world: &World, report: Report, wanted: impl Fn(&Node) -> bool) -> Re
     let reboots = world.runs.iter().filter(|run| {
         run.plan.request.is(Runbook::RebootNode) && run.journal.len() == run.plan.steps.len()
     });
-    let rebooted: Vec<_> =
+    let rebooted: BTreeSet<_> =
         reboots.flat_map(|run| run.targets()).map(|target| &target.node).collect();
     match free(world, &report, wanted)
         .into_iter()
-        .partition::<Vec<_>, _>(|name| rebooted.contains(&name))
+        .partition::<Vec<_>, _>(|name| rebooted.contains(name))
     {
         (again, first) if first.is_empty() => recover(world, report, Remedy::Replace, again),
         (_, first) => recover(world, report, Remedy::Reboot, first),
@@ -102,6 +105,8 @@ fn room(world: &World) -> usize {
 
 /// Those of the report's nodes that are `wanted`, and that no person, run or maintenance has a claim on.
 fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<NodeName> {
+    let in_runs: BTreeSet<_> =
+        world.running_runs().flat_map(|run| run.targets()).map(|it| &it.node).collect();
     let is_free = |name: &&NodeName| {
         let node = world.nodes.last().and_then(|nodes| nodes.get(*name));
         node.is_some_and(|node| {
@@ -110,20 +115,24 @@ fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<N
             .controls
             .maintenance_of(Some(name), world.now)
             .is_none_or(|it| it.nodes.is_empty())
-            && world.running_runs().all(|run| run.targets().all(|target| target.node != **name))
+            && !in_runs.contains(name)
     };
     report.0.nodes.iter().filter(is_free).cloned().collect()
 }
 
 fn propose(report: Report, text: &str, runbook: Runbook, nodes: &[NodeName]) -> Report {
-    if nodes.is_empty() { report } else { report.offer(text, runbook.on(nodes)) }
+    if nodes.is_empty() {
+        report
+    } else {
+        report.offer(text, runbook.on(nodes.iter().take(MAX_NODES)))
+    }
 }
 
 /// SSH may be as dead as slurmd, and Session Manager does not need it.
 fn look_inside(world: &World, mut report: Report) -> Report {
     let command = || {
         let (node, cluster) = (report.0.nodes.first()?, world.hyperpod()?);
-        let member = world.members_by_node().remove(node)?;
+        let member = world.member(node)?;
         let target = shell_word(&cluster.ssm_target(&member.group, &member.instance));
         let command = format!(
             "aws ssm start-session --region {} --target {target} --document-name AWS-StartNonInteractiveCommand \

@@ -10,10 +10,6 @@ use super::{CLEAR, Report, Verdict};
 /// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
-fn silence(world: &World) -> Option<&Silence> {
-    world.controller.fresh().ok()?.answer.as_ref().err()
-}
-
 /// munge is not handing out credentials. Every other daemon then looks dead, and is not reported.
 pub fn munge(world: &World) -> Result<Verdict, Blind> {
     // No answer gets through without it.
@@ -22,11 +18,11 @@ pub fn munge(world: &World) -> Result<Verdict, Blind> {
     }
     let unit = world.munge();
     let stopped = unit.is_some_and(Unit::is_down);
-    let refusal = silence(world).filter(|silence| silence.answer.reason == NoAnswerReason::Munge);
+    let refusal = world.silence().filter(|silence| silence.answer.reason == NoAnswerReason::Munge);
     if !stopped && refusal.is_none_or(|refusal| refusal.lasted < PATIENCE) {
         // A client that finds no controller never gets as far as munge, so only the unit can tell.
         let is_running = unit.is_some_and(|unit| unit.state == UnitState::Running);
-        return if is_running && silence(world).is_some() && refusal.is_none() {
+        return if is_running && world.silence().is_some() && refusal.is_none() {
             CLEAR
         } else {
             Err(Blind)
@@ -109,7 +105,8 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
             .fixed_by(Runbook::RestartController),
         }
     } else {
-        let silence = silence(world)
+        let silence = world
+            .silence()
             .filter(|silence| silence.answer.reason != NoAnswerReason::Munge)
             .ok_or(Blind)?;
         if silence.lasted < PATIENCE || unit.is_some_and(|unit| unit.steady_for < PATIENCE) {
@@ -161,6 +158,6 @@ pub fn is_undecided(world: &World) -> bool {
             && !is_down(Service::Munge)
     };
     units.any(|unit| unit.steady_for < SETTLE)
-        || is_patient(Service::Slurmctld, silence(world))
+        || is_patient(Service::Slurmctld, world.silence())
         || (is_patient(Service::Slurmdbd, slurmdbd) && !is_down(Service::Database))
 }

@@ -319,7 +319,7 @@ fn a_backup_that_keeps_failing_is_a_ticket_and_never_makes_health_unknown() {
             world.backup.fail(Fault::unreachable("hung"), Duration::from_secs(60 * minutes))
         })
     };
-    assert_eq!(crate::ledger::health(&failing(1), &[]), Health::Ok);
+    assert_eq!(crate::health::health(&failing(1), &[]), Health::Ok);
     check(failing(14), &[]);
     check(failing(15), &["ticket headwarden.backup backup-failing"]);
 }

@@ -95,7 +95,7 @@ pub fn repeat(world: &World, plan: &Plan) -> Guard {
         true => run.plan.request == plan.request,
         false => {
             run.plan.request.runbook == plan.request.runbook
-                && run.plan.nodes().any(|node| plan.nodes().any(|it| it == node))
+                && run.plan.nodes().any(|node| plan.has(node))
         }
     };
     let earlier = world
@@ -137,7 +137,7 @@ pub fn repeat(world: &World, plan: &Plan) -> Guard {
 pub fn no_other_run(world: &World, plan: &Plan) -> Guard {
     let is_in_the_way = |run: &&Run| match plan.targets.is_empty() {
         true => run.plan.request.runbook == plan.request.runbook,
-        false => run.targets().any(|target| plan.nodes().any(|node| *node == target.node)),
+        false => run.targets().any(|target| plan.has(&target.node)),
     };
     match world.running_runs().find(is_in_the_way) {
         Some(run) => {

@@ -191,7 +191,7 @@ pub fn inventory(world: &World, config: &Config) -> Guard {
 
 pub fn munge(world: &World) -> Guard {
     let guard = Ask::strict("munge");
-    let silence = world.controller.fresh().ok().and_then(|it| it.answer.as_ref().err());
+    let silence = world.silence();
     match world.munge().map(Unit::is_down) {
         Some(true) => guard.fail("munge is stopped, and slurmctld cannot work without it; start-service unit=munge comes first"),
         _ if silence.is_some_and(|it| it.answer.reason == NoAnswerReason::Munge) => {

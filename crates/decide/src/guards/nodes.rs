@@ -18,23 +18,20 @@ fn present<'a>(world: &'a World, plan: &'a Plan) -> impl Iterator<Item = (&'a No
 }
 
 /// By its reason, or by what SageMaker shows of its instance.
-pub fn is_with_hyperpod(world: &World, target: &Target) -> bool {
-    let is_marked = world
-        .nodes
-        .last()
-        .and_then(|nodes| nodes.get(&target.node))
-        .is_some_and(|node| node.belongs_to_hyperpod());
-    let is_in_flight = || {
-        in_flight(world)
-            .iter()
-            .any(|it| it.instance.is_some() && it.instance == target.instance.as_ref())
-    };
-    is_marked || (world.fleet.fresh().is_ok() && is_in_flight())
+pub fn is_with_hyperpod(world: &World) -> impl Fn(&Target) -> bool {
+    let in_flight = world.fleet.fresh().map(|_| in_flight(world)).unwrap_or_default();
+    let in_flight: BTreeSet<_> = in_flight.into_iter().filter_map(|it| it.instance).collect();
+    move |target| {
+        let node = world.nodes.last().and_then(|nodes| nodes.get(&target.node));
+        node.is_some_and(|node| node.belongs_to_hyperpod())
+            || target.instance.as_ref().is_some_and(|instance| in_flight.contains(instance))
+    }
 }
 
 /// A node that HyperPod is recovering is HyperPod's. Any change of its state can cancel that.
 pub fn not_hyperpods(world: &World, plan: &Plan) -> Guard {
-    let taken = plan.targets.iter().filter(|target| is_with_hyperpod(world, target));
+    let is_taken = is_with_hyperpod(world);
+    let taken = plan.targets.iter().filter(|target| is_taken(target));
     match compress(taken.map(|target| &target.node)) {
         names if names.is_empty() => super::hyperpod_undisturbed(world),
         names => Ask::strict("hyperpod")
@@ -121,11 +118,7 @@ pub fn node_budget(world: &World, plan: &Plan, asker: Asker) -> Guard {
         run.plan.request.runbook == *runbook && (!gave_up || run.handover().is_some())
     };
     let spent = |node: &&NodeName| {
-        world
-            .runs
-            .iter()
-            .filter(|run| has_spent(run) && run.plan.nodes().any(|it| it == *node))
-            .count()
+        world.runs.iter().filter(|run| has_spent(run) && run.plan.has(node)).count()
     };
     let names = compress(plan.nodes().filter(|node| spent(node) >= allowed));
     let detail = format!(

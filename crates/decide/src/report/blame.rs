@@ -1,15 +1,11 @@
-//! Finds the nodes that fail more than their work explains.
-//!
-//! A job on many nodes fails if any one of them is bad, and rarely says which. So each node is
-//! given a rate of failures for each job, each failure is split among its nodes by their rates,
-//! and the rates are worked out again from the shares, until they settle. A bad node's neighbours
-//! are thus cleared by the jobs that they finished without it.
+//! Gathers each machine's jobs, faults and shared failures, and ranks those that fail more than their work explains.
 
 use std::collections::{BTreeMap, HashMap};
 
 use headwarden_model::{Cause, JobRecord, JobState, NodeName, Offender};
 use jiff::{SignedDuration, Timestamp};
 
+use super::fit::Fit;
 use super::is_hardware;
 
 /// Signs that follow one another more closely than this are one fault, and such retries one failure.
@@ -17,9 +13,6 @@ const EPISODE: SignedDuration = SignedDuration::from_hours(1);
 
 /// Bounds memory: the nodes of all the failures that are weighed.
 const MAX_SHARES: usize = 1 << 20;
-
-/// The ranking no longer changes by then.
-const ROUNDS: usize = 30;
 
 /// A node, and how often it had been replaced by then.
 type Machine = (NodeName, usize);
@@ -140,26 +133,25 @@ impl Suspects {
         // A failure that a fault explains is counted there, and says nothing of the other nodes.
         self.failures.retain(|it| !it.among.iter().any(|i| self.records[*i].was_faulty(it.at)));
         let work: Vec<_> = self.records.iter().map(|it| it.jobs.max(1) as f64).collect();
-        let total = faults.iter().sum::<u64>() as f64 + self.failures.len() as f64;
-        let average = total / work.iter().sum::<f64>();
-        let blame = share_out(&self.failures, &faults, &work, average);
+        let own =
+            faults.iter().enumerate().flat_map(|(i, count)| (0..*count).map(move |_| vec![i]));
+        let failures = self.failures.into_iter().map(|it| it.among).chain(own);
+        let fit = Fit::best(&Vec::from_iter(failures), &work);
 
-        // Of this many sound nodes, one in a hundred such clusters has one that stands out as far.
-        let unlikely = (100.0 * self.records.len() as f64).ln();
         let is_current = |(node, replaced): &Machine| {
-            *replaced == self.replaced(node, Timestamp::MAX) && is_present(node)
+            *replaced == self.replacements.get(node).map_or(0, Vec::len) && is_present(node)
         };
         let mut offenders: Vec<_> = (self.places.iter())
             .filter(|(machine, _)| is_current(machine))
+            .filter(|(_, i)| faults[**i] >= 2 || (fit.stands_out(**i) && fit.blame[**i] >= 2.0))
             .map(|((node, _), &i)| Offender {
                 node: node.clone(),
                 jobs: self.records[i].jobs,
                 hardware_faults: faults[i],
                 shared_failures: self.records[i].shared_failures,
-                blame: blame[i],
-                expected: work[i] * average,
+                blame: fit.blame[i],
+                expected: work[i] * fit.usual,
             })
-            .filter(|it| it.hardware_faults >= 2 || (it.blame >= 2.0 && surprise(it) > unlikely))
             .collect();
         offenders.sort_by(|a, b| surprise(b).total_cmp(&surprise(a)));
         offenders
@@ -185,27 +177,7 @@ impl Record {
     }
 }
 
-/// Each machine's faults and its share of the failures.
-fn share_out(failures: &[Failure], faults: &[u64], work: &[f64], average: f64) -> Vec<f64> {
-    let own: Vec<_> = faults.iter().map(|count| *count as f64).collect();
-    let mut blame = own.clone();
-    for _ in 0..ROUNDS {
-        // Each starts with one failure's worth of being average, so that a short record proves little.
-        let rates: Vec<_> = blame
-            .iter()
-            .zip(work)
-            .map(|(blame, work)| (blame + 1.0) / (work + 1.0 / average))
-            .collect();
-        blame.clone_from(&own);
-        for Failure { among, .. } in failures {
-            let sum: f64 = among.iter().map(|i| rates[*i]).sum();
-            among.iter().for_each(|i| blame[*i] += rates[*i] / sum);
-        }
-    }
-    blame
-}
-
-/// An average node has this much blame with a chance of less than e to the minus this: Poisson's deviance.
+/// An ordinary node has this much blame with a chance of less than e to the minus this: Poisson's deviance.
 fn surprise(Offender { blame, expected, .. }: &Offender) -> f64 {
     (blame * (blame / expected).ln() - (blame - expected)).copysign(blame - expected)
 }

@@ -3,6 +3,7 @@
 //! A history can be far larger than memory, so it is told to a [`Tally`] one item at a time.
 
 mod blame;
+mod fit;
 mod outages;
 #[cfg(test)]
 mod tests;

@@ -80,7 +80,8 @@ fn planted_nodes_are_found_and_their_busy_neighbours_are_not() {
         let planted = BTreeSet::from(planted.map(name));
         found += report.offenders.iter().filter(|it| planted.contains(&it.node)).count();
         wronged += report.offenders.iter().filter(|it| !planted.contains(&it.node)).count();
-        wrong_first += usize::from(!planted.contains(&report.offenders[0].node));
+        wrong_first +=
+            usize::from(report.offenders.first().is_some_and(|it| !planted.contains(&it.node)));
     }
     assert_eq!((found, wronged, wrong_first), (60, 0, 0));
 }

@@ -118,7 +118,7 @@ fn last_fatal(world: &World, current: &Version) -> Guard {
 
 fn hung(world: &World, unit: &Unit, asker: Asker) -> Guard {
     let patience = if asker == Asker::Person { PATIENCE } else { SURELY_HUNG };
-    match world.controller.fresh().ok().and_then(|it| it.answer.as_ref().err()) {
+    match world.silence() {
         Some(silence) if silence.lasted.min(unit.steady_for) >= patience => {
             CONTROLLER.pass("slurmctld is running and does not answer")
         }

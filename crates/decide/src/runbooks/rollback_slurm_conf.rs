@@ -3,9 +3,7 @@ use std::sync::Arc;
 use headwarden_model::{
     Action, Asker, Captured, ConfDir, Guard, Mode, Outcome, Runbook, Service, Unit, Version, World,
 };
-use headwarden_slurm_conf::{
-    Config, MAIN, Snapshot, diff, losses, topology_fault, with_nodes_from,
-};
+use headwarden_slurm_conf::{Config, MAIN, Snapshot, diff, losses, with_nodes_from};
 use jiff::SignedDuration;
 
 use super::{BadParams, Definition, Draft, Reach};
@@ -123,7 +121,7 @@ fn last_good<'a>(
     current: &Version,
     is_rejected: bool,
 ) -> Option<&'a Arc<Version>> {
-    let is_whole = |version: &Version| topology_fault(&version.config, &version.snapshot).is_none();
+    let is_whole = |version: &Version| version.topology_fault().is_none();
     let history = &world.history;
     if is_rejected || !is_whole(current) || died_on(world, current) {
         [&history.loaded, &history.baseline]

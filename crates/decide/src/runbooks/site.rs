@@ -100,7 +100,9 @@ pub fn site_fixes(world: &World, problem: &Problem) -> Vec<Request> {
         key => Some(Request {
             runbook: name.clone(),
             params: key
-                .map(|key| (key.clone(), hostlist::compress(&problem.nodes)))
+                .map(|key| {
+                    (key.clone(), hostlist::compress(problem.nodes.iter().take(super::MAX_NODES)))
+                })
                 .into_iter()
                 .collect(),
         }),

@@ -1,14 +1,15 @@
 //! From a host list to the nodes of a plan.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use headwarden_model::{Asker, Captured, Holder, Node, NodeName, Target, World};
+use headwarden_model::{Captured, Node, NodeName, Target, World};
 use headwarden_slurm_conf::hostlist;
 
 use super::{BadParams, Draft};
 use crate::guards::{self, Ask};
 
-const MAX_NODES: usize = 1024;
+pub(crate) const MAX_NODES: usize = 1024;
 const MAX_REASON: usize = 120;
 const MARKS: &str = "-_.,:/#()+=%'";
 
@@ -19,8 +20,10 @@ pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeN
     if !(1..=MAX_NODES).contains(&given.len()) {
         return Err(bad(format!("expected 1 to {MAX_NODES} nodes")));
     }
+    let configured = LazyCell::new(|| world.usable_conf().map(|it| it.config.nodes()));
+    let by_instance = LazyCell::new(|| world.node_names());
     let by_other_name = |host: &str| {
-        let configured = world.usable_conf()?.config.nodes();
+        let configured = configured.as_ref()?;
         let short = host.split('.').next();
         let is_it = |it: &&headwarden_slurm_conf::Node| {
             it.address.as_deref() == Some(host)
@@ -30,7 +33,7 @@ pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeN
             .iter()
             .find(is_it)
             .map(|it| NodeName::from(&it.name))
-            .or_else(|| world.node_names().remove(&host.into()))
+            .or_else(|| by_instance.get(&host.into()).cloned())
     };
     let find = |word: &String| {
         let host = word
@@ -69,8 +72,10 @@ impl Draft {
         for (name, node) in
             nodes.iter().filter(|(name, node)| names.contains(*name) && needs_it(node))
         {
-            let is_a_persons = matches!(node.holder(), Holder::Person | Holder::Us(Asker::Person));
-            let hold = is_a_persons.then(|| Captured::new(node.first_reason().unwrap_or_default()));
+            let hold = node
+                .holder()
+                .is_a_persons()
+                .then(|| Captured::new(node.first_reason().unwrap_or_default()));
             self.plan.targets.push(Target {
                 node: name.clone(),
                 instance: instances.remove(name),

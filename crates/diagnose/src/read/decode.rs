@@ -11,6 +11,10 @@ pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 const SAMPLE_BYTES: u64 = 4096;
 
+/// One line, repeated for ever, packs some 400 to 1. Only a run of one byte gets near deflate's 1,032.
+const MAX_RATIO: u64 = 600;
+const ALWAYS_UNPACKED: u64 = 32 << 20;
+
 /// Where each signature is, what it means, and what gets the text out.
 const PACKED: [(usize, &[u8], &str, &str); 6] = [
     (0, b"PK\x03\x04", "a zip archive", "unzip -p FILE | headwarden diagnose -"),
@@ -24,7 +28,7 @@ const PACKED: [(usize, &[u8], &str, &str); 6] = [
 pub(crate) fn decode<'a>(stream: impl Read + Send + 'a) -> Result<Stream<'a>, ReadError> {
     let (mut start, mut stream) = peek(Box::new(stream));
     if start.starts_with(b"\x1f\x8b") {
-        (start, stream) = peek(Box::new(MultiGzDecoder::new(stream)));
+        (start, stream) = peek(Box::new(Unpacking(MultiGzDecoder::new(Counted(stream, 0)), 0)));
     }
     if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
         (start, stream) = peek(Box::new(DecodeReaderBytesBuilder::new().build(stream)));
@@ -49,6 +53,30 @@ fn peek(mut stream: Stream<'_>) -> (Vec<u8>, Stream<'_>) {
     (start.clone(), Box::new(Cursor::new(start).chain(rest)))
 }
 
+/// A stream, and how much has been read of it.
+struct Counted<'a>(Stream<'a>, u64);
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|bytes| self.1 += *bytes as u64)
+    }
+}
+
+/// A gzip stream, and how much has come out of it.
+struct Unpacking<'a>(MultiGzDecoder<Counted<'a>>, u64);
+
+impl Read for Unpacking<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1 > ALWAYS_UNPACKED.max(self.0.get_ref().1 * MAX_RATIO) {
+            return Err(io::Error::other(format!(
+                "it unpacks to over {MAX_RATIO} times its size, as a gzip bomb does; \
+                 if you trust it, use \"zcat FILE | headwarden diagnose -\""
+            )));
+        }
+        self.0.read(buffer).inspect(|bytes| self.1 += *bytes as u64)
+    }
+}
+
 struct Failed(Option<io::Error>);
 
 impl Read for Failed {
@@ -63,4 +91,27 @@ fn is_binary(start: &[u8]) -> bool {
     let is_odd = |byte: &&u8| matches!(**byte, 1..=6 | 14..=26 | 28..=31);
     let odd = start.iter().filter(is_odd).count();
     odd >= 2 && odd * 25 > start.iter().filter(|byte| **byte != 0).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+
+    use super::*;
+
+    /// Unpacks 40 MB of `text`, over and over.
+    fn unpack(text: &str) -> io::Result<u64> {
+        let mut member = GzEncoder::new(Vec::new(), Compression::best());
+        member.write_all(text.repeat(1_000_000 / text.len()).as_bytes())?;
+        io::copy(&mut decode(&member.finish()?.repeat(40)[..]).expect("text"), &mut io::sink())
+    }
+
+    #[test]
+    fn a_gzip_bomb_is_refused_and_a_log_that_repeats_itself_is_not() {
+        assert!(unpack("a").unwrap_err().to_string().contains("gzip bomb"));
+        assert_eq!(unpack("waiting for rank 17\n").unwrap(), 40_000_000);
+    }
 }

@@ -50,7 +50,11 @@ impl Pattern {
     /// Fails only if it is too big.
     pub fn regex(&self) -> Result<&Regex, &String> {
         // A space also matches a line end, which is where mail puts one.
-        let compile = || crate::compile(&plain(&self.source).replace(' ', r"\s"));
+        let compile = || {
+            let ranges =
+                plain(&self.source).replace("[ -", r"[\s\x20-").replace("[^ -", r"[^\s\x20-");
+            crate::compile(&ranges.replace(' ', r"\s"))
+        };
         self.regex.get_or_init(compile).as_ref()
     }
 

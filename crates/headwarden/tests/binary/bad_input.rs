@@ -11,7 +11,7 @@ impl Rig {
         expected.iter().for_each(|text| assert_error(&output, text));
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).expect(name)
     }
 }
@@ -62,7 +62,7 @@ async fn a_broken_inventory_is_named_and_the_daemon_waits_for_a_good_one() {
 }
 
 #[tokio::test]
-async fn a_database_that_is_newer_or_broken_is_refused_and_left_as_it_is() {
+async fn a_database_that_is_newer_is_refused_and_left_as_it_is() {
     let mut rig = Rig::started().await;
     rig.stop().await;
     let mut database =
@@ -72,17 +72,9 @@ async fn a_database_that_is_newer_or_broken_is_refused_and_left_as_it_is() {
     sqlx::query(later).execute(&mut database).await.unwrap();
     database.close().await.unwrap();
 
-    for (bytes, expected) in [
-        (rig.read("state/headwarden.db"), "newer headwarden"),
-        (vec![b'x'; 8192], "not a database"),
-    ] {
-        for log in ["wal", "shm"] {
-            let _ = fs::remove_file(rig.path(&format!("state/headwarden.db-{log}")));
-        }
-        fs::write(rig.path("state/headwarden.db"), &bytes).unwrap();
-        rig.assert_refuses_to_start(&["state/headwarden.db", expected]).await;
-        assert!(rig.read("state/headwarden.db") == bytes);
-    }
+    let bytes = rig.read("state/headwarden.db");
+    rig.assert_refuses_to_start(&["state/headwarden.db", "newer headwarden"]).await;
+    assert!(rig.read("state/headwarden.db") == bytes);
 }
 
 #[tokio::test]

@@ -82,7 +82,8 @@ async fn no_planted_secret_is_in_it_whether_the_daemon_runs_or_not() {
     let down = bundle(&rig, "down.tar.gz").await;
     for (files, first) in [(&up, "status.json"), (&down, "check.json")] {
         for (name, content) in files {
-            let is_leak = |it: &&str| it.to_uppercase().contains("PLANTED") || it.contains(token.trim());
+            let is_leak =
+                |it: &&str| it.to_uppercase().contains("PLANTED") || it.contains(token.trim());
             assert_eq!(content.lines().find(is_leak), None, "{name}");
             assert!(!name.ends_with(".json") || serde_json::from_str::<Value>(content).is_ok());
         }
@@ -118,7 +119,14 @@ async fn a_cluster_that_never_came_up_is_bundled_from_a_laptop() {
     let (home, account) = (tempfile::tempdir().unwrap(), headwarden_sim::story::failed_account());
     let account = account.await.unwrap();
     let mut command = headwarden(home.path(), account.endpoint());
-    command.args(["bundle", "--cluster", headwarden_sim::CLUSTER, "--region", "us-west-2", "x.tgz"]);
+    command.args([
+        "bundle",
+        "--cluster",
+        headwarden_sim::CLUSTER,
+        "--region",
+        "us-west-2",
+        "x.tgz",
+    ]);
     assert!(command.current_dir(home.path()).output().await.unwrap().status.success());
     let files = unpack(&home.path().join("x.tgz"));
     assert_eq!(Vec::from_iter(files.keys()), ["README.txt", "check.json"]);

@@ -38,20 +38,21 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     })
     .await;
     let all = json("incidents --all").await.unwrap();
-    let story: Vec<_> = items(&all["items"])
-        .rev()
+    let mut story: Vec<_> = items(&all["items"])
         .filter(|incident| incident["rule"] != "disk-filling")
         .map(|incident| words(incident, ["cause", "state"]))
         .collect();
+    story.sort();
     assert_eq!(
         story,
         [
-            "slurm.config-at-risk open",
-            "gpu.hardware resolved",
             "aws.capacity open",
+            "gpu.hardware resolved",
             "lifecycle.packages open",
+            "slurm.accounting open",
+            "slurm.config-at-risk open",
             "slurm.config-missing resolved",
-            "slurm.accounting open"
+            "slurm.node-down resolved",
         ]
     );
 

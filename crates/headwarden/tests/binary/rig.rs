@@ -130,6 +130,26 @@ impl Rig {
         self.url = address_in(&self.path("daemon.log")).await;
     }
 
+    /// Returns at once, unlike [`Rig::start`].
+    pub fn spawn(&mut self) {
+        self.daemon = Some(self.serve().stderr(Stdio::null()).spawn().expect("the daemon"));
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.daemon.as_ref().and_then(Child::id).expect("a running daemon")
+    }
+
+    /// An operator's client, for whichever daemon has the socket. The host in its URLs is `localhost`.
+    pub fn on_socket(&self) -> reqwest::Client {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        client.unix_socket(self.path("run/api.sock")).build().expect("a client")
+    }
+
+    /// Every event, oldest first.
+    pub async fn events(&self) -> Vec<Value> {
+        items(&self.json("events --limit 1000000").await["items"]).rev().cloned().collect()
+    }
+
     pub async fn stop(&mut self) {
         assert_eq!(terminate(&mut self.daemon.take().expect("a running daemon")).await, Some(0));
     }

@@ -18,6 +18,8 @@ fn a_bundle_is_whole_and_keeps_the_databases_password_while_slurm_and_the_daemon
 
     lab.sh("systemctl stop headwarden slurmdbd; systemctl kill --signal=STOP slurmctld");
     unpack("down");
-    lab.sh("cd /root/down; grep slurm.controller check.json; grep slurm.config-at-risk incidents.json
-        grep 'is DOWN' commands/ping.txt; grep 'inactive (dead)' commands/units.txt");
+    lab.sh(
+        "cd /root/down; grep slurm.controller check.json; grep slurm.config-at-risk incidents.json
+        grep 'is DOWN' commands/ping.txt; grep 'inactive (dead)' commands/units.txt",
+    );
 }

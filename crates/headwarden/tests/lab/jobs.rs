@@ -301,11 +301,7 @@ fn a_hung_mount_costs_only_its_own_jobs_output_and_leaves_no_process() {
     lab.start_daemon();
     let hung = lab.sbatch("-o remote/out", "sleep 600");
     lab.until_works("test -e /fsx/ubuntu/remote/out");
-    // A FUSE mount whose server never answers.
-    lab.sh("mknod /run/fuse c 10 229 || true; mount -o remount,dev /run
-        systemd-run --unit=server bash -c 'exec 9<>/run/fuse
-          mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none /fsx/ubuntu/remote; sleep 600'");
-    lab.until_works("grep remote /proc/mounts");
+    lab.hang_mount("/fsx/ubuntu/remote");
     lab.sh(&format!("scancel {hung}"));
     let others = lab.sh(&format!("cd /fsx; sbatch --parsable --wrap '{OOM}; exit 1'"));
 

@@ -21,7 +21,12 @@ pub const SECOND: &str = "ip-127-1-1-12";
 pub struct Lab(String);
 
 fn headnode(args: &[&str]) -> Output {
+    headnode_of("trixie", args)
+}
+
+fn headnode_of(suite: &str, args: &[&str]) -> Output {
     Command::new(HEADNODE)
+        .env("LAB_SUITE", suite)
         .args(args)
         .stdin(Stdio::null())
         .output()
@@ -35,13 +40,19 @@ fn text(bytes: &[u8]) -> String {
 impl Lab {
     /// Two idle compute nodes, and headwarden installed but not started.
     pub fn boot() -> Self {
+        Self::boot_with("trixie", "2", "0")
+    }
+
+    /// The Slurm of this Debian release, and so many nodes with and without a slurmd.
+    pub fn boot_with(suite: &str, live: &str, absent: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         // tests/run sets the prefix, so that it can find the labs of a test run that was killed.
         let prefix =
             std::env::var("LAB_PREFIX").unwrap_or_else(|_| format!("test-{}", std::process::id()));
         let lab = Self(format!("{prefix}-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
-        for args in [["up", &lab.0, "2"], ["install", &lab.0, env!("CARGO_BIN_EXE_headwarden")]] {
-            let output = headnode(&args);
+        let install = ["install", &lab.0, env!("CARGO_BIN_EXE_headwarden")];
+        for args in [&["up", &lab.0, live, absent][..], &install] {
+            let output = headnode_of(suite, args);
             assert!(output.status.success(), "headnode {args:?}: {}", text(&output.stderr));
         }
         lab
@@ -191,6 +202,23 @@ impl Lab {
             run["state"] == "waiting-approval" && run["steps"].to_string().contains(step)
         };
         self.until("a waiting run", || self.list("runs").into_iter().find(is_it))
+    }
+
+    /// Each source that should be read and is not, as `name: detail`.
+    pub fn failing_sources(&self) -> Vec<String> {
+        let sources = self.cli("status").1["sources"].as_array().cloned().unwrap_or_default();
+        let failing = sources.iter().filter(|it| it["state"] != "ok" && it["state"] != "off");
+        failing.map(|it| format!("{}: {}", words(it, ["name"]), words(it, ["detail"]))).collect()
+    }
+
+    /// Mounts a FUSE file system whose server never answers, until the unit `server` is stopped.
+    pub fn hang_mount(&self, dir: &str) {
+        self.sh(&format!(
+            "mknod /run/fuse c 10 229 || true; mount -o remount,dev /run
+            systemd-run --unit=server bash -c 'exec 9<>/run/fuse
+              mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none {dir}; sleep 600'"
+        ));
+        self.until_works(&format!("grep {dir} /proc/mounts"));
     }
 
     /// Waits until the daemon has read a source twice more, so that it cannot have missed what came before.

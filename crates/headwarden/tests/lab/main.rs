@@ -5,12 +5,15 @@
 mod accounting;
 mod bundle;
 mod check;
+mod faults;
 mod jobs;
 mod kills;
 mod lab;
 mod monitoring;
 mod nodes;
+mod old_slurm;
 mod package;
+mod parsers;
 mod restore;
 mod rollback;
 mod services;

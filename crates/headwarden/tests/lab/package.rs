@@ -96,11 +96,8 @@ fn the_history_comes_through_a_patch_and_a_hung_mount_stalls_only_the_backup() {
     lab.sh("headwarden backup create /root/copy.db; headwarden token create later --scope read; headwarden backup load /root/copy.db");
     assert_eq!((lab.list("token list").len(), pid(&lab)), (0, before));
 
-    // A FUSE mount whose server never answers, and a fresh disk.
-    lab.sh("mknod /run/fuse c 10 229 || true; mount -o remount,dev /run
-        systemctl stop headwarden; rm -r /var/lib/headwarden
-        systemd-run --unit=server bash -c 'exec 9<>/run/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none /fsx/hw; sleep 600'");
-    lab.until_works("grep /fsx/hw /proc/mounts");
+    lab.sh("systemctl stop headwarden; rm -r /var/lib/headwarden");
+    lab.hang_mount("/fsx/hw");
     lab.start_daemon();
     lab.until_works("headwarden status | grep 'backup (unreachable): .*does not answer'");
     lab.sh("systemctl start slurmd");

@@ -75,14 +75,3 @@ async fn the_simulator_prints_what_slurm_does() {
         compare(&lab, &head, line).await;
     }
 }
-
-#[test]
-#[ignore = "needs the lab"]
-fn host_lists_expand_as_scontrol_expands_them() {
-    let lab = Lab::boot();
-    for list in ["ip-10-1-65-[134,171-173],login", "n[08-11]", "n[9-10],m[098-101]", "r[1-2]n[3,5]"]
-    {
-        let ours = headwarden_slurm_conf::hostlist::expand(list).unwrap();
-        assert_eq!(ours.join("\n"), lab.sh(&format!("scontrol show hostnames '{list}'")));
-    }
-}

@@ -18,7 +18,9 @@ fn job(dir: &Path, stdout: &str, state: JobState) -> JobDetails {
 }
 
 fn reading(job: &JobDetails, extent: Extent) -> Readout {
-    read_each(Vec::new(), &[Reading { job: job.clone(), extent }]).next().expect("one answer")
+    read_each(Vec::new(), &[Reading { job: job.clone().into(), extent }])
+        .next()
+        .expect("one answer")
 }
 
 fn first_line(readout: &Readout) -> Option<(Cause, Option<u64>)> {
@@ -90,7 +92,7 @@ fn following_reads_each_line_once_and_whole() {
     let mut file = File::options().create(true).append(true).open(dir.path().join("o")).unwrap();
     let mut known = Vec::new();
     let mut follow = || {
-        let readout = reading(&job, Extent::Since(known.clone()));
+        let readout = reading(&job, Extent::Since { known: known.clone(), max_bytes: 1000 });
         known.clone_from(&readout.files);
         first_line(&readout)
     };

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::{
-    Advice, Cause, ClusterStatus, Errand, Group, InstanceType, Request, Runbook, Standing, Survey,
-    World,
+    Advice, Cause, ClusterStatus, Errand, Group, InstanceType, Runbook, Standing, Survey, World,
 };
 
 use super::failure::{Failure, failures};
@@ -145,8 +144,7 @@ fn with_lookup(
     instance_type: &InstanceType,
     is_groupless: bool,
 ) -> Report {
-    let params = [("type".to_owned(), instance_type.to_string())].into();
-    let report = report.fixed_by(Request { runbook: Runbook::SuggestZones.into(), params });
+    let report = report.fixed_by(Runbook::SuggestZones.with("type", instance_type));
     let command =
         format!("headwarden capacity {instance_type} --cluster {}", world.whole_cluster().id);
     let sight = &world.survey.sight;

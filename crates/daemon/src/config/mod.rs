@@ -1,5 +1,7 @@
 //! config.toml. docs/configuration.md describes every key.
 
+mod values;
+
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -8,8 +10,9 @@ use std::time::Duration;
 use headwarden_model::{Budgets, JobLimits, Mode, Params, Policy, Runbook, RunbookName, Service};
 use headwarden_notify::{Channel, Secret};
 use jiff::SignedDuration;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+
+use self::values::*;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +26,7 @@ pub struct Config {
     /// A service's unit, where it has none of the usual names.
     pub units: BTreeMap<Service, String>,
     pub runbooks: BTreeMap<Runbook, RunbookSettings>,
+    pub history: History,
     pub backup: Backup,
     pub budgets: Budgets,
     pub alerts: Vec<AlertRule>,
@@ -80,6 +84,8 @@ pub struct Incidents {
 #[serde(default, deny_unknown_fields)]
 pub struct Jobs {
     pub read_output: bool,
+    #[serde(deserialize_with = "size")]
+    pub read_per_poll: u64,
     #[serde(deserialize_with = "interval")]
     pub poll: Duration,
     #[serde(deserialize_with = "period")]
@@ -106,6 +112,15 @@ pub struct Backup {
     pub dir: Option<PathBuf>,
     #[serde(deserialize_with = "interval")]
     pub every: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    #[serde(deserialize_with = "age")]
+    pub max_age: SignedDuration,
+    #[serde(deserialize_with = "size")]
+    pub max_size: u64,
 }
 
 /// Which alerts ask for which run.
@@ -159,6 +174,12 @@ impl Default for Aws {
     }
 }
 
+impl Default for History {
+    fn default() -> Self {
+        Self { max_age: SignedDuration::from_hours(400 * 24), max_size: 2 << 30 }
+    }
+}
+
 impl Default for Backup {
     fn default() -> Self {
         Self { dir: None, every: Duration::from_secs(3600) }
@@ -176,6 +197,7 @@ impl Default for Jobs {
         let JobLimits { stalled_after, long, warn_before } = JobLimits::default();
         Self {
             read_output: true,
+            read_per_poll: 32 << 20,
             poll: Duration::from_secs(30),
             stalled_after,
             long,
@@ -222,63 +244,6 @@ impl Config {
     }
 }
 
-fn full_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
-    let path = Some(PathBuf::from(String::deserialize(deserializer)?.trim()))
-        .filter(|path| path.is_absolute());
-    path.map(Some)
-        .ok_or_else(|| D::Error::custom("expected a full path, such as \"/fsx/headwarden\""))
-}
-
-fn a_minute() -> Duration {
-    Duration::from_secs(60)
-}
-
-fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Secret, D::Error> {
-    Secret::deserialize(deserializer)?.as_url().map_err(D::Error::custom)
-}
-
-fn labels<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<String, String>, D::Error> {
-    let labels = Some(BTreeMap::deserialize(deserializer)?).filter(|labels| !labels.is_empty());
-    labels.ok_or_else(|| {
-        D::Error::custom("expected at least one label, as in { alertname = \"GpuLost\" }")
-    })
-}
-
-fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
-    let expected =
-        || D::Error::custom("expected an address and a port, such as \"127.0.0.1:7311\"");
-    let text = String::deserialize(deserializer).map_err(|_| expected())?;
-    text.trim().replace("localhost:", "127.0.0.1:").parse().map_err(|_| expected())
-}
-
-fn duration<'de, D: Deserializer<'de>>(
-    deserializer: D,
-    least: SignedDuration,
-) -> Result<SignedDuration, D::Error> {
-    let parsed = String::deserialize(deserializer).ok().and_then(|text| text.trim().parse().ok());
-    let valid =
-        parsed.filter(|duration| (least..=SignedDuration::from_hours(24)).contains(duration));
-    valid.ok_or_else(|| {
-        D::Error::custom(format!(
-            "expected a duration from {least:#} to 24h, such as \"30s\" or \"2m\""
-        ))
-    })
-}
-
-fn delay<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
-    duration(deserializer, SignedDuration::ZERO)
-}
-
-fn period<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
-    duration(deserializer, SignedDuration::from_millis(100))
-}
-
-fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    period(deserializer).map(|duration| duration.unsigned_abs())
-}
-
 #[cfg(test)]
 mod tests {
     use headwarden_model::{VariantArray, World};
@@ -323,6 +288,8 @@ mod tests {
             ("[notify.a]\ntopic = 'oncall'", "arn:aws:sns"),
             ("\n[notify.a]\nkind = 'webhook'\nurl = 'http://a'", "needs url and secret"),
             ("[backup]\ndir = 'fsx'", "a full path"),
+            ("[history]\nmax_age = '7d'", "30 days or more"),
+            ("[history]\nmax_size = 2", "such as \"64MiB\""),
             ("[slurm]\npoll = 10", "such as \"30s\""),
             ("[slurm]\npoll = '0s'", "from 100ms"),
             ("\n[runbooks.restore]", "restore-slurm-conf"),
@@ -335,7 +302,7 @@ mod tests {
 
     #[test]
     fn the_example_shows_the_defaults() {
-        let example = include_str!("../../../deploy/config.toml");
+        let example = include_str!("../../../../deploy/config.toml");
         let uncommented: String = example
             .lines()
             .map(|line| {

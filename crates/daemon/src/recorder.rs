@@ -1,0 +1,96 @@
+//! Stores what has been seen, and keeps it in memory for as long as the store cannot take it.
+//!
+//! A cursor is stored with the events before it or not at all, so what a crash loses is read again.
+
+use std::time::Duration;
+
+use headwarden_model::{Event, Fault, Source};
+use headwarden_store::{Batch, Result};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use crate::{Daemon, store_fault};
+
+/// Room for every node of a large cluster to fail and return, twice.
+const MAX_BYTES: usize = 8 << 20;
+
+/// A write that fails may first have done all its work.
+const RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Unstored {
+    batch: Batch,
+    failure: Option<(Instant, Fault)>,
+}
+
+impl Daemon {
+    /// Fails only once the memory is used up too. The caller must then read the same again later.
+    pub(crate) async fn keep(&self, batch: Batch) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let mut unstored = self.unstored.lock().await;
+        if unstored.batch.bytes() > MAX_BYTES {
+            self.flush(&mut unstored).await?;
+        }
+        unstored.batch.append(batch);
+        self.flush_if_due(&mut unstored).await;
+        Ok(())
+    }
+
+    pub(crate) async fn record(&self, events: &[Event]) -> Result<()> {
+        self.keep(Batch::of(events)).await
+    }
+
+    /// Stores events with the cursor that is past them.
+    pub(crate) async fn record_up_to(
+        &self,
+        events: &[Event],
+        source: Source,
+        cursor: &(impl Serialize + Sync),
+    ) -> Result<()> {
+        self.keep(Batch::of(events).with_cursor(source, cursor)?).await
+    }
+
+    /// Incidents are kept whatever else is not. Returns why anything is still in memory.
+    pub(crate) async fn record_incidents(&self, mut batch: Batch) -> Option<Fault> {
+        let mut unstored = self.unstored.lock().await;
+        if unstored.batch.bytes() > MAX_BYTES {
+            batch.events.clear();
+        }
+        unstored.batch.append(batch);
+        self.flush_if_due(&mut unstored).await;
+        unstored.failure.clone().map(|(_, fault)| fault)
+    }
+
+    /// One more try, before the daemon stops.
+    pub(crate) async fn record_the_rest(&self) {
+        let _ = self.flush(&mut *self.unstored.lock().await).await;
+    }
+
+    async fn flush_if_due(&self, unstored: &mut Unstored) {
+        if unstored.failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= RETRY) {
+            let _ = self.flush(unstored).await;
+        }
+    }
+
+    async fn flush(&self, unstored: &mut Unstored) -> Result<()> {
+        if unstored.batch.is_empty() {
+            return Ok(());
+        }
+        // Whoever is cut short here cannot know whether it was stored, and must not store it twice.
+        let batch = std::mem::take(&mut unstored.batch);
+        let outcome = self.store.write(&batch).await;
+        match (&outcome, unstored.failure.take()) {
+            (Err(error), before) => {
+                if before.is_none() {
+                    tracing::error!("{error}; what is seen is kept in memory meanwhile");
+                }
+                *unstored = Unstored { batch, failure: Some((Instant::now(), store_fault(error))) };
+            }
+            (Ok(()), Some(_)) => tracing::info!("the database can be written again"),
+            (Ok(()), None) => {}
+        }
+        outcome
+    }
+}

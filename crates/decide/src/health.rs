@@ -1,0 +1,57 @@
+//! How the cluster is, and whether that can be seen.
+
+use headwarden_model::{FaultKind, Health, Incident, Severity, Source, VariantArray, World};
+
+/// A local source that is fresh may still hold bad news that has not lasted long enough to report.
+fn is_in_doubt(world: &World) -> bool {
+    (world.answering().is_err() && !world.controller.sight.is_off())
+        || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
+}
+
+/// Whether Slurm could fail without our seeing it. A controller that is seen to be dead is no blindness.
+pub fn is_blind(world: &World) -> bool {
+    let has_lost_units = world.units.last().is_some() && world.units.fresh().is_err();
+    world.slurm_conf.fresh().is_err()
+        || world.controller.fresh().is_err()
+        || has_lost_units
+        || (world.answering().is_ok() && world.nodes.fresh().is_err())
+}
+
+/// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
+pub fn health(world: &World, open: &[Incident]) -> Health {
+    let is_blind = |source: &Source| {
+        let sight = world.sight(*source);
+        let should_work = match &world.site.remote {
+            // AWS is all that there is to see from elsewhere, and the cluster is the least of it.
+            Some(_) => {
+                matches!(source, Source::Sagemaker | Source::SagemakerNodes)
+                    || sight.fault().is_none_or(|fault| fault.kind != FaultKind::Denied)
+            }
+            None => sight.has_worked || !source.is_aws(),
+        };
+        // A backup shows nothing of the cluster, and one that keeps failing is an incident.
+        *source != Source::Backup && should_work && !sight.is_fresh() && !sight.is_off()
+    };
+    match open.iter().map(Incident::severity).max() {
+        Some(Severity::Page) => Health::Failing,
+        Some(Severity::Ticket) => Health::Degraded,
+        _ if is_in_doubt(world) || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
+        _ => Health::Ok,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use headwarden_model::Fault;
+
+    use super::*;
+    use crate::scene::healthy;
+
+    #[test]
+    fn only_a_source_that_should_work_makes_health_unknown() {
+        let mut world = healthy();
+        assert_eq!(health(&world, &[]), Health::Ok, "AWS is denied in this scene");
+        world.nodes.fail(Fault::unreachable("sinfo timed out"), Default::default());
+        assert_eq!(health(&world, &[]), Health::Unknown);
+    }
+}
