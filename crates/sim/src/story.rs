@@ -83,7 +83,7 @@ pub fn populate(head: &Head, nodes: usize) {
     }
 }
 
-/// Plays a failed job and five incidents in about twenty seconds, saying what the cluster is about to do.
+/// Plays a failed job and six incidents in about twenty seconds, saying what the cluster is about to do.
 pub async fn play(
     head: &Head,
     account: &Account,

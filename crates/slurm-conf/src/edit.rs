@@ -145,6 +145,9 @@ impl Output {
         if self.bytes.last().is_some_and(|&last| last != b'\n') {
             self.raw(self.ending);
         }
+        if line::ends_open(&self.bytes) {
+            self.raw(self.ending);
+        }
         self.raw(text.as_bytes());
         self.raw(self.ending);
     }

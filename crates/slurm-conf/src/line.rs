@@ -20,8 +20,7 @@ pub(crate) fn lines(bytes: &[u8]) -> Vec<Line> {
     for raw in bytes[at..].split_inclusive(|&byte| byte == b'\n') {
         let decoded = String::from_utf8_lossy(raw);
         let (code, comment) = split_comment(&decoded);
-        let code = code.trim_end();
-        let continues = code.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1;
+        let (code, continues) = (code.trim_end(), is_continued(code));
         let code = &code[..code.len() - usize::from(continues)];
         match lines.last_mut() {
             Some(line) if continued => {
@@ -38,6 +37,16 @@ pub(crate) fn lines(bytes: &[u8]) -> Vec<Line> {
         continued = continues;
     }
     lines
+}
+
+fn is_continued(code: &str) -> bool {
+    code.trim_end().bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// Whether a line that is added after these would become part of their last.
+pub(crate) fn ends_open(bytes: &[u8]) -> bool {
+    let last = bytes.split_inclusive(|&byte| byte == b'\n').next_back().unwrap_or_default();
+    is_continued(split_comment(&String::from_utf8_lossy(last)).0)
 }
 
 fn split_comment(line: &str) -> (&str, &str) {

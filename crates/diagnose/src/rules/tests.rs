@@ -44,6 +44,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
         [
             &Cause::HeadwardenBackup,
             &Cause::HeadwardenBreaker,
+            &Cause::HeadwardenDatabase,
             &Cause::HyperpodAgent,
             &Cause::HyperpodScaling,
             &Cause::SlurmConfigAtRisk,

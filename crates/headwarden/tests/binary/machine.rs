@@ -8,7 +8,7 @@ use tokio::process::Command;
 use crate::rig::{Rig, text, until, words};
 
 impl Rig {
-    fn edit_config(&self, from: &str, to: &str) {
+    pub fn edit_config(&self, from: &str, to: &str) {
         let config = text(&self.read("config.toml")).replace(from, to);
         fs::write(self.path("config.toml"), config).expect("the config");
     }

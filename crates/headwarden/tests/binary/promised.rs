@@ -3,6 +3,7 @@
 //! `UPDATE_DOCS=1` adds what is new to the list. Nothing is ever taken from it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::Stdio;
 
 use headwarden_model::{Cause, Runbook, VariantArray};
 use headwarden_wire as wire;
@@ -10,8 +11,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::api::send;
-use crate::rig::{Rig, items, words};
+use crate::api::{http, send};
+use crate::rig::{Rig, address_in, headwarden, items, until, words};
 
 const LIST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/binary/promised.txt");
 
@@ -84,10 +85,22 @@ impl Offer {
 
 #[tokio::test]
 async fn no_route_field_flag_key_metric_cause_or_runbook_has_gone() {
-    let (rig, mut offer) = (Rig::started().await, Offer::default());
+    let (mut rig, mut offer) = (Rig::new().await, Offer::default());
+    let channel = "[notify.a]\nkind = 'slack'\nurl = 'http://127.0.0.1:1'\n[aws]";
+    rig.edit_config("[aws]", channel);
+    rig.start().await;
     offer.api(&send(rig.anonymous(Method::GET, "/openapi.json")).await.1);
-    let metrics =
-        rig.anonymous(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();
+
+    // A metric shows only while it has a sample. The demo has nodes and incidents, and no channel.
+    let mut demo = headwarden(rig.dir.path(), &rig.endpoint);
+    let said = std::fs::File::create(rig.path("said")).unwrap();
+    let _demo = demo.arg("demo").stdout(said).stderr(Stdio::null()).spawn().unwrap();
+    let demo = address_in(&rig.path("said")).await;
+    let metrics = async |url: &str| http().get(format!("{url}/metrics")).send().await?.text().await;
+    let signs = ["headwarden_nodes", "headwarden_instances", "headwarden_incidents_by_cause"];
+    let is_whole = |text: &String| signs.iter().all(|it| text.contains(it));
+    let metrics = until("the demo", async || metrics(&demo).await.ok().filter(is_whole)).await
+        + &metrics(&rig.url).await.unwrap();
     offer.add(
         "metrics",
         metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()),

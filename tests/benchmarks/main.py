@@ -1,0 +1,31 @@
+"""The benchmarks that run in the lab. tests/bench starts it, as: main.py RELEASE_DIR PART [NODES JOBS]."""
+
+import signal
+import sys
+from pathlib import Path
+
+from cluster import cluster
+from cost import against_clustermgtd, soak, steady
+from pages import pages
+from speed import reaction, storm
+
+
+def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
+    if part == "large":
+        with cluster(release, 4096, 2000) as lab:
+            against_clustermgtd(lab, steady(lab, most_percent=3, most_megabytes=64))
+            reaction(lab)
+            storm(lab)
+            pages(lab)
+    elif part == "small":
+        with cluster(release, 256, 100) as lab:
+            steady(lab, most_percent=1, most_megabytes=36)
+    else:
+        with cluster(release, nodes, jobs) as lab:
+            soak(lab)
+
+
+if __name__ == "__main__":
+    # So that the lab is taken down.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    main(Path(sys.argv[1]).resolve(), sys.argv[2], *map(int, sys.argv[3:]))
