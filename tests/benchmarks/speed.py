@@ -35,11 +35,12 @@ def reaction(lab: Lab) -> None:
         lab.sh(f"systemctl start {AGENT}")
         time.sleep(4 + random.random())
         files.append(until_incident(lab, "slurm.config-missing", "rm /opt/slurm/etc/slurm.conf"))
-        until("the file", lambda: not any(it["state"] == "running" for it in lab.get("status")["runs"]))
+        until("the file", (lab.root / "opt/slurm-24.11/etc/slurm.conf").exists)
+        time.sleep(5 + 10 * random.random())
 
         lab.sh(slim(f"scontrol update node={node} state=drain reason=bench"))
         began, read_at = time.monotonic(), set()
-        while not lab.get(f"events?subject={node}&source=nodes")["items"]:
+        while b"bench" not in lab.fetch(f"events?subject={node}&source=nodes"):
             read_at |= {it["read_at"] for it in lab.get("status")["sources"] if it["name"] == "nodes"}
             time.sleep(0.05)
         nodes.append(time.monotonic() - began)

@@ -113,19 +113,24 @@ export function diff(text) {
 /**
  * @template T
  * @param {T[]} rows
- * @param {Record<string, (row: T) => Child>} columns The first one tells the rows apart. A number is set as one.
+ * @param {Record<string, (row: T) => Child>} columns The first one tells the rows apart. Figures come last, and are set to the right.
  * @param {string} ifEmpty
  */
 export function table(rows, columns, ifEmpty) {
   if (!rows.length) return nothing(ifEmpty);
   const values = rows.map((row) => Object.values(columns).map((cell) => cell(row)));
-  const align = (/** @type {number} */ column) => (typeof values[0]?.[column] === "number" ? ".number" : "");
+  const align = (/** @type {number} */ column) =>
+    values[0]?.slice(0, column + 1).some((it) => typeof it === "number") ? ".number" : "";
   const line = (/** @type {Child[]} */ row) => {
     const cells = row.map((value, at) => h(`td${align(at)}`, {}, typeof value === "number" ? number(value) : value));
     return h("tr", { "data-key": cells[0]?.textContent }, cells);
   };
   const head = Object.keys(columns).map((name, at) => h(`th${align(at)}`, { scope: "col" }, name));
-  return h("div.card.scroll", { tabindex: 0 }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, values.map(line))));
+  return h(
+    "div.card.scroll",
+    { tabindex: 0 },
+    h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, values.map(line))),
+  );
 }
 
 /**

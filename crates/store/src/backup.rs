@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::types::Json;
 use sqlx::{ConnectOptions, Connection};
 
-use crate::open::MIGRATIONS;
+use crate::open::{MIGRATIONS, options};
 use crate::{Result, Store, Transaction};
 
 pub const DATABASE: &str = "headwarden.db";
@@ -36,12 +35,11 @@ pub struct Label {
 
 /// Copies the database in `dir` as of one moment, into a file that is empty. A daemon may be writing to it meanwhile.
 pub async fn copy(dir: &Path, to: &Path, label: &Label) -> Result<()> {
-    let mut source =
-        SqliteConnectOptions::new().filename(dir.join(DATABASE)).read_only(true).connect().await?;
+    let mut source = options(&dir.join(DATABASE)).read_only(true).connect().await?;
     sqlx::query("VACUUM INTO ?").bind(to.to_string_lossy()).execute(&mut source).await?;
     source.close().await?;
     // This commit also syncs the file, which VACUUM does not.
-    let mut copy = SqliteConnectOptions::new().filename(to).connect().await?;
+    let mut copy = options(to).connect().await?;
     let query = sqlx::query("INSERT OR REPLACE INTO cursors (name, value) VALUES (?, ?)");
     query.bind(LABEL).bind(Json(label)).execute(&mut copy).await?;
     Ok(copy.close().await?)
@@ -50,12 +48,7 @@ pub async fn copy(dir: &Path, to: &Path, label: &Label) -> Result<()> {
 /// The label of a copy that is whole and that this release can open, or else why it is not one.
 pub async fn inspect(copy: &Path) -> std::result::Result<Label, String> {
     let read = async {
-        let mut copy = SqliteConnectOptions::new()
-            .filename(copy)
-            .read_only(true)
-            .immutable(true)
-            .connect()
-            .await?;
+        let mut copy = options(copy).read_only(true).immutable(true).connect().await?;
         let verdict: String =
             sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut copy).await?;
         let version: i64 = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")

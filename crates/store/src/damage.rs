@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
-use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions};
+use sqlx::sqlite::SqliteAutoVacuum;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 use crate::backup::{INCOMING, PARTIAL, move_database};
-use crate::open::MIGRATIONS;
+use crate::open::{MIGRATIONS, options};
 use crate::{Error, Store};
 
 const PREFIX: &str = "corrupt-";
@@ -106,8 +106,7 @@ pub async fn set_aside(dir: &Path, damage: Damage) -> io::Result<PathBuf> {
 
 /// Returns how many of the groups could be read.
 async fn salvage(from: &Path, to: &Path) -> sqlx::Result<usize> {
-    let options = SqliteConnectOptions::new().filename(to);
-    let mut copy = options.auto_vacuum(SqliteAutoVacuum::Incremental).connect().await?;
+    let mut copy = options(to).auto_vacuum(SqliteAutoVacuum::Incremental).connect().await?;
     MIGRATIONS.run_direct(None, &mut copy, false).await?;
     let path = from.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
     sqlx::query("ATTACH ? AS old").bind(format!("file:{path}?mode=ro")).execute(&mut copy).await?;

@@ -20,7 +20,9 @@ impl From<sqlx::Error> for Error {
 impl Error {
     pub(crate) fn reason(&self) -> String {
         match &self.0 {
-            sqlx::Error::Database(error) => error.message().to_owned(),
+            sqlx::Error::Database(error) => {
+                format!("{} (SQLite code {})", error.message(), error.code().unwrap_or_default())
+            }
             sqlx::Error::Io(error) => error.to_string(),
             other => other.to_string(),
         }

@@ -55,7 +55,7 @@ impl Store {
         // SQLite gives its log the mode of this file.
         let is_new = private_file(&path).and_then(|it| it.metadata()).map_err(unusable)?.len() == 0;
 
-        let options = SqliteConnectOptions::new().filename(&path);
+        let options = options(&path);
         let mut writing = options
             .clone()
             .journal_mode(SqliteJournalMode::Wal)
@@ -84,7 +84,7 @@ impl Store {
 
     /// For another process than the daemon. It takes no lock, migrates nothing and cannot write.
     pub async fn open_to_read(dir: &Path) -> Result<Self, OpenError> {
-        let options = SqliteConnectOptions::new().filename(dir.join(DATABASE)).read_only(true);
+        let options = options(&dir.join(DATABASE)).read_only(true);
         let readers =
             lasting(1).connect_with(options).await.map_err(|it| OpenError::of(dir, it))?;
         Ok(Self::new(readers.clone(), readers))
@@ -105,6 +105,11 @@ impl Store {
     pub fn is_stand_in(&self) -> bool {
         self.stands_in.is_some()
     }
+}
+
+/// Under its unit the daemon can write to none of the directories that SQLite keeps temporary files in.
+pub(crate) fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(path).pragma("temp_store", "memory")
 }
 
 /// Connections that stay open: on a full disk, the log that the last one removes cannot be made again.

@@ -47,7 +47,7 @@ export async function report({ query }) {
           "Hardware faults": (it) => it.hardware_faults,
           "Shared failures": (it) => it.shared_failures,
           Jobs: (it) => it.jobs,
-          "Times the average": (it) => it.blame / it.expected,
+          "Times the usual": (it) => it.blame / it.expected,
         },
         "No node stands out.",
       ),

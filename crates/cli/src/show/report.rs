@@ -67,7 +67,7 @@ pub fn report(report: &Report) -> String {
             it.hardware_faults.to_string(),
             it.shared_failures.to_string(),
             it.jobs.to_string(),
-            format!("{:.1} times the average", it.blame / it.expected),
+            format!("{:.1} times the usual", it.blame / it.expected),
         ]
     };
     section(

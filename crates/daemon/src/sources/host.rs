@@ -37,8 +37,8 @@ impl Poller for Inventories {
 #[derive(Default)]
 pub struct UnitStates {
     since: BTreeMap<Service, (UnitState, Instant)>,
-    /// Some unit changed too recently for the last reading to call it down.
-    settling: bool,
+    /// When a unit that changed too recently for the last reading to call it down will have settled.
+    settles_at: Option<Instant>,
 }
 
 impl Poller for UnitStates {
@@ -50,7 +50,9 @@ impl Poller for UnitStates {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        if self.settling { SETTLE } else { daemon.config.slurm.poll / 2 }
+        // A reading is work for systemd too, which signals every change anyway.
+        self.settles_at
+            .map_or(daemon.config.slurm.poll, |at| at.saturating_duration_since(Instant::now()))
     }
 
     fn gist(units: &Units) -> String {
@@ -58,7 +60,7 @@ impl Poller for UnitStates {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Units, Fault> {
-        self.settling = false;
+        self.settles_at = None;
         let mut units = daemon.edges.host.units().await?;
         let (before, now) = (std::mem::take(&mut self.since), Instant::now());
         let mut events = Vec::new();
@@ -79,7 +81,9 @@ impl Poller for UnitStates {
             };
             self.since.insert(*service, (unit.state, since));
             unit.steady_for = now - since;
-            self.settling |= unit.steady_for < SETTLE;
+            if unit.steady_for < SETTLE {
+                self.settles_at = self.settles_at.into_iter().chain([since + SETTLE]).min();
+            }
         }
         // A dead unit must be seen even while the disk is too full to note it.
         let _ = daemon.record(&events).await;

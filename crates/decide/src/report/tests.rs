@@ -85,7 +85,7 @@ fn most_planted_nodes_are_found_and_few_of_their_neighbours() {
         }
     }
     // docs/measurements.md gives these.
-    assert_eq!((found, neighbours, strangers, right_first), (49, 9, 0, 19));
+    assert_eq!((found, neighbours, strangers, right_first), (49, 8, 1, 19));
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_full_disk_stops_neither_the_watching_nor_a_start_and_loses_nothing() {
     lab.until_failing("store", "cannot open");
     lab.sh(&format!("rm {state}/filler"));
     lab.until_works(&format!("[ $({drains}) = 1 ] && headwarden runs | grep restore-slurm-conf"));
-    assert_eq!(lab.failing_sources(), [""; 0]);
+    lab.until("every source", || lab.failing_sources().is_empty().then_some(()));
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_full_config_directory_gets_the_whole_file_or_none() {
 #[ignore = "needs the lab"]
 fn a_command_that_babbles_or_hangs_or_is_on_a_hung_mount_stalls_only_its_source() {
     let (lab, sinfo) = (Lab::boot(), "/opt/slurm/bin/sinfo");
-    lab.configure("slurm.poll = '200ms'\naws.enabled = false");
+    lab.configure(CONFIG);
     lab.start_daemon();
     let before = lab.tasks();
     for (script, detail) in [
@@ -106,14 +106,13 @@ fn a_command_that_babbles_or_hangs_or_is_on_a_hung_mount_stalls_only_its_source(
         assert!(lab.cli("status").1["nodes"].is_null() && lab.incidents().is_empty());
     }
 
-    lab.sh("mkdir /fsx/remote");
+    lab.sh(&format!("mkdir /fsx/remote; ln -sf /fsx/remote/sinfo {sinfo}"));
     lab.hang_mount("/fsx/remote");
-    lab.sh(&format!("ln -sf /fsx/remote/sinfo {sinfo}"));
     lab.until_failing("nodes", "the earlier ones are stuck");
     lab.until_read_again("jobs");
     assert!(lab.tasks() < before + 25, "{} from {before}", lab.tasks());
 
-    lab.sh(&format!("systemctl stop server; ln -sfT /usr/bin/sinfo {sinfo}"));
+    lab.sh(&format!("systemctl stop server; rm {sinfo}; ln -s /usr/bin/sinfo {sinfo}"));
     lab.until_healthy();
     assert!(!lab.works("pgrep -xf 'sleep 600'"));
 }
@@ -135,4 +134,17 @@ fn systemd_is_still_heard_after_it_and_its_bus_have_been_restarted() {
         lab.until_incidents(&expected);
     }
     assert_eq!(pid(), before);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_thousand_nodes_that_go_down_together_are_stored_within_the_units_confinement() {
+    let lab = Lab::boot_with("trixie", "2", "998");
+    lab.configure(CONFIG);
+    lab.start_daemon();
+    lab.sh("scontrol update node=ALL state=down reason='Not responding'");
+    lab.until_works(
+        "[ $(headwarden events --source nodes --limit 9999 | grep -c 'is down') = 1000 ]",
+    );
+    assert_eq!(lab.incidents(), ["slurm.node-down open"]);
 }
