@@ -88,7 +88,7 @@ pub fn field<T: FromStr<Err: Display>>(
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// The default is 100, and more than 1,000 counts as 1,000.
-    #[param(minimum = 1)]
+    #[param(minimum = 1, format = Int64, maximum = 4294967295_u32)]
     limit: Option<u32>,
     /// The `next` of the page before.
     pub cursor: Option<String>,

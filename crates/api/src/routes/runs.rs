@@ -86,7 +86,7 @@ async fn start(
 /// An alert is a machine's word, whichever token it comes with.
 #[utoipa::path(
     post, path = "/v1/hooks/alertmanager",
-    request_body = wire::AlertGroup,
+    request_body = Option<wire::AlertGroup>,
     responses((status = OK, body = Page<wire::AlertReply>))
 )]
 async fn alertmanager(

@@ -92,7 +92,7 @@ fn a_full_config_directory_gets_the_whole_file_or_none() {
 #[ignore = "needs the lab"]
 fn a_command_that_babbles_or_hangs_or_is_on_a_hung_mount_stalls_only_its_source() {
     let (lab, sinfo) = (Lab::boot(), "/opt/slurm/bin/sinfo");
-    lab.configure(CONFIG);
+    lab.configure(&CONFIG.replace("1s", "500ms"));
     lab.start_daemon();
     let before = lab.tasks();
     for (script, detail) in [
@@ -108,6 +108,7 @@ fn a_command_that_babbles_or_hangs_or_is_on_a_hung_mount_stalls_only_its_source(
 
     lab.sh(&format!("mkdir /fsx/remote; ln -sf /fsx/remote/sinfo {sinfo}"));
     lab.hang_mount("/fsx/remote");
+    lab.until_failing("nodes", "does not answer");
     lab.until_failing("nodes", "the earlier ones are stuck");
     lab.until_read_again("jobs");
     assert!(lab.tasks() < before + 25, "{} from {before}", lab.tasks());

@@ -15,7 +15,7 @@ fn slurm_22_05_is_read_like_any_other() {
 
     let waiting = lab.sh("cd /fsx; sbatch --parsable --hold --wrap true");
     let (_, job) = lab.cli(&format!("job {waiting}"));
-    assert!(job["state"] == "pending" && job.to_string().contains("held"), "{job}");
+    assert!(job["state"] == "pending" && job.to_string().contains("Its owner holds it"), "{job}");
     lab.sh(&format!("scancel {waiting}"));
     lab.until_works(&format!("sacct -nXj {waiting} | grep CANCELLED"));
     assert_eq!(lab.cli(&format!("job {waiting}")).1["state"], "cancelled");
