@@ -135,6 +135,7 @@ impl InstanceGroup {
             (Some(_), _) => NodeRole::Login,
             (None, Some(controllers)) if self.name == *controllers => NodeRole::Controller,
             (None, Some(_)) if Some(&self.name) == roles.login_group.as_ref() => NodeRole::Login,
+            // Narrower than `Group::is_controller`, which only orders advice: runs act on this.
             (None, None) if name.contains("controller") => NodeRole::Controller,
             (None, None) if name.contains("login") => NodeRole::Login,
             (None, _) => NodeRole::Compute,

@@ -4,8 +4,8 @@ use headwarden_slurm_conf::hostlist;
 use headwarden_wire::{Holder, Node, NodeInFull, NodeStory, Tenure};
 use jiff::Timestamp;
 
+use super::event::gist;
 use super::incident::heading;
-use super::lists::gist;
 use super::text::{FAINT, STRONG, ago, clean, clock, command, paint, shorten, table};
 
 /// Like nodes share a row, and those out of service come first.

@@ -2,7 +2,7 @@ use headwarden_model::{GuardVerdict, RunState, StepState};
 use headwarden_wire::{ConfCheck, Guard, Run, Step};
 use jiff::Timestamp;
 
-use super::lists::diff;
+use super::conf::diff;
 use super::text::{BAD, GOOD, STRONG, WARN, ago, block, clean, command, paint, quote, table};
 
 pub fn plan(run: &Run) -> String {
