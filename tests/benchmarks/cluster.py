@@ -32,12 +32,12 @@ def slim(script: str) -> str:
 
 
 def make_room(lab: Lab) -> None:
-    """The two nodes that have a slurmd run all the jobs."""
+    """The two nodes that have a slurmd run all the jobs. The others are not pinged, and so keep their states."""
     lab.sh(f"""cd /opt/slurm/etc
         systemctl stop 'compute@*' slurmctld
         sed -i '/^JobAcctGather/d' accounting.conf
         sed -i -e '/State=UNKNOWN/s/CPUs=1 RealMemory=500/CPUs=1024 RealMemory=9000/' \\
-          -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=300/' \\
+          -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=65533/' \\
           -e '/^PartitionName=dev/a PartitionName=live Nodes={LIVE}' slurm.conf
         grep -v -e ^NodeName -e ^PartitionName slurm.conf >slim
         systemctl start slurmctld compute@ip-127-1-1-11 compute@ip-127-1-1-12""")
@@ -78,7 +78,7 @@ def chatter(lab: Lab, stop: threading.Event) -> None:
 
 
 @contextmanager
-def cluster(release: Path, nodes: int, jobs: int) -> Iterator[Lab]:
+def cluster(release: Path, nodes: int, jobs: int, is_varied: bool = True) -> Iterator[Lab]:
     name = f"bench-{os.getpid()}"
     with ExitStack() as stack:
         stack.callback(headnode, "down", name)
@@ -95,7 +95,8 @@ def cluster(release: Path, nodes: int, jobs: int) -> Iterator[Lab]:
         lab.sh("systemctl daemon-reload")
 
         make_room(lab)
-        vary(lab)
+        if is_varied:
+            vary(lab)
         submit(lab, jobs)
         stop = threading.Event()
         writer = threading.Thread(target=chatter, args=(lab, stop))

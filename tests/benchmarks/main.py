@@ -15,7 +15,11 @@ def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
         with cluster(release, 4096, 2000) as lab:
             against_clustermgtd(lab, steady(lab, most_percent=3, most_megabytes=64))
             reaction(lab)
+    elif part == "storm":
+        with cluster(release, 4096, 2000, is_varied=False) as lab:
             storm(lab)
+    elif part == "pages":
+        with cluster(release, 4096, 100) as lab:
             pages(lab)
     elif part == "small":
         with cluster(release, 256, 100) as lab:

@@ -53,11 +53,6 @@ def reaction(lab: Lab) -> None:
 
 def storm(lab: Lab) -> None:
     """Every node goes down, and takes its jobs along. The channel never answers, so its queue counts the messages."""
-    lab.sh(
-        slim(
-            "scontrol delete reservation=r; scontrol update node=$(sinfo -hR -o %N | paste -sd,) state=resume"
-        )
-    )
     lab.start_daemon(
         f"incidents.hold_down = '{HOLD_DOWN_SECONDS}s'\nrunbooks.protect-head.mode = 'off'\n"
         "notify.hook = { kind = 'webhook', url = 'http://127.0.0.1:9', secret = 'none' }"

@@ -12,8 +12,9 @@ use tokio::time::{Instant, timeout};
 
 use crate::Daemon;
 
-/// Hold-downs end without the world changing.
-const TICK: Duration = Duration::from_secs(1);
+/// Time passes without the world changing. It matters most while a page waits out its hold-down.
+const TICK: Duration = Duration::from_secs(5);
+const TICK_BEFORE_A_PAGE: Duration = Duration::from_secs(1);
 
 /// Less than this is NTP at work, or two clocks that were not read at the same moment.
 const LEAST_STEP: SignedDuration = SignedDuration::from_secs(10);
@@ -33,7 +34,9 @@ impl Daemon {
             let _ = self.end_lapsed_maintenance().await;
             self.review().await;
             let clocks = (Timestamp::now(), Instant::now());
-            let _ = timeout(TICK, world.changed()).await;
+            let will_page = self.open_incidents().iter().any(|it| it.pages_at.is_some());
+            let _ =
+                timeout(if will_page { TICK_BEFORE_A_PAGE } else { TICK }, world.changed()).await;
             self.allow_for_a_step(Timestamp::now().duration_since(clocks.0 + clocks.1.elapsed()))
                 .await;
         }

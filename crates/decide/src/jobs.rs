@@ -139,8 +139,8 @@ pub fn excuse_the_cpu(diagnosis: &mut Diagnosis) {
 
 /// How long its output may stop for. `None` if it has opted out.
 pub fn patience(job: &JobDetails, limits: JobLimits) -> Option<SignedDuration> {
-    let comment = job.comment.as_ref().map_or("", |comment| comment.reveal());
-    let Some((_, rest)) = comment.split_once(STALL_OPTION) else {
+    let option = job.comment.as_ref().and_then(|it| it.reveal().split_once(STALL_OPTION));
+    let Some((_, rest)) = option else {
         return Some(limits.stalled_after);
     };
     let length = rest.split([' ', ',', ';']).next()?;

@@ -41,7 +41,7 @@ pub async fn watch_dir(dir: PathBuf, changed: impl Fn() + Clone + Send + 'static
     }
 }
 
-/// Calls `changed` whenever one of the units does. Never returns.
+/// Calls `changed` whenever one of the units does, or may have unheard. Never returns.
 pub async fn watch_units(names: UnitNames, changed: impl Fn()) {
     let paths: Vec<_> = names.values().flatten().map(|name| object_path(name)).collect();
     let mut warned = false;
@@ -52,6 +52,7 @@ pub async fn watch_units(names: UnitNames, changed: impl Fn()) {
             tracing::warn!("cannot listen to systemd on D-Bus, so units are only polled: {error}");
         }
         tokio::time::sleep(RETRY).await;
+        changed();
     }
 }
 

@@ -35,11 +35,11 @@ impl Version {
         Self { id, origin, seen_at, digest, snapshot, config, addresses, topology_fault }
     }
 
-    /// Each node's `NodeAddr`. Thousands of lines are parsed for it, so that is done once.
+    /// Each node's `NodeAddr`.
     pub fn addresses(&self) -> &BTreeMap<NodeName, String> {
         self.addresses.get_or_init(|| {
-            let nodes = self.config.nodes().into_iter();
-            nodes.filter_map(|node| Some((node.name.into(), node.address?))).collect()
+            let nodes = self.config.nodes().iter();
+            nodes.filter_map(|node| Some(((&node.name).into(), node.address.clone()?))).collect()
         })
     }
 

@@ -197,9 +197,8 @@ impl Node {
 
     /// What its `Action:` reason asks of HyperPod.
     pub fn remedy(&self) -> Option<Remedy> {
-        [Remedy::Reboot, Remedy::Replace]
-            .into_iter()
-            .find(|it| self.first_reason() == Some(it.reason()))
+        let reason = self.first_reason()?;
+        [Remedy::Reboot, Remedy::Replace].into_iter().find(|it| it.reason() == reason)
     }
 
     pub fn belongs_to_hyperpod(&self) -> bool {

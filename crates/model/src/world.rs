@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -120,14 +120,22 @@ impl World {
         from_hyperpod.or_else(|| self.usable_conf()?.config.get("ClusterName"))
     }
 
-    /// The instances that Slurm knows, by name. They are joined on the address, since a name need not show it.
+    /// The instances that Slurm knows, by name.
     pub fn members_by_node(&self) -> BTreeMap<NodeName, &Member> {
-        let members = self.inventory.last().into_iter().flat_map(|inventory| &inventory.members);
-        let members: BTreeMap<_, _> = members.map(|member| (&member.address, member)).collect();
-        let addresses = self.usable_conf().into_iter().flat_map(|version| version.addresses());
-        addresses
-            .filter_map(|(name, address)| Some((name.clone(), *members.get(address)?)))
-            .collect()
+        self.members_of(self.usable_conf().into_iter().flat_map(|it| it.addresses().keys()))
+    }
+
+    /// The instances of these nodes. They are joined on the address, since a name need not show it.
+    pub fn members_of<'a>(
+        &self,
+        nodes: impl IntoIterator<Item = &'a NodeName>,
+    ) -> BTreeMap<NodeName, &Member> {
+        let Some((conf, inventory)) = self.usable_conf().zip(self.inventory.last()) else {
+            return BTreeMap::new();
+        };
+        let members: HashMap<_, _> = inventory.members.iter().map(|it| (&it.address, it)).collect();
+        let member = |node| members.get(conf.addresses().get(node)?).copied();
+        nodes.into_iter().filter_map(|node| Some((node.clone(), member(node)?))).collect()
     }
 
     pub fn member(&self, node: &NodeName) -> Option<&Member> {
@@ -148,12 +156,15 @@ impl World {
         self.runs.iter().map(|run| &**run).filter(|run| !run.state.is_final())
     }
 
-    /// Whether `name` is this machine or another of the controllers.
-    pub fn is_head(&self, name: &NodeName) -> bool {
+    /// This machine and the other controllers, without their domains.
+    pub fn heads(&self) -> Vec<&str> {
         let controllers = self.usable_conf().map(|version| version.config.controllers());
-        let mut heads =
-            controllers.into_iter().flatten().chain([&*self.site.hostname, "localhost"]);
-        heads.any(|head| head.split('.').next() == Some(name.as_ref()))
+        let heads = controllers.into_iter().flatten().chain([&*self.site.hostname, "localhost"]);
+        heads.filter_map(|head| head.split('.').next()).collect()
+    }
+
+    pub fn is_head(&self, name: &NodeName) -> bool {
+        self.heads().contains(&name.as_ref())
     }
 
     pub fn head(&self) -> Subject {

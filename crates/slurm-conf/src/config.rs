@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use crate::line::{self, BOM, Line};
 use crate::{MAIN, Snapshot, hostlist};
@@ -29,6 +30,7 @@ pub struct Config {
     with_bom: Option<String>,
     circular: Option<String>,
     too_deep: Option<String>,
+    nodes: OnceLock<Vec<Node>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -165,7 +167,12 @@ impl Config {
             .collect()
     }
 
-    pub fn nodes(&self) -> Vec<Node> {
+    /// Thousands of lines are parsed for them, so that is done once.
+    pub fn nodes(&self) -> &[Node] {
+        self.nodes.get_or_init(|| self.read_nodes())
+    }
+
+    fn read_nodes(&self) -> Vec<Node> {
         let mut nodes = Vec::new();
         for line in self.lines() {
             let Some(names) = line.names("NodeName") else { continue };

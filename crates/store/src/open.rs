@@ -76,9 +76,7 @@ impl Store {
                 other => OpenError::of(dir, other),
             });
         }
-        // Each would keep 2 MB of what the kernel keeps too.
-        let reading = options.read_only(true).pragma("cache_size", "-512");
-        let readers = lasting(3).connect_lazy_with(reading);
+        let readers = lasting(3).connect_lazy_with(options.read_only(true));
         Ok(Self { _lock: Some(Arc::new(lock)), ..Self::new(writer, readers) })
     }
 
@@ -107,9 +105,13 @@ impl Store {
     }
 }
 
-/// Under its unit the daemon can write to none of the directories that SQLite keeps temporary files in.
 pub(crate) fn options(path: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new().filename(path).pragma("temp_store", "memory")
+    SqliteConnectOptions::new()
+        .filename(path)
+        // Under its unit the daemon can write to none of the directories that SQLite keeps temporary files in.
+        .pragma("temp_store", "memory")
+        // Each connection would keep 2 MB of what the kernel keeps too.
+        .pragma("cache_size", "-512")
 }
 
 /// Connections that stay open: on a full disk, the log that the last one removes cannot be made again.

@@ -126,17 +126,19 @@ impl Controllers {
         let history = daemon.world().history;
         let recent =
             daemon.store.versions(Window::newest(VERSIONS_TO_TRY)).await.map_err(store_fault)?;
-        let marked = [history.latest, history.loaded, history.baseline]
-            .into_iter()
-            .flatten()
-            .map(|version| version.id);
-        for id in marked.chain(recent.into_iter().map(|version| version.id)) {
+        let marked = Vec::from_iter(
+            [history.latest, history.loaded, history.baseline].into_iter().flatten(),
+        );
+        for id in marked.iter().map(|version| version.id).chain(recent.iter().map(|it| it.id)) {
             if self.ruled_out.1.contains(&id) {
                 continue;
             }
-            let Some(version) = daemon.store.version(id).await.map_err(store_fault)? else {
-                continue;
+            // A large one is worth sharing.
+            let version = match marked.iter().find(|version| version.id == id) {
+                Some(held) => Some(held.clone()),
+                None => daemon.store.version(id).await.map_err(store_fault)?,
             };
+            let Some(version) = version else { continue };
             if daemon.edges.slurm.runs(&version.snapshot).await? {
                 return Ok(Some(version));
             }

@@ -52,7 +52,7 @@ impl Poller for UnitStates {
     fn interval(&self, daemon: &Daemon) -> Duration {
         // A reading is work for systemd too, which signals every change anyway.
         self.settles_at
-            .map_or(daemon.config.slurm.poll, |at| at.saturating_duration_since(Instant::now()))
+            .map_or(daemon.config.slurm.poll * 3, |at| at.saturating_duration_since(Instant::now()))
     }
 
     fn gist(units: &Units) -> String {

@@ -58,7 +58,8 @@ impl Poller for Jobs {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        daemon.config.slurm.poll
+        // The history wakes it when a job starts or ends, and a run reads it afresh.
+        daemon.config.slurm.poll * 3
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Vec<Job>, Fault> {

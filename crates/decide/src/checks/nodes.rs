@@ -120,7 +120,7 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
         .flat_map(|it| it.nodes)
         .collect();
     let launching = Launching::of(world);
-    let held = nodes.iter().filter(|(_, node)| node.is_out_of_service());
+    let held = nodes.iter().filter(|(_, node)| node.reason.is_some() && node.is_out_of_service());
     let mut held: Vec<_> =
         held.filter_map(|(name, node)| classify(world, &faulty, &launching, name, node)).collect();
     held.sort_by_key(|node| node.kind.rule);

@@ -150,7 +150,7 @@ pub fn held_by_us(world: &World) -> BTreeSet<&NodeName> {
         .filter(|run| run.handover().is_some())
         .flat_map(|run| run.plan.nodes())
         .collect();
-    let nodes = world.nodes.last().into_iter().flatten();
+    let nodes = world.nodes.last().into_iter().flatten().filter(|(_, node)| node.reason.is_some());
     let marked = nodes.filter(|(name, node)| match node.holder() {
         Holder::Us(_) => true,
         Holder::Hyperpod => handed_over.contains(name),
@@ -216,7 +216,8 @@ pub fn provisioning(world: &World) -> Guard {
 
 pub fn route(world: &World, plan: &Plan, remedy: Remedy, route: Route) -> Guard {
     let guard = Ask::strict("route");
-    if let Some(head) = plan.nodes().find(|node| world.is_head(node)) {
+    let heads = world.heads();
+    if let Some(head) = plan.nodes().find(|node| heads.contains(&node.as_ref())) {
         return guard.fail(format!("{head} is a controller"));
     }
     if world.inventory.sight.is_off() {

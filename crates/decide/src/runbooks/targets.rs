@@ -20,10 +20,9 @@ pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeN
     if !(1..=MAX_NODES).contains(&given.len()) {
         return Err(bad(format!("expected 1 to {MAX_NODES} nodes")));
     }
-    let configured = LazyCell::new(|| world.usable_conf().map(|it| it.config.nodes()));
     let by_instance = LazyCell::new(|| world.node_names());
     let by_other_name = |host: &str| {
-        let configured = configured.as_ref()?;
+        let configured = world.usable_conf()?.config.nodes();
         let short = host.split('.').next();
         let is_it = |it: &&headwarden_slurm_conf::Node| {
             it.address.as_deref() == Some(host)
@@ -68,9 +67,11 @@ impl Draft {
             self.guard(Ask::strict("nodes").unknown("Slurm's nodes cannot be read"));
             return Ok(false);
         };
-        let mut instances = world.instances_by_node();
-        for (name, node) in
-            nodes.iter().filter(|(name, node)| names.contains(*name) && needs_it(node))
+        let members = world.members_of(&names);
+        for (name, node) in names
+            .iter()
+            .filter_map(|name| nodes.get_key_value(name))
+            .filter(|(_, node)| needs_it(node))
         {
             let hold = node
                 .holder()
@@ -78,7 +79,7 @@ impl Draft {
                 .then(|| Captured::new(node.first_reason().unwrap_or_default()));
             self.plan.targets.push(Target {
                 node: name.clone(),
-                instance: instances.remove(name),
+                instance: members.get(name).map(|member| member.instance.clone()),
                 hold,
             });
         }

@@ -143,6 +143,9 @@ impl History {
 
     /// A job that never got a node has no history worth keeping.
     async fn record(&mut self, daemon: &Daemon, jobs: Vec<JobDetails>) -> Result<(), Fault> {
+        if !jobs.is_empty() {
+            daemon.wake(Source::Jobs);
+        }
         let started = jobs.iter().filter(|job| !job.nodes.is_empty()).cloned();
         daemon.record_jobs(started.collect()).await.map_err(store_fault)?;
         for job in jobs {
