@@ -7,17 +7,30 @@ use std::time::Duration;
 use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, attend, fixes, is_superseded};
 use headwarden_model::{Asker, Incident, POLICY, Plan, Request, Run, RunState, Runbook};
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use crate::desk::Desk;
 use crate::{Daemon, Error, Result};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
 
+/// Plans are dear on a large cluster. Once the incidents have stood this long, they are made once a poll.
+const EAGER_FOR: Duration = Duration::from_secs(30);
+
 impl Daemon {
     pub(crate) async fn keep_applying_policy(self: Arc<Self>) {
         let mut board = self.board.subscribe();
+        let (mut before, mut changed_at, mut applied_at) = (None, Instant::now(), Instant::now());
         while board.changed().await.is_ok() {
             let open = board.borrow_and_update().open.clone();
+            if before.replace(open.clone()).is_none_or(|before| before != open) {
+                changed_at = Instant::now();
+            }
+            if changed_at.elapsed() > EAGER_FOR && applied_at.elapsed() < self.config.slurm.poll {
+                continue;
+            }
+            applied_at = Instant::now();
+
             let mut held_back = BTreeMap::new();
             let mut failed = self.end_needless_runs().await.is_err();
             for incident in open.iter() {
