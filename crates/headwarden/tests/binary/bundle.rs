@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::capacity::assert_error;
-use crate::rig::{Rig, headwarden, text};
+use crate::rig::{Rig, headwarden, text, until};
 
 /// Each as a log or a file would have it. Every secret holds `PLANTED`, in some case.
 const LEAKS: [&str; 11] = [
@@ -75,6 +75,9 @@ async fn no_planted_secret_is_in_it_whether_the_daemon_runs_or_not() {
     FAILED_SCRIPT.iter().for_each(|line| rig.account.state().log(1, Timestamp::now(), line));
     rig.fail_instance(1);
     rig.until_incident("lifecycle.packages", "Could not get lock").await;
+    // The incident may have read the log before the scan stored it.
+    let is_stored = |event: &Value| event["detail"].to_string().contains("Could not get lock");
+    until("the log", async || rig.events().await.into_iter().find(is_stored)).await;
     rig.run("note 1 password=PLANTED").await;
 
     let up = bundle(&rig, "up.tar.gz").await;
