@@ -43,7 +43,8 @@ export async function startDemo(...args) {
     port: Number(port),
     dir,
     token: readFileSync(`${dir}/state/token`, "utf8").trim(),
-    run: (...words) => JSON.parse(execFileSync(process.env.HEADWARDEN, ["--demo", "--json", ...words], { env })),
+    run: (...words) =>
+      JSON.parse(execFileSync(process.env.HEADWARDEN, ["--demo", "--json", ...words], { env, maxBuffer: Infinity })),
     end: () => until("the end of the story", () => said.includes("whole story")),
     async stop() {
       child.kill();
