@@ -7,7 +7,7 @@ import { count, expand, naturally, number } from "./words.js";
 
 /** Each has a shape of its own too, so that colour is never the only sign. */
 const KINDS = {
-  busy: "running jobs",
+  busy: "busy",
   idle: "idle",
   down: "down",
   held: "drained",

@@ -31,10 +31,10 @@ export async function all() {
     out,
     {
       State: (it) => h("span.state", {}, h(`span.cell.${kindOf(it)}`), it.state),
-      Count: (it) => it.count,
       "Held by": (it) => it.holder && HOLDERS[it.holder],
       Reason: (it) => it.reason,
       Nodes: names,
+      Count: (it) => it.count,
     },
     "None.",
   );
