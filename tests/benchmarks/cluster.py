@@ -31,12 +31,12 @@ def slim(script: str) -> str:
     return f"export SLURM_CONF=/opt/slurm/etc/slim; {script}"
 
 
-def make_room(lab: Lab) -> None:
+def make_room(lab: Lab, running: int) -> None:
     """The two nodes that have a slurmd run all the jobs. The others are not pinged, and so keep their states."""
     lab.sh(f"""cd /opt/slurm/etc
         systemctl stop 'compute@*' slurmctld
         sed -i '/^JobAcctGather/d' accounting.conf
-        sed -i -e '/State=UNKNOWN/s/CPUs=1 RealMemory=500/CPUs=1024 RealMemory=9000/' \\
+        sed -i -e '/State=UNKNOWN/s/CPUs=1 RealMemory=500/CPUs={running // 2} RealMemory=9000/' \\
           -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=65533/' \\
           -e '/^PartitionName=dev/a PartitionName=live Nodes={LIVE}' slurm.conf
         grep -v -e ^NodeName -e ^PartitionName slurm.conf >slim
@@ -56,14 +56,14 @@ def vary(lab: Lab) -> None:
     lab.sh(slim("scontrol </root/updates >/dev/null"))
 
 
-def submit(lab: Lab, jobs: int) -> None:
+def submit(lab: Lab, jobs: int, running: int) -> None:
     for user in range(USERS):
         lab.sh(
             slim(f"""useradd user{user}; cd /fsx
             runuser -u user{user} -- sbatch --quiet -p live --mem=1 --no-requeue --array=1-{jobs // USERS} \\
               --wrap 'echo started; exec sleep infinity'""")
         )
-    until("the jobs", lambda: len(list(lab.root.glob("fsx/slurm-*.out"))) == jobs, pause=2)
+    until("the jobs", lambda: len(list(lab.root.glob("fsx/slurm-*.out"))) == running, pause=2)
 
 
 def chatter(lab: Lab, stop: threading.Event) -> None:
@@ -78,7 +78,7 @@ def chatter(lab: Lab, stop: threading.Event) -> None:
 
 
 @contextmanager
-def cluster(release: Path, nodes: int, jobs: int, is_varied: bool = True) -> Iterator[Lab]:
+def cluster(release: Path, nodes: int, jobs: int, waiting: int = 0, is_varied: bool = True) -> Iterator[Lab]:
     name = f"bench-{os.getpid()}"
     with ExitStack() as stack:
         stack.callback(headnode, "down", name)
@@ -94,15 +94,15 @@ def cluster(release: Path, nodes: int, jobs: int, is_varied: bool = True) -> Ite
         (lab.root / "etc/systemd/system/headwarden.service.d/zz-simulator.conf").write_text(setting)
         lab.sh("systemctl daemon-reload")
 
-        make_room(lab)
+        make_room(lab, jobs - waiting)
         if is_varied:
             vary(lab)
-        submit(lab, jobs)
+        submit(lab, jobs, jobs - waiting)
         stop = threading.Event()
         writer = threading.Thread(target=chatter, args=(lab, stop))
         writer.start()
         stack.callback(writer.join)
         stack.callback(stop.set)
         running = lab.sh(slim("squeue -hr -t running | wc -l"))
-        print(f"\n{nodes} nodes, {running} running jobs, {lab.sh('sinfo --version')}")
+        print(f"\n{nodes} nodes, {running} of {jobs} jobs running, {lab.sh('sinfo --version')}")
         yield lab

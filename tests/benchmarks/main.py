@@ -16,7 +16,8 @@ def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
             against_clustermgtd(lab, steady(lab, most_percent=3, most_megabytes=64))
             reaction(lab)
     elif part == "storm":
-        with cluster(release, 4096, 2000, is_varied=False) as lab:
+        # Ending 2,000 jobs at once takes more threads than a machine may have.
+        with cluster(release, 4096, 2000, waiting=1500, is_varied=False) as lab:
             storm(lab)
     elif part == "pages":
         with cluster(release, 4096, 100) as lab:

@@ -38,6 +38,11 @@ pub(crate) trait Poller: Send + 'static {
     fn gist(_: &Self::Value) -> String {
         String::new()
     }
+
+    /// Whether a reading says nothing that the last one did not, and so needs no review.
+    fn repeats(_last: &Self::Value, _: &Self::Value) -> bool {
+        false
+    }
 }
 
 /// The sources that one reads. It waits for their first reading, and is woken when their gist changes.
@@ -217,14 +222,19 @@ impl Daemon {
             }
             _ => None,
         };
-        self.world.send_modify(|world| {
+        self.world.send_if_modified(|world| {
             let slot = P::slot(world);
             match reading {
                 Ok(value) => {
+                    let is_news = !slot.fresh().is_ok_and(|last| P::repeats(last, &value));
                     *slot = Observation::of(value);
                     slot.sight.read_at = Some(now);
+                    is_news
                 }
-                Err(fault) => slot.fail(fault, failing_for),
+                Err(fault) => {
+                    slot.fail(fault, failing_for);
+                    true
+                }
             }
         });
         event

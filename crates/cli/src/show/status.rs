@@ -164,7 +164,8 @@ fn unfinished(run: &Run, now: Timestamp) -> String {
     let label = paint(WARN, if is_waiting { "WAITING FOR APPROVAL" } else { "RUNNING" });
     let reason = format!(", for {}", run.incident.as_ref().unwrap_or(&run.requested_by));
     let mut text = format!("\n{label} {}\n", clean(&format!("{id} {}{reason}", run.runbook)));
-    text += &block("  ", &run.summary);
+    // It may name a thousand nodes.
+    text += &block("  ", &shorten(&run.summary, 200));
     match run.steps.iter().rfind(|step| step.started_at.is_some()) {
         Some(step) => {
             text + &block(

@@ -33,7 +33,7 @@ impl Poller for Conf {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        daemon.config.slurm.poll / 2
+        daemon.config.slurm.poll
     }
 
     fn gist(dir: &ConfDir) -> String {
@@ -41,6 +41,11 @@ impl Poller for Conf {
             ConfDir::Present { version, .. } => format!("{} {}", version.id, version.digest),
             ConfDir::Missing => "missing".to_owned(),
         }
+    }
+
+    fn repeats(last: &ConfDir, now: &ConfDir) -> bool {
+        let is_sound = |dir: &ConfDir| matches!(dir, ConfDir::Present { rejected: None, .. });
+        is_sound(last) && is_sound(now) && Self::gist(last) == Self::gist(now)
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<ConfDir, Fault> {

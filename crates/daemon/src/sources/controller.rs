@@ -38,7 +38,7 @@ impl Poller for Controllers {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        daemon.config.slurm.poll / if self.silence.is_running() { 5 } else { 2 }
+        daemon.config.slurm.poll / if self.silence.is_running() { 5 } else { 1 }
     }
 
     fn gist(controller: &Controller) -> String {
@@ -46,6 +46,13 @@ impl Poller for Controllers {
             |silence| format!("{:?}", silence.answer.reason),
             |loaded| loaded.stamp.clone(),
         )
+    }
+
+    fn repeats(last: &Controller, now: &Controller) -> bool {
+        let runs = |it: &Controller| {
+            Some((it.answer.clone().ok()?, it.ran.version()?.id, it.asked_for_conf))
+        };
+        runs(now).is_some_and(|now| Some(now) == runs(last))
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Controller, Fault> {

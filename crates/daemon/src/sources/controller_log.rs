@@ -47,6 +47,10 @@ impl Poller for Log {
         daemon.config.slurm.poll / 2
     }
 
+    fn repeats(last: &ControllerLog, now: &ControllerLog) -> bool {
+        last == now
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<ControllerLog, Fault> {
         let world = daemon.world();
         let path = via(&world)?

@@ -29,6 +29,10 @@ impl Poller for Inventories {
         daemon.config.slurm.poll
     }
 
+    fn repeats(last: &Inventory, now: &Inventory) -> bool {
+        last == now
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<Inventory, Fault> {
         daemon.edges.host.inventory().await
     }

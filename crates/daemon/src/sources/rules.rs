@@ -29,6 +29,10 @@ impl Poller for SiteRules {
         daemon.config.slurm.poll / if self.fault.is_some() { 8 } else { 1 }
     }
 
+    fn repeats((): &(), (): &()) -> bool {
+        true
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<(), Fault> {
         let files = daemon.edges.host.rule_files(&daemon.config.paths.rules_dir).await?;
         if files != self.files {

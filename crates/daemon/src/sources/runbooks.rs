@@ -22,6 +22,10 @@ impl Poller for Files {
         daemon.config.slurm.poll
     }
 
+    fn repeats(last: &SiteRunbooks, now: &SiteRunbooks) -> bool {
+        last == now
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<SiteRunbooks, Fault> {
         let files = daemon.edges.host.runbook_files(&daemon.config.paths.runbooks_dir).await?;
         let load = |(name, text): (String, Result<String, String>)| {

@@ -24,11 +24,16 @@ impl Poller for Accounting {
 
     fn interval(&self, daemon: &Daemon) -> Duration {
         // Its unit is active a moment before it listens.
-        daemon.config.slurm.poll / if self.0.is_running() { 5 } else { 1 }
+        let poll = daemon.config.slurm.poll;
+        if self.0.is_running() { poll / 5 } else { poll * 3 }
     }
 
     fn gist(answer: &Slurmdbd) -> String {
         answer.is_ok().to_string()
+    }
+
+    fn repeats(last: &Slurmdbd, now: &Slurmdbd) -> bool {
+        last.is_ok() && now.is_ok()
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Slurmdbd, Fault> {

@@ -50,6 +50,10 @@ impl Poller for History {
         daemon.config.slurm.poll / if self.is_behind { 10 } else { 1 }
     }
 
+    fn repeats(last: &Self::Value, now: &Self::Value) -> bool {
+        last == now
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<Self::Value, Fault> {
         let world = daemon.world();
         world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
