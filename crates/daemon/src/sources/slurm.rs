@@ -63,8 +63,10 @@ impl Poller for Jobs {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        // The history wakes it when a job starts or ends, and a run reads it afresh.
-        daemon.config.slurm.poll * 3
+        // The history wakes it when the queue changes, and a run reads it afresh.
+        let world = daemon.world();
+        let is_woken = world.running_jobs.sight.is_fresh() && world.jobs.sight.is_fresh();
+        daemon.config.slurm.poll * if is_woken { 12 } else { 1 }
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Vec<Job>, Fault> {

@@ -35,6 +35,8 @@ pub struct History {
     lost: BTreeMap<Attempt, Instant>,
     /// The ended jobs that the controller still shows, and that need no more attention.
     settled: BTreeSet<Attempt>,
+    /// The last listing.
+    queue: Vec<(Attempt, JobState)>,
     is_behind: bool,
 }
 
@@ -59,6 +61,10 @@ impl Poller for History {
         world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
         let via = via(&world)?;
         let listed = daemon.edges.slurm.job_states(Some(via)).await?;
+        let queue = listed.iter().map(|job| (job.attempt, job.state)).collect();
+        if std::mem::replace(&mut self.queue, queue) != self.queue {
+            daemon.wake(Source::Jobs);
+        }
         self.take_in(daemon, via, &listed).await?;
         let current = listed.iter().filter(|job| job.state != JobState::Pending);
         let shown: BTreeSet<_> = current.map(|job| job.attempt).collect();
@@ -90,8 +96,8 @@ impl History {
     pub fn new(sweep: Sweep, running: Vec<JobRecord>) -> Self {
         let running =
             running.into_iter().map(|record| (record.job.status.attempt, record.job.into()));
-        let (lost, settled) = Default::default();
-        Self { sweep, running: running.collect(), lost, settled, is_behind: false }
+        let (lost, settled, queue) = Default::default();
+        Self { sweep, running: running.collect(), lost, settled, queue, is_behind: false }
     }
 
     /// Fetches and records what has started or ended since the last listing.
