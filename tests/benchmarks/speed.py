@@ -58,6 +58,8 @@ def storm(lab: Lab) -> None:
         "notify.hook = { kind = 'webhook', url = 'http://127.0.0.1:9', secret = 'none' }"
     )
     time.sleep(20)
+    # Otherwise the two live nodes would come back, and end their jobs on the head's cores.
+    lab.sh("pkill -STOP -x 'slurmd|slurmstepd'")
     lab.sh(slim("scontrol update node=ALL state=down reason='Not responding'"))
     times, end = [], time.monotonic() + 3 * HOLD_DOWN_SECONDS
     while time.monotonic() < end:
