@@ -20,8 +20,10 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 /// A process that is stuck on a mount cannot be killed, and must not be joined by another at each poll.
 const MOST_OF_A_KIND: usize = 4;
 
-/// By program and first words, which is enough to tell one source's commands from another's.
-static RUNNING: Turns<(PathBuf, Vec<String>)> = Turns::new(MOST_OF_A_KIND);
+static RUNNING: Turns<Kind> = Turns::new(MOST_OF_A_KIND);
+
+/// A program and its first words, which is enough to tell one source's commands from another's.
+type Kind = (PathBuf, Vec<String>);
 
 /// Whatever is to be kept until a process has really exited.
 type Held = Box<dyn Send + Sync>;
@@ -74,9 +76,15 @@ impl Processes {
     }
 }
 
+/// Values are left out: an id, a time or an end mark would make each poll a kind of its own.
+fn kind_of(command: &Command) -> Kind {
+    let names = command.args.iter().filter_map(|arg| arg.split('=').next());
+    let words = names.filter(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '-'));
+    (command.program.clone(), words.take(5).map(str::to_owned).collect())
+}
+
 async fn turn_for(command: &Command) -> Result<impl Send + Sync + use<>, Fault> {
-    let kind = (command.program.clone(), command.args.iter().take(5).cloned().collect());
-    let turn = RUNNING.take(kind, command.timeout).await;
+    let turn = RUNNING.take(kind_of(command), command.timeout).await;
     turn.ok_or_else(|| cannot("run", command, &"the earlier ones are stuck, as on a hung mount"))
 }
 
@@ -193,6 +201,15 @@ mod tests {
 
     fn sh(script: &str) -> Command {
         Command::new("sh", ["-c", script], Duration::from_secs(60))
+    }
+
+    #[test]
+    fn commands_that_differ_only_in_values_are_of_one_kind() {
+        let kind = |args: &str| kind_of(&Command::new("slurm", args.split(' '), Duration::ZERO));
+        assert_eq!(kind("--all --Format Reason:~0a~"), kind("--all --Format Reason:~ff~"));
+        assert_eq!(kind("--starttime=now-5 --jobs 7"), kind("--starttime=now-9 --jobs 8,9"));
+        assert_ne!(kind("--all --states=all"), kind("--all --format=%A"));
+        assert_ne!(kind("show config"), kind("show reservation"));
     }
 
     #[tokio::test]
