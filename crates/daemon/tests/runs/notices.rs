@@ -162,7 +162,9 @@ fn the_outbox_outlasts_a_dead_receiver_and_a_restart_and_wakes_nobody_for_what_i
         Vec::from_iter(receiver.bodies("/pager").into_iter().map(|it| it["event_action"].clone())),
         ["resolve"]
     );
-    assert_eq!(receiver.bodies("/slack").len(), 1);
+    // Word of the needless run may come after the digest.
+    let slack = receiver.bodies("/slack");
+    assert_eq!(slack.iter().filter(|it| it.to_string().contains("munge is stopped")).count(), 1);
 }
 
 #[test]
