@@ -163,10 +163,6 @@ impl World {
         heads.filter_map(|head| head.split('.').next()).collect()
     }
 
-    pub fn is_head(&self, name: &NodeName) -> bool {
-        self.heads().contains(&name.as_ref())
-    }
-
     pub fn head(&self) -> Subject {
         SubjectKind::Head.called(&self.site.hostname)
     }
