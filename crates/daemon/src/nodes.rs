@@ -161,7 +161,7 @@ fn status_of(world: &World, instance: &InstanceId) -> Option<String> {
 }
 
 fn show(world: &World, name: &NodeName, member: Option<&Member>, audience: Audience) -> wire::Node {
-    let node = world.nodes.last().and_then(|nodes| nodes.get(name));
+    let node = world.node(name);
     let reason = node.and_then(|node| node.reason.as_ref());
     let configured = world.usable_conf().and_then(|version| version.addresses().get(name));
     let missing = if world.nodes.last().is_some() { "absent" } else { "unknown" };

@@ -56,6 +56,6 @@ pub(crate) fn jobs_ended(
 
 /// Whether jobs run on the head itself, which then needs its slurmd.
 pub(crate) fn head_computes(world: &World, config: &Config) -> bool {
-    let is_us = |name: &String| *name == world.site.hostname || name == "localhost";
+    let is_us = |name: &String| world.is_us(name);
     config.nodes().iter().any(|node| is_us(&node.name) || node.hostname.as_ref().is_some_and(is_us))
 }

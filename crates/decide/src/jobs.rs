@@ -145,7 +145,10 @@ pub fn patience(job: &JobDetails, limits: JobLimits) -> Option<SignedDuration> {
     };
     let length = rest.split([' ', ',', ';']).next()?;
     let in_days = || headwarden_model::parse_span(length, SignedDuration::MAX).ok();
-    length.parse().ok().or_else(in_days).filter(SignedDuration::is_positive)
+    // A slip in the unit must not switch the watch off.
+    let slip =
+        length.starts_with(|first| matches!(first, '1'..='9')).then_some(limits.stalled_after);
+    length.parse().ok().or_else(in_days).or(slip).filter(SignedDuration::is_positive)
 }
 
 /// Whether a long job is within the warning time of its limit.

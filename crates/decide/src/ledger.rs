@@ -82,7 +82,7 @@ impl Ledger {
         }
     }
 
-    /// For a person's word on it. One that is ended so cannot reopen until its problem has cleared.
+    /// For a person's word on it. One that is ended so returns only if its problem clears first, or gets more severe.
     pub fn get_mut(&mut self, id: IncidentId) -> Option<&mut Incident> {
         self.incidents.iter_mut().find(|incident| incident.id == id)
     }
@@ -114,6 +114,14 @@ impl Ledger {
                     .next()
             };
             match same.or_else(successor) {
+                // What was dismissed as one dead node must not hide a dead cluster.
+                Some(problem)
+                    if !incident.is_open() && problem.severity > incident.problem.severity =>
+                {
+                    incident.holds = false;
+                    changes.push((Change::Updated, incident.clone()));
+                    problems.push(problem);
+                }
                 Some(problem) if problem == incident.problem || !incident.is_open() => {}
                 Some(problem) => {
                     let change = if problem.is(&incident.problem) {
@@ -190,7 +198,7 @@ fn resolution(problem: &Problem, world: &World) -> Resolution {
 mod tests {
     use super::*;
     use crate::health::health;
-    use crate::scene::{Scene, healthy};
+    use crate::scene::{Scene, disk, healthy};
     use headwarden_model::{Cause, Health, NoAnswerReason, Service};
 
     const HOLD_DOWN: SignedDuration = SignedDuration::from_mins(2);
@@ -256,6 +264,19 @@ mod tests {
         ledger.review(&healthy().node("n9", "down", "Not responding"));
         let (_, incident) = ledger.review(&healthy()).remove(0);
         assert_eq!(incident.end.unwrap().resolution, Resolution::SubjectGone);
+    }
+
+    #[test]
+    fn a_dismissed_ticket_does_not_swallow_a_page() {
+        let filling = |free_mib| healthy().with(|world| world.disks = disk(free_mib));
+        let mut ledger = ledger();
+        ledger.review(&filling(2000));
+        assert_eq!(ledger.open()[0].problem.severity, Severity::Ticket);
+        let end = End { at: filling(2000).now, resolution: Resolution::Dismissed };
+        ledger.get_mut(IncidentId(1)).unwrap().end = Some(end);
+        assert_eq!(changes(&mut ledger, &filling(1900)), []);
+        assert_eq!(changes(&mut ledger, &filling(1)), [Change::Updated, Change::Opened]);
+        assert_eq!(ledger.open()[0].problem.severity, Severity::Page);
     }
 
     #[test]

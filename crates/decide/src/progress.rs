@@ -28,10 +28,6 @@ const THEIRS: Standing = Lost("someone else has drained or reserved it");
 /// Slurm keeps boot times to the second.
 const ROUNDING: SignedDuration = SignedDuration::from_secs(2);
 
-fn node<'a>(world: &'a World, target: &Target) -> Option<&'a Node> {
-    Some(world.nodes.last()?.get(&target.node)?)
-}
-
 fn has_its_instance(world: &World, target: &Target) -> bool {
     let inventory = world.inventory.last();
     inventory.is_none_or(|it| {
@@ -54,7 +50,7 @@ fn is_newly_held(run: &Run, target: &Target, node: &Node) -> bool {
 }
 
 pub fn to_hold(world: &World, run: &Run, target: &Target) -> Standing {
-    match node(world, target) {
+    match world.node(&target.node) {
         None => GONE,
         Some(node) if node.is_held_by(run) => Done,
         Some(node) if node.belongs_to_hyperpod() => HYPERPODS,
@@ -65,7 +61,7 @@ pub fn to_hold(world: &World, run: &Run, target: &Target) -> Standing {
 
 /// `Ready` once the run still holds the very instance that was planned for, and no job is on it.
 pub fn to_hand_over(world: &World, run: &Run, target: &Target) -> Standing {
-    let Some(node) = node(world, target) else { return GONE };
+    let Some(node) = world.node(&target.node) else { return GONE };
 
     match guards::jobs_on(world, |name| *name == target.node).as_deref() {
         _ if guards::is_with_hyperpod(world)(target) => HYPERPODS,
@@ -80,7 +76,7 @@ pub fn to_hand_over(world: &World, run: &Run, target: &Target) -> Standing {
 
 /// The same after a crash in the middle of setting the reasons.
 pub fn to_hand_over_again(world: &World, run: &Run, target: &Target) -> Standing {
-    match node(world, target) {
+    match world.node(&target.node) {
         // HyperPod may even have finished, which its boot time will show.
         Some(node) if node.belongs_to_hyperpod() || !node.is_out_of_service() => Done,
         _ => to_hand_over(world, run, target),
@@ -122,7 +118,7 @@ pub fn to_return(
 ) -> Standing {
     let Some((route, asked_at)) = run.handover() else { return Lost("HyperPod was never asked") };
     let waiting = |what: &str| Waiting(format!("{} {what}", target.node));
-    let Some(node) = node(world, target) else {
+    let Some(node) = world.node(&target.node) else {
         // The agent may drop a node from slurm.conf until its new instance is up.
         return if remedy == Remedy::Replace { waiting("is not back in Slurm") } else { GONE };
     };
@@ -146,7 +142,7 @@ pub fn to_return(
 }
 
 pub fn to_release(world: &World, run: &Run, target: &Target) -> Standing {
-    let Some(node) = node(world, target) else { return GONE };
+    let Some(node) = world.node(&target.node) else { return GONE };
     let is_from_the_reboot =
         [Some(UNEXPECTED_REBOOT), Some("Not responding")].contains(&node.first_reason());
     let has_recovered = run.handover().is_some();

@@ -91,7 +91,7 @@ pub struct Breaker {
 }
 
 impl Controls {
-    /// The maintenance of the whole cluster, or else of this node.
+    /// A maintenance that is on, and covers the whole cluster or this node.
     pub fn maintenance_of(&self, node: Option<&NodeName>, now: Timestamp) -> Option<&Maintenance> {
         let covers = |it: &Maintenance| {
             it.nodes.is_empty() || node.is_some_and(|node| it.nodes.contains(node))

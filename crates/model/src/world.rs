@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::{
     Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
     Detection, Disk, Fleet, Followed, Hazard, History, InstanceId, Inventory, Job, JobDetails,
-    JobLimits, Lifecycle, Loaded, Member, NodeName, Nodes, Observation, Policy, Run, Service,
+    JobLimits, Lifecycle, Loaded, Member, Node, NodeName, Nodes, Observation, Policy, Run, Service,
     Sight, Silence, SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey,
     Unit, Units, Version,
 };
@@ -120,6 +120,11 @@ impl World {
         from_hyperpod.or_else(|| self.usable_conf()?.config.get("ClusterName"))
     }
 
+    /// As it was last read.
+    pub fn node(&self, name: &NodeName) -> Option<&Node> {
+        Some(self.nodes.last()?.get(name)?)
+    }
+
     /// The instances that Slurm knows, by name.
     pub fn members_by_node(&self) -> BTreeMap<NodeName, &Member> {
         self.members_of(self.usable_conf().into_iter().flat_map(|it| it.addresses().keys()))
@@ -163,6 +168,11 @@ impl World {
         heads.filter_map(|head| head.split('.').next()).collect()
     }
 
+    /// Whether slurm.conf means this machine by `host`.
+    pub fn is_us(&self, host: &str) -> bool {
+        host == "localhost" || host.split('.').next() == Some(&self.site.hostname)
+    }
+
     pub fn head(&self) -> Subject {
         SubjectKind::Head.called(&self.site.hostname)
     }
@@ -201,6 +211,11 @@ impl World {
     /// The stored version that the controller runs now, if it answers and runs one.
     pub fn running_conf(&self) -> Option<&Version> {
         self.controller.fresh().ok().filter(|controller| controller.answer.is_ok())?.ran.version()
+    }
+
+    /// The controller was last seen to run a config that is not stored.
+    pub fn runs_unrecognised_conf(&self) -> bool {
+        self.controller.last().is_some_and(|controller| controller.ran.is_unrecognised())
     }
 
     /// Why the controller does not answer, if it is known not to.

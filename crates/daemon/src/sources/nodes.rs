@@ -101,7 +101,7 @@ impl Poller for NodeStates {
 /// Remembers when each node that awaits a recovery last had a job, which Slurm does not show.
 fn note_when_busy(nodes: &mut Nodes, world: &World) {
     for (name, node) in nodes.iter_mut().filter(|(_, node)| node.belongs_to_hyperpod()) {
-        let before = world.nodes.last().and_then(|nodes| nodes.get(name)?.reason.as_ref()?.busy_at);
+        let before = world.node(name).and_then(|node| node.reason.as_ref()?.busy_at);
         let busy_at = node.is_busy().then_some(world.now).or(before);
         Arc::make_mut(node).reason.iter_mut().for_each(|reason| reason.busy_at = busy_at);
     }

@@ -31,7 +31,7 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
     for detection in detections {
         let instance = detection.instance.as_ref();
         let name = instance.and_then(|id| names.get(id));
-        let node = name.and_then(|name| Some(&**world.nodes.last()?.get(name)?));
+        let node = name.and_then(|name| world.node(name));
         if stands(world, detection, node) {
             // A recovery that has begun is watched as one.
             let has_begun =
@@ -45,13 +45,8 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
     Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
 }
 
-pub(crate) fn faulty_instances(world: &World) -> BTreeSet<InstanceId> {
-    faulty(world)
-        .unwrap_or_default()
-        .problems
-        .into_iter()
-        .flat_map(|problem| problem.instances)
-        .collect()
+pub(crate) fn faulty_instances(world: &World) -> Result<BTreeSet<InstanceId>, Blind> {
+    Ok(faulty(world)?.problems.into_iter().flat_map(|problem| problem.instances).collect())
 }
 
 fn recovery_is_off(world: &World) -> bool {
@@ -112,5 +107,14 @@ fn report(world: &World, members: &[Faulty]) -> Option<Report> {
         cluster.console_link(&Streams::HealthAgent.of(&group, &instance))
     });
     report.0.advice.insert(0, Advice { link, ..Advice::say(text) });
-    Some(if *is_neglected { remedies::for_fault(world, report, remedy) } else { report })
+    if !is_neglected {
+        return Some(report);
+    }
+    // Of the others, HyperPod may yet see to some, and some need less.
+    let due = members.iter().filter(|it| it.is_neglected && it.detection.remedy == remedy);
+    let all =
+        std::mem::replace(&mut report.0.nodes, due.filter_map(|it| it.node.clone()).collect());
+    let mut report = remedies::for_fault(world, report, remedy);
+    report.0.nodes = all;
+    Some(report)
 }

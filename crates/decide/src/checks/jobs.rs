@@ -169,6 +169,8 @@ mod tests {
             assert!(stalled(&world(reason)).unwrap().problems.is_empty(), "{n}");
         }
         assert!(!stalled(&world(reasons[2])).unwrap().unsure.is_empty());
+        let misspelt = world(|job, _| job.comment = Some(Captured::new("headwarden:stall=2hh")));
+        assert_eq!(stalled(&misspelt).unwrap().problems.len(), 1);
     }
 
     #[test]

@@ -15,14 +15,13 @@ mod own;
 mod provisioning;
 mod recoveries;
 mod remedies;
+mod report;
 mod scaling;
 mod services;
 #[cfg(test)]
 mod tests;
 
-use headwarden_model::{
-    Advice, Blind, Captured, Cause, Finding, Owner, Problem, Request, Severity, Subject, World,
-};
+use headwarden_model::{Blind, Problem, Severity, Subject, World};
 
 pub(crate) use completing::is_stuck;
 pub use completing::stuck_jobs;
@@ -35,7 +34,7 @@ pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;
 pub(crate) use services::{PATIENCE, died_on};
 
-use crate::words::shell_word;
+use self::report::Report;
 
 pub struct Check {
     /// Stored with each incident, so it must not change.
@@ -80,12 +79,9 @@ pub(crate) fn rests_on_logs(check: &str) -> bool {
 }
 
 /// Why new instances are failing, if they are.
-pub(crate) fn provisioning_failure(world: &World) -> Option<Problem> {
-    provisioning::failed(world)
-        .ok()?
-        .problems
-        .into_iter()
-        .find(|problem| problem.severity > Severity::Info)
+pub(crate) fn provisioning_failure(world: &World) -> Result<Option<Problem>, Blind> {
+    let problems = provisioning::failed(world)?.problems;
+    Ok(problems.into_iter().find(|problem| problem.severity > Severity::Info))
 }
 
 #[derive(Debug, Default)]
@@ -96,99 +92,6 @@ pub struct Verdict {
 }
 
 const CLEAR: Result<Verdict, Blind> = Ok(Verdict { problems: Vec::new(), unsure: Vec::new() });
-
-/// A problem being described. It starts as a ticket for the operator.
-#[must_use]
-struct Report(Problem);
-
-impl Report {
-    fn new(cause: Cause, rule: &str, subject: Subject, summary: impl Into<String>) -> Self {
-        Self(Problem {
-            cause,
-            rule: rule.to_owned(),
-            subject,
-            nodes: Vec::new(),
-            instances: Vec::new(),
-            severity: Severity::Ticket,
-            owner: Owner::Operator,
-            summary: summary.into(),
-            evidence: Vec::new(),
-            advice: Vec::new(),
-            fix: None,
-        })
-    }
-
-    fn of(finding: &Finding, subject: Subject, summary: impl Into<String>) -> Self {
-        let advice =
-            Advice { specific: finding.specific_advice.clone(), ..Advice::say(&finding.advice) };
-        Self::new(finding.cause, &finding.rule, subject, summary)
-            .advise([advice])
-            .evidence([&finding.evidence])
-    }
-
-    fn severity(mut self, severity: Severity) -> Self {
-        self.0.severity = severity;
-        self
-    }
-
-    fn owner(mut self, owner: Owner) -> Self {
-        self.0.owner = owner;
-        self
-    }
-
-    fn evidence<'a>(mut self, evidence: impl IntoIterator<Item = &'a Captured>) -> Self {
-        for text in evidence {
-            if !text.reveal().is_empty() && !self.0.evidence.contains(text) {
-                self.0.evidence.push(text.clone());
-            }
-        }
-        self
-    }
-
-    fn advise(mut self, advice: impl IntoIterator<Item = Advice>) -> Self {
-        for advice in advice {
-            if !self.0.advice.contains(&advice) {
-                self.0.advice.push(advice);
-            }
-        }
-        self
-    }
-
-    fn say(self, text: impl Into<String>) -> Self {
-        self.advise([Advice::say(text)])
-    }
-
-    fn try_this(self, text: impl Into<String>, command: impl Into<String>) -> Self {
-        self.advise([Advice::run(text, command)])
-    }
-
-    fn fixed_by(mut self, request: impl Into<Request>) -> Self {
-        self.0.fix = Some(request.into());
-        self
-    }
-
-    /// Proposes the run, and gives its command for when no daemon is there to do so.
-    fn offer(self, text: impl Into<String>, request: impl Into<Request>) -> Self {
-        let request = request.into();
-        let params: String = request
-            .params
-            .iter()
-            .map(|(key, value)| format!(" {key}={}", shell_word(value)))
-            .collect();
-        self.try_this(text, format!("headwarden runbook run {}{params}", request.runbook))
-            .fixed_by(request)
-    }
-
-    fn alone(self) -> Result<Verdict, Blind> {
-        Ok(Verdict::from_iter([self]))
-    }
-}
-
-impl FromIterator<Report> for Verdict {
-    fn from_iter<I: IntoIterator<Item = Report>>(reports: I) -> Self {
-        Self { problems: reports.into_iter().map(|report| report.0).collect(), unsure: Vec::new() }
-    }
-}
 
 /// A run passes through states that would look like new problems, or like an early cure.
 fn unless_repairing(world: &World) -> Result<(), Blind> {

@@ -108,8 +108,7 @@ fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<N
     let in_runs: BTreeSet<_> =
         world.running_runs().flat_map(|run| run.targets()).map(|it| &it.node).collect();
     let is_free = |name: &&NodeName| {
-        let node = world.nodes.last().and_then(|nodes| nodes.get(*name));
-        node.is_some_and(|node| {
+        world.node(name).is_some_and(|node| {
             wanted(node) && !node.belongs_to_hyperpod() && !is_anothers(node, Asker::Machine)
         }) && world
             .controls

@@ -323,3 +323,19 @@ fn a_backup_that_keeps_failing_is_a_ticket_and_never_makes_health_unknown() {
     check(failing(14), &[]);
     check(failing(15), &["ticket headwarden.backup backup-failing"]);
 }
+
+#[test]
+fn a_replacement_is_not_proposed_for_a_node_that_needs_only_a_reboot() {
+    let held = "headwarden: run-1: xid";
+    let mut world =
+        healthy().faulty().node("n2", "idle+drain", held).node("n3", "idle+drain", held);
+    let running = |number| instance(number, InstanceStatus::Running, None);
+    world.fleet = Observation::of(Fleet::of([2, 3].map(running)));
+    change(&mut world.detections, |all| {
+        let instance = Some("i-3".into());
+        all.insert(0, Detection { instance, remedy: Remedy::Reboot, ..all[0].clone() });
+    });
+    let problem = super::hardware::faulty(&world).unwrap().problems.remove(0);
+    assert_eq!(problem.nodes.len(), 2);
+    assert_eq!(problem.fix, Some(Runbook::ReplaceNode.with("node", "n2")));
+}

@@ -32,10 +32,8 @@ pub fn primary(world: &World) -> Guard {
     let hosts = world.usable_conf().map(|version| version.config.controllers()).unwrap_or_default();
     let acting =
         world.answering().ok().map(|loaded| loaded.host.as_str()).or(hosts.first().copied());
-    let is_us =
-        |host: &str| host == "localhost" || host.split('.').next() == Some(&world.site.hostname);
     match acting {
-        Some(host) if is_us(host) => guard.pass("this node is the acting controller"),
+        Some(host) if world.is_us(host) => guard.pass("this node is the acting controller"),
         Some(_) => guard.fail("another node is the acting controller, and only that one may act"),
         None if world.unit(Service::Slurmctld).is_some() => {
             guard.pass("this node has the slurmctld unit")
@@ -50,10 +48,7 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
         let is_same =
             |loaded: &Version| loaded.config.meaning(ACCOUNTING) == config.meaning(ACCOUNTING);
         // The controller may have moved on from the last version that was seen loaded.
-        let is_outdated = world
-            .controller
-            .last()
-            .is_some_and(|controller| controller.ran.is_unrecognised())
+        let is_outdated = world.runs_unrecognised_conf()
             || world.inventory.last().is_some_and(|inventory| !fits_inventory(config, inventory));
         return match world.history.loaded.as_deref().is_some_and(is_same) && !is_outdated {
             true => JOBS.unsure(
@@ -97,8 +92,8 @@ pub fn settings(world: &World, config: &Config) -> Guard {
 /// A reconfigure loads everything on disk, including what someone has not finished editing.
 pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
     let guard = Ask::forceable("unapplied-edit");
-    let is_lost_track_of = world.controller.last().is_some_and(|it| it.ran.is_unrecognised());
-    let Some(running) = world.history.loaded.as_deref().filter(|_| !is_lost_track_of) else {
+    let Some(running) = world.history.loaded.as_deref().filter(|_| !world.runs_unrecognised_conf())
+    else {
         return guard.fail("the controller runs a config that was never seen here, so the file may hold other changes");
     };
     let is_apart = |name: &&String| {

@@ -14,7 +14,7 @@ use crate::words::count;
 
 /// The plan's nodes as they are now.
 fn present<'a>(world: &'a World, plan: &'a Plan) -> impl Iterator<Item = (&'a NodeName, &'a Node)> {
-    plan.nodes().filter_map(|name| Some((name, &**world.nodes.last()?.get(name)?)))
+    plan.nodes().filter_map(|name| Some((name, world.node(name)?)))
 }
 
 /// By its reason, or by what SageMaker shows of its instance.
@@ -22,8 +22,7 @@ pub fn is_with_hyperpod(world: &World) -> impl Fn(&Target) -> bool {
     let in_flight = world.fleet.fresh().map(|_| in_flight(world)).unwrap_or_default();
     let in_flight: BTreeSet<_> = in_flight.into_iter().filter_map(|it| it.instance).collect();
     move |target| {
-        let node = world.nodes.last().and_then(|nodes| nodes.get(&target.node));
-        node.is_some_and(|node| node.belongs_to_hyperpod())
+        world.node(&target.node).is_some_and(Node::belongs_to_hyperpod)
             || target.instance.as_ref().is_some_and(|instance| in_flight.contains(instance))
     }
 }
@@ -65,16 +64,18 @@ pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
     )
 }
 
-pub fn healthy(world: &World, plan: &Plan) -> Guard {
+pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
     let (guard, faulty) = (Ask::forceable("healthy"), faulty_instances(world));
     let ailment = plan.targets.iter().find_map(|target| {
-        let node = world.nodes.last()?.get(&target.node)?;
+        let node = world.node(&target.node)?;
         let listed =
             target.instance.as_ref().and_then(|id| world.fleet.fresh().ok()?.instances.get(id));
         let what = match target.instance.as_ref() {
             _ if node.has("not_responding") => "does not respond",
             _ if node.has("invalid_reg") => "registered with less than slurm.conf gives it",
-            Some(id) if faulty.contains(id) => "has a fault that HyperPod's health checks found",
+            Some(id) if faulty.as_ref().is_ok_and(|faulty| faulty.contains(id)) => {
+                "has a fault that HyperPod's health checks found"
+            }
             _ if listed.is_some_and(|it| it.status != InstanceStatus::Running) => {
                 "is not Running, according to SageMaker"
             }
@@ -82,8 +83,13 @@ pub fn healthy(world: &World, plan: &Plan) -> Guard {
         };
         Some(format!("{} {what}", target.node))
     });
-    ailment
-        .map_or_else(|| guard.pass("they respond, and no fault is known"), |what| guard.fail(what))
+    let unread = "they respond, but HyperPod's health reports have not been read since the start";
+    match (ailment, faulty.is_err() && world.detections.sight.has_worked, asker) {
+        (Some(what), ..) => guard.fail(what),
+        (None, true, Asker::Machine) => guard.unknown(unread),
+        (None, true, Asker::Person) => guard.unsure(unread),
+        (None, false, _) => guard.pass("they respond, and no fault is known"),
+    }
 }
 
 /// The jobs that would be harmed. Slurm calls a node with a suspended job idle, so its state cannot tell.
@@ -204,11 +210,16 @@ pub fn replacements<'a>(
 pub fn provisioning(world: &World) -> Guard {
     let guard = Ask::forceable("provisioning");
     match provisioning_failure(world) {
-        Some(problem) => guard.fail(format!("a new instance may not come up: {}", problem.summary)),
-        None if world.cluster.fresh().is_ok() => {
+        Ok(Some(problem)) => {
+            guard.fail(format!("a new instance may not come up: {}", problem.summary))
+        }
+        Err(_) if world.cluster.sight.has_worked => {
+            guard.unknown("the daemon has just started, and is still reading AWS")
+        }
+        Ok(None) if world.cluster.fresh().is_ok() => {
             guard.pass("no lifecycle script or launch is failing")
         }
-        None => guard.unsure(
+        _ => guard.unsure(
             "SageMaker is not read, so failing scripts or a lack of capacity would not show",
         ),
     }

@@ -172,6 +172,11 @@ impl Draft {
         self.plan.steps.push(Step { title: title.into(), action });
     }
 
+    fn validate(&mut self, digest: &str) {
+        let action = Action::Validate { conf: digest.to_owned() };
+        self.step("Validate slurm.conf on a throwaway controller", action);
+    }
+
     fn note(&mut self, note: impl Into<String>) {
         self.plan.notes.push(note.into());
     }

@@ -39,6 +39,10 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     if is_dead {
         draft.guard(CONTROLLER.pass("slurmctld is not running"));
         draft.guard(last_fatal(world, current));
+        // It can start on nothing else, but a person should see what it will load.
+        if draft.asker == Asker::Machine && world.history.loaded.is_some() {
+            draft.guard(Guard { blocks: false, ..guards::no_unapplied_edit(world, current) });
+        }
     } else {
         match if answers { worth_a_restart(world) } else { hung(world, unit, draft.asker) } {
             // In a restart loop it is often seen starting, which must not outdate a run that waits to start it.
@@ -60,10 +64,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let (conf, unit) = (current.digest.clone(), unit.name.clone());
     let verb = if is_dead { "Start" } else { "Restart" };
     draft.summary(format!("{verb} slurmctld on version {} of slurm.conf.", current.id));
-    draft.step(
-        "Validate slurm.conf on a throwaway controller",
-        Action::Validate { conf: conf.clone() },
-    );
+    draft.validate(&conf);
     draft.step(
         format!("{verb} {unit}"),
         if is_dead {

@@ -67,10 +67,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             draft
                 .step("Validate slurm.conf with the include, then write it", Action::Edit { edit });
         }
-        None => draft.step(
-            "Validate slurm.conf on a throwaway controller",
-            Action::Validate { conf: conf.clone() },
-        ),
+        None => draft.validate(&conf),
     }
     if reconfigure {
         draft.guard(guards::no_unapplied_edit(world, current));

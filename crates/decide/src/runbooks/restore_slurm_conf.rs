@@ -56,10 +56,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     draft.plan.needs_approval = !matches!(level, Level::Exact { .. });
     match level {
         Level::Exact { version, why } => {
-            let on_disk_before =
-                world.history.latest.as_ref().is_some_and(|latest| latest.id == version.id);
             draft.summary(match version.origin {
-                Origin::Controller if !on_disk_before => {
+                Origin::Controller if !is_latest(world, version) => {
                     "Level 2: write the controller's own text as slurm.conf.".to_owned()
                 }
                 _ => format!("Level 1: put back version {} of slurm.conf.", version.id),
@@ -111,11 +109,15 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let that =
         if controller.answer.is_ok() { Outcome::ControllerAnswers } else { Outcome::ConfLoads };
     draft.step("Check that Slurm's commands find it", Action::Verify { that });
-    // Only a person starts a controller, and an approval of this plan is that person's word.
+    // An approval of this plan also covers starting the controller.
     if is_dead && draft.plan.needs_approval {
         draft.plan.then = Some(Runbook::RestartController);
     }
     Ok(())
+}
+
+fn is_latest(world: &World, version: &Version) -> bool {
+    world.history.latest.as_ref().is_some_and(|latest| latest.id == version.id)
 }
 
 fn choose<'a>(
@@ -128,8 +130,6 @@ fn choose<'a>(
     let fits = |version: &&Version| {
         inventory.is_some_and(|inventory| fits_inventory(&version.config, inventory))
     };
-    let is_latest =
-        |version: &Version| history.latest.as_ref().is_some_and(|latest| latest.id == version.id);
     let exact = |version, why| Ok(Level::Exact { version, why });
 
     match controller.ran.version() {
@@ -137,7 +137,9 @@ fn choose<'a>(
             return exact(version, "is what the controller runs");
         }
         // A reconfigure without the file freezes the controller until the file is back.
-        Some(version) if is_latest(version) && (!is_dead || world.inventory.sight.is_off()) => {
+        Some(version)
+            if is_latest(world, version) && (!is_dead || world.inventory.sight.is_off()) =>
+        {
             return exact(version, "is what the controller ran when it last answered");
         }
         _ => {}

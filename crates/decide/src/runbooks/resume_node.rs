@@ -15,7 +15,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     if !draft.aim(world, "node", Node::is_out_of_service)? {
         return draft.nothing_to_do("they are in service");
     }
-    draft.guard(guards::healthy(world, &draft.plan));
+    draft.guard(guards::healthy(world, &draft.plan, draft.asker));
     let nodes = draft.nodes();
     draft.summary(format!("Return {nodes} to service."));
     draft.step(format!("Resume {nodes}, and check that slurmd answers"), Action::Release);

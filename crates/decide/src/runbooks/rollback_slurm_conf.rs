@@ -87,10 +87,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             Action::RollBack { from: current.id, to: target.id, keep_nodes },
         );
     } else {
-        draft.step(
-            "Validate slurm.conf on a throwaway controller",
-            Action::Validate { conf: conf.clone() },
-        );
+        draft.validate(&conf);
     }
     if reconfigures {
         draft.plan.guards.extend(config.uses_slurmdbd().then(|| guards::slurmdbd(world)));
@@ -136,7 +133,7 @@ fn last_good<'a>(
 /// What the controller has loaded is somebody's working setting, where an edit on disk is only a try.
 fn settings_in_effect(world: &World, config: &Config) -> Guard {
     let guard = Ask::forceable("settings");
-    if world.controller.last().is_some_and(|controller| controller.ran.is_unrecognised()) {
+    if world.runs_unrecognised_conf() {
         return guard.unknown(
             "the controller runs a config that was never seen here, whose settings may be lost",
         );
@@ -157,8 +154,8 @@ fn settings_in_effect(world: &World, config: &Config) -> Guard {
 pub fn rolled_back(from: &Version, to: &Version, keep_nodes: bool) -> Snapshot {
     let mut result = from.snapshot.clone();
     // Topology and GRES files list nodes too, so they stay with the node lines.
-    let goes_back =
-        |name: &String| !keep_nodes || name == MAIN || to.config.includes().contains(name);
+    let lists_nodes = |name: &str| name.starts_with("topology.") || name == "gres.conf";
+    let goes_back = |name: &String| !(keep_nodes && lists_nodes(name));
     for (name, file) in to.snapshot.files.iter().filter(|(name, _)| goes_back(name)) {
         result.files.entry(name.clone()).or_insert_with(|| file.clone()).bytes =
             match name == MAIN && keep_nodes {

@@ -32,6 +32,11 @@ fn no_slurmdbd(world: &mut World) {
     world.slurmdbd = Observation::of(Err(silence(NoAnswerReason::Other, 1)));
 }
 
+/// The source worked before the daemon was restarted, and has not answered since.
+fn awaited(source: Source) -> impl FnOnce(&mut World) {
+    move |world| *world.sight_mut(source) = Sight { has_worked: true, ..Sight::default() }
+}
+
 fn job_on_n4(world: &mut World) {
     change(&mut world.jobs, |jobs| jobs[0].nodes = vec!["n4".into()]);
 }
@@ -132,6 +137,7 @@ fn on_the_head() -> Vec<Row> {
             "unapplied-edit",
             stuck().saved(&format!("{CONF}\nKillWait=9"), FILLED),
         ),
+        (restart.into(), Machine, "unapplied-edit", edited("/p", "/q").controller_dead()),
         (restart.into(), Person, "hyperpod", recovering(stuck())),
         (restart.into(), Person, "state-disk", dead().with(|world| world.disks = disk(1))),
         (restart.into(), Person, "topology", edited("Prolog", TREE).controller_dead()),
@@ -160,6 +166,12 @@ fn on_the_head() -> Vec<Row> {
         (agent(), Person, "slurm-conf", healthy().stopped(Service::Agent).deleted()),
         (agent(), Person, "unapplied-edit", edited("/p", "/q").stopped(Service::Agent)),
         (ProtectHead.into(), Person, "units", edited("Prolog=/p", "NodeName=head").hazard()),
+        (
+            ProtectHead.into(),
+            Person,
+            "units",
+            edited("Prolog=/p", "NodeName=h NodeHostname=head.example.com").hazard(),
+        ),
     ]
 }
 
@@ -209,6 +221,7 @@ fn on_nodes() -> Vec<Row> {
             healthy().node("n2", "down+not_responding", "Not responding"),
         ),
         (resume(), Person, "healthy", rebooted().faulty()),
+        (resume(), Machine, "healthy", rebooted().with(awaited(Source::HealthLogs))),
         (
             reboot(),
             Person,
@@ -222,6 +235,12 @@ fn on_nodes() -> Vec<Row> {
             healthy().node("n1", "fail", "Action:Replace").node("n3", "fail", "Action:Replace"),
         ),
         (replace(), Person, "provisioning", failing),
+        (
+            replace(),
+            Person,
+            "provisioning",
+            healthy().sagemaker(ClusterStatus::InService).with(awaited(Source::LifecycleLogs)),
+        ),
         (
             own(),
             Person,

@@ -297,3 +297,14 @@ fn settings_that_the_agent_lost_come_back_beside_its_new_nodes() {
         .collect();
     assert!(diff.reveal().contains("+Prolog=/p") && lost.is_empty(), "{}", diff.reveal());
 }
+
+#[test]
+fn a_rollback_that_keeps_the_nodes_keeps_only_the_files_that_list_them() {
+    let names = ["cgroup.conf", "gres.conf", "topology.conf", "topology.yaml"];
+    let version = |text| {
+        let files = names.into_iter().map(|name| (name, text)).chain([("slurm.conf", CONF)]);
+        Version::new(VersionId(1), Origin::Disk, Default::default(), files.collect())
+    };
+    let result = crate::runbooks::rolled_back(&version("new"), &version("old"), true);
+    assert_eq!(names.map(|name| result.bytes(name)), [b"old", b"new", b"new", b"new"]);
+}
