@@ -37,7 +37,7 @@ pub fn slurm_conf(input: &[u8]) {
     let mended = with(conf::with_include(main, "added.conf", other));
     assert!(mended.includes_file("added.conf"));
     assert_eq!((mended.nodes(), mended.partitions()), (config.nodes(), config.partitions()));
-    with(conf::with_nodes_from(main, other));
+    with(conf::with_nodes_from(&snapshot, other));
 }
 
 pub fn log_scanner(input: &[u8]) {

@@ -17,7 +17,7 @@ use crate::browser::Names;
 use crate::connections::Connection;
 use crate::{Problem, Token};
 
-/// Fewer than the store has readers, so that operators and pollers always find one.
+/// Fewer than the store has readers, to leave one for operators and pollers. An event stream takes a turn only to open.
 const ANONYMOUS_AT_ONCE: usize = 2;
 
 pub struct Gate {

@@ -7,19 +7,10 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use headwarden_model::{Event, EventId};
-use headwarden_store::Window;
-use headwarden_wire::{self as wire, Audience, Page};
-use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use utoipa::IntoParams;
 
 use crate::Problem;
 use crate::connections::TIME_TO_ASK;
-
-const DEFAULT_LIMIT: u32 = 100;
-const MAX_LIMIT: u32 = 1000;
 
 /// A JSON body. An empty one means the defaults, and the content type does not matter.
 pub struct Body<T>(pub T);
@@ -82,113 +73,4 @@ pub fn field<T: FromStr<Err: Display>>(
 ) -> Result<Option<T>, Problem> {
     text.map(|text| text.parse().map_err(|error| Problem::bad_request(format!("{name}: {error}"))))
         .transpose()
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Paging {
-    /// The default is 100, and more than 1,000 counts as 1,000.
-    #[param(minimum = 1, format = Int64, maximum = 4294967295_u32)]
-    limit: Option<u32>,
-    /// The `next` of the page before.
-    pub cursor: Option<String>,
-    /// An age such as `2h` or `7d`, a date or a time.
-    since: Option<String>,
-}
-
-impl Paging {
-    pub fn limit(&self) -> Result<u32, Problem> {
-        match self.limit.unwrap_or(DEFAULT_LIMIT) {
-            0 => Err(Problem::bad_request("limit: must be at least 1")),
-            limit => Ok(limit.min(MAX_LIMIT)),
-        }
-    }
-
-    pub fn since(&self) -> Result<Option<Timestamp>, Problem> {
-        self.since.as_deref().map(parse_since).transpose()
-    }
-
-    /// One row more than was asked for, which shows whether there is another page.
-    pub fn window(&self) -> Result<Window, Problem> {
-        Ok(Window {
-            before: field("cursor", self.cursor.as_deref())?,
-            since: self.since()?,
-            limit: self.limit()? + 1,
-        })
-    }
-
-    pub fn page<R, T>(
-        &self,
-        mut rows: Vec<R>,
-        key: impl Fn(&R) -> String,
-        show: impl Fn(R) -> T,
-    ) -> Result<Page<T>, Problem> {
-        let limit = self.limit()? as usize;
-        let next = (rows.len() > limit).then(|| key(&rows[limit - 1]));
-        rows.truncate(limit);
-        Ok(Page { items: rows.into_iter().map(show).collect(), next })
-    }
-
-    pub fn events(
-        &self,
-        rows: Vec<(EventId, Event)>,
-        audience: Audience,
-    ) -> Result<Page<wire::Event>, Problem> {
-        self.page(
-            rows,
-            |(id, _)| id.to_string(),
-            |(id, event)| wire::Event::new(id, &event, audience),
-        )
-    }
-}
-
-pub fn parse_since(text: &str) -> Result<Timestamp, Problem> {
-    since(text, Timestamp::now()).ok_or_else(|| {
-        Problem::bad_request(
-            "since: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d",
-        )
-    })
-}
-
-fn since(text: &str, now: Timestamp) -> Option<Timestamp> {
-    let age = || {
-        now.checked_sub(
-            text.parse::<Span>()
-                .ok()?
-                .abs()
-                .to_duration(SpanRelativeTo::days_are_24_hours())
-                .ok()?,
-        )
-        .ok()
-    };
-    // An unescaped `+` in a query string arrives as a space.
-    let time = text.parse().or_else(|_| text.replace(' ', "+").parse()).ok();
-    time.or_else(age)
-        .or_else(|| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn since_takes_times_dates_and_ages() {
-        let now = "2026-01-08T00:00:00Z".parse().unwrap();
-        for text in [
-            "2026-01-01T00:00:00Z",
-            "2026-01-01T01:00:00 01:00",
-            "2026-01-01",
-            "7d",
-            "1w",
-            "168h",
-            "7 days ago",
-        ] {
-            assert_eq!(
-                since(text, now).map(|at| at.to_string()).as_deref(),
-                Some("2026-01-01T00:00:00Z"),
-                "{text}"
-            );
-        }
-        assert_eq!(since("yesterday", now), None);
-    }
 }

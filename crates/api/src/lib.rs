@@ -7,6 +7,7 @@ mod error;
 mod extract;
 mod openapi;
 mod page;
+mod paging;
 mod routes;
 mod token;
 

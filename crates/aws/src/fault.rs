@@ -14,6 +14,8 @@ where
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
     let causes: Vec<_> = causes.map(ToString::to_string).collect();
     let is_about = |word| causes.iter().any(|cause| cause.to_lowercase().contains(word));
+    let missing =
+        || Fault::missing(format!("{call} finds no such thing in {region} of this account"));
     let expired =
         || Fault::denied("the AWS credentials have expired; renew them, as with \"aws sso login\"");
     let fault = match (error.code().unwrap_or_default(), error) {
@@ -42,13 +44,9 @@ where
         ("ThrottlingException" | "Throttling" | "RequestLimitExceeded", _) => {
             Fault::unreachable(format!("{call} is throttled"))
         }
-        ("ResourceNotFound" | "ResourceNotFoundException" | "InvalidInstanceType", _) => {
-            Fault::missing(format!("{call} finds no such thing in {region} of this account"))
-        }
+        ("ResourceNotFound" | "ResourceNotFoundException" | "InvalidInstanceType", _) => missing(),
         // A name that no cluster could have.
-        ("ValidationException", _) if call == Call::DescribeCluster => {
-            Fault::missing(format!("{call} finds no such thing in {region} of this account"))
-        }
+        ("ValidationException", _) if call == Call::DescribeCluster => missing(),
         (_, SdkError::TimeoutError(_)) => Fault::unreachable(format!("{call} timed out")),
         (_, SdkError::DispatchFailure(_)) if is_about("credential") || is_about("identity") => {
             if is_about("expired") {

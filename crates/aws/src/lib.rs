@@ -1,7 +1,7 @@
 //! SageMaker, CloudWatch Logs, EC2 and SNS through the AWS SDK.
 //!
 //! This is the only crate that names the SDK. It turns its types into ours and decides nothing.
-//! Its tests are the binary's, where `sim` and moto stand at the other end of the HTTP.
+//! Its calls are tested in the binary, where `sim` and moto stand at the other end of the HTTP.
 
 mod clients;
 mod fault;

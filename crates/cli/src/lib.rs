@@ -36,6 +36,9 @@ pub const CANNOT: u8 = 2;
 /// Runs a command that talks to the daemon.
 pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
     let target = locate::daemon(global, command.changes_something())?;
+    if target.is_demo() && !global.demo && command.changes_something() {
+        warn("this goes to your SIMULATED cluster, not to a real daemon");
+    }
     let out = Output { json: global.json, demo: target.is_demo() };
     let client = Client::new(target, global)?;
     match command {
@@ -74,7 +77,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
                 client.post(&["incidents", &decision.id, "dismiss"], &decision.why.body()).await?;
             out.print(&incident, |incident| {
                 format!(
-                    "{} is dismissed. It reopens if the problem clears and returns.\n",
+                    "{} is dismissed. A new one opens if the problem gets more severe, or clears and returns.\n",
                     incident.id
                 )
             })?;

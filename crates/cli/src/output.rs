@@ -10,7 +10,7 @@ use crate::show::text::{BAD, WARN, clean};
 #[derive(Clone, Copy)]
 pub struct Output {
     pub(crate) json: bool,
-    /// The answers are the demo's, and a suggested command must not reach anything real.
+    /// The answers are the demo's, so each headwarden command that they suggest gets `--demo`.
     pub(crate) demo: bool,
 }
 

@@ -54,7 +54,12 @@ pub async fn start(
     }
     let shown = call.send(client, true, None).await?;
     write!(anstream::stderr(), "{}", show::plan(&shown))?;
-    if !shown.state.is_final() && !confirmed()? {
+    // Asked again, a plan that was refused might start, and nobody has agreed to it.
+    if shown.state.is_final() {
+        out.print(&shown, |run| show::run_ending(run).trim_start().to_owned())?;
+        return Ok(exit_code(shown.state));
+    }
+    if !confirmed()? {
         bail!("nothing was done");
     }
     follow(client, out, call.send(client, false, Some(shown.plan_digest)).await?, true, no_wait)

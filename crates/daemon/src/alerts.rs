@@ -13,6 +13,12 @@ use sha2::{Digest, Sha256};
 use crate::config::AlertRule;
 use crate::{Caller, Daemon, Error, Result};
 
+/// While Slurm is slow each alert takes long, and Alertmanager sends its group again and again.
+pub(crate) const MAX_BYTES: usize = 8 << 20;
+
+/// About what a request, or one of its alerts, takes in memory apart from its labels.
+const OVERHEAD_BYTES: usize = 1024;
+
 impl Daemon {
     /// One reply for each alert. One that is wrong does not hold up the others, and is the error.
     pub async fn alerts(
@@ -20,6 +26,10 @@ impl Daemon {
         alerts: &[Alert],
         sender: &str,
     ) -> Result<Vec<AlertReply>> {
+        let _room =
+            self.alerting.try_acquire_many(bytes(alerts).min(MAX_BYTES) as u32).map_err(|_| {
+                Error::Unavailable("earlier alerts are still being served; try again".into())
+            })?;
         let mut replies = Vec::new();
         for (index, alert) in alerts.iter().enumerate() {
             let reply = self.alert(alert, sender).await;
@@ -123,6 +133,12 @@ impl Daemon {
             })
             .collect()
     }
+}
+
+fn bytes(alerts: &[Alert]) -> usize {
+    let labels = alerts.iter().flat_map(|alert| &alert.labels);
+    let text: usize = labels.map(|(name, value)| name.len() + value.len()).sum();
+    text + (alerts.len() + 1) * OVERHEAD_BYTES
 }
 
 /// It was refused only for the time being, so an alert that outlasts that asks again.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use headwarden_decide::notices::Told;
 use headwarden_diagnose::mask;
 use headwarden_model::{Captured, Incident, Notice, RunState};
 use headwarden_store::Transaction;
@@ -38,17 +39,31 @@ impl Daemon {
             return;
         }
 
+        self.post_all(self.addressed(&notices), Some(&told)).await;
+    }
+
+    /// Queues each notice for its channel, in the store together with `told` or else in memory.
+    pub(crate) async fn post_all(&self, letters: Vec<(&str, Notice)>, told: Option<&Told>) {
+        // An incident's end must not overtake its beginning.
+        let (mut unstored, storable): (Vec<_>, Vec<_>) = letters
+            .into_iter()
+            .partition(|(channel, notice)| self.post.holds_earlier(channel, notice));
         let store = async {
             let mut transaction = self.store.begin().await?;
-            self.queue(&mut transaction, &notices).await?;
-            transaction.set_cursor(CURSOR, &*told).await?;
+            for (channel, notice) in &storable {
+                transaction.queue(channel, notice).await?;
+            }
+            if let Some(told) = told {
+                transaction.set_cursor(CURSOR, told).await?;
+            }
             transaction.commit().await
         };
         // A full disk is just what must be paged.
         if store.await.is_err() {
-            self.addressed(&notices)
-                .into_iter()
-                .for_each(|(channel, notice)| self.post.keep_in_memory(channel, notice));
+            unstored.extend(storable);
+        }
+        for (channel, notice) in unstored {
+            self.post.keep_in_memory(channel, notice);
         }
         self.post.wake();
     }

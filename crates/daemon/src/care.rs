@@ -22,6 +22,11 @@ fn require_open(incident: &Incident) -> Result<()> {
 }
 
 impl Daemon {
+    pub async fn incident(&self, id: IncidentId) -> Result<Incident> {
+        let stored = self.store.incident(id).await?;
+        stored.ok_or_else(|| Error::NotFound(format!("there is no incident {id}")))
+    }
+
     /// Ends an open incident on a person's word.
     pub async fn dismiss(
         &self,
@@ -89,11 +94,7 @@ impl Daemon {
         let incident = match ledger.get_mut(id) {
             Some(holding) => holding,
             None => {
-                stored = self
-                    .store
-                    .incident(id)
-                    .await?
-                    .ok_or_else(|| Error::NotFound(format!("there is no incident {id}")))?;
+                stored = self.incident(id).await?;
                 &mut stored
             }
         };

@@ -48,6 +48,12 @@ impl Post {
         self.bell.send_replace(());
     }
 
+    /// Whether an earlier word on the same incident waits in memory, which is sent after the store.
+    pub fn holds_earlier(&self, channel: &str, notice: &Notice) -> bool {
+        let is_earlier = |it: &Notice| it.incident.is_some() && it.incident == notice.incident;
+        self.in_memory.borrow().get(channel).is_some_and(|queue| queue.iter().any(is_earlier))
+    }
+
     pub fn keep_in_memory(&self, channel: &str, notice: Notice) {
         self.in_memory.send_modify(|all| {
             let queue = all.entry(channel.to_owned()).or_default();
@@ -102,7 +108,7 @@ impl Daemon {
                         .await;
                         continue;
                     }
-                    let _ = self.set_aside(&name, &queue[..count]).await;
+                    self.set_aside(&name, &queue[..count]).await;
                 }
             }
 
@@ -124,25 +130,21 @@ impl Daemon {
     }
 
     /// Drops what keeps being rejected. A page that still stands goes to the back instead, since the fault may be a wrong key.
-    async fn set_aside(&self, channel: &str, rejected: &[Notice]) -> headwarden_store::Result<()> {
+    async fn set_aside(&self, channel: &str, rejected: &[Notice]) {
         let open = self.open_incidents();
         let stands = |it: &&Notice| {
             it.severity == Severity::Page
                 && open.iter().any(|incident| Some(incident.id) == it.incident)
         };
         let (pages, rest): (Vec<_>, Vec<_>) = rejected.iter().partition(stands);
-        let mut transaction = self.store.begin().await?;
-        for page in pages {
-            transaction.queue(channel, page).await?;
-        }
-        for notice in rest {
-            let summary = format!(
+        self.post_all(pages.into_iter().map(|page| (channel, page.clone())).collect(), None).await;
+        let dropped = |notice: &Notice| {
+            self.own_event(format!(
                 "{channel} rejected a message {REJECTIONS} times, and it is dropped: {}",
                 notice.summary
-            );
-            transaction.add_event(&self.own_event(summary)).await?;
-        }
-        transaction.commit().await
+            ))
+        };
+        let _ = self.record(&Vec::from_iter(rest.into_iter().map(dropped))).await;
     }
 
     async fn unqueue(&self, channel: &str, up_to: i64) -> headwarden_store::Result<()> {

@@ -3,24 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::runbooks::definition;
+use headwarden_decide::runbooks::entry;
 use headwarden_diagnose::mask;
-use headwarden_model::{Asker, Captured, Fault, Mode, Run, RunId, RunState, StepRecord, StepState};
+use headwarden_model::{
+    Asker, Captured, Fault, Mode, Run, RunState, Source, StepRecord, StepState,
+};
 use jiff::Timestamp;
 
-use crate::actions::Halt;
 use crate::{Daemon, Result};
 
 const JOURNAL_RETRY: Duration = Duration::from_secs(5);
-
-/// Longer than a step that cannot be broken off usually takes.
-const TIME_TO_CANCEL: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug)]
-pub(crate) struct Cancellation {
-    by: String,
-    reason: Option<String>,
-}
 
 /// How a run ends. `None` leaves it running, for the next daemon.
 type Ending = Option<(RunState, String)>;
@@ -36,62 +28,44 @@ impl Daemon {
 
     /// Goes on with what the last daemon left running, unless its plan has had time to go stale.
     pub(crate) async fn resume_runs(self: &Arc<Self>) -> Result<()> {
-        for mut run in self
-            .store
-            .unfinished_runs()
-            .await?
-            .into_iter()
-            .filter(|run| run.state == RunState::Running)
-        {
-            let (policy, name) = (self.config.policy(), &run.plan.request.runbook);
-            let mode = policy
-                .modes
-                .get(name)
-                .copied()
-                .or(name.built_in().map(|it| definition(it).default_mode));
-            let is_allowed =
-                mode != Some(Mode::Off) && !(policy.observe_only && run.plan.changes_something());
-            match run.journal.last() {
-                Some(step) if Timestamp::now() < step.deadline && is_allowed => self.launch(run),
+        let mut running = self.store.unfinished_runs().await?;
+        running.retain(|run| run.state == RunState::Running);
+        self.recall_cancellations(&running).await?;
+        for mut run in running {
+            let (state, result) = match run.journal.last() {
+                Some(step)
+                    if Timestamp::now() < step.deadline && !self.is_switched_off(&run).await =>
+                {
+                    self.launch(run);
+                    continue;
+                }
                 Some(_) => {
+                    let step = run.journal.len();
                     let result = format!(
-                        "the daemon stopped during step {}, and it cannot safely go on now",
-                        run.journal.len()
+                        "the daemon stopped during step {step}, and it cannot safely go on now"
                     );
-                    self.end_run(&mut run, RunState::NeedsOperator, &result, None).await?;
+                    (RunState::NeedsOperator, result)
                 }
-                None => {
-                    self.end_run(
-                        &mut run,
-                        RunState::Refused,
-                        "the daemon stopped before its first step",
-                        None,
-                    )
-                    .await?
-                }
+                None => (RunState::Refused, "the daemon stopped before its first step".to_owned()),
+            };
+            // A full disk must not keep the daemon from watching.
+            if self.end_run(&mut run, state, &result, None).await.is_err() {
+                let daemon = self.clone();
+                self.spawn(async move { daemon.end_for_certain(run, state, &result).await });
             }
         }
         Ok(())
     }
 
-    /// Has a run stop before its next step or in its present wait, and gives it time to.
-    pub(crate) async fn call_off(&self, id: RunId, who: &str, reason: Option<&str>) {
-        let cancellation = Cancellation { by: who.to_owned(), reason: reason.map(str::to_owned) };
-        self.called_off.send_modify(|all| drop(all.insert(id, cancellation)));
-        let mut world = self.world.subscribe();
-        let _ = tokio::time::timeout(
-            TIME_TO_CANCEL,
-            world.wait_for(|world| world.running_runs().all(|run| run.id != id)),
-        )
-        .await;
-    }
-
-    /// Completes once someone cancels this run.
-    pub(crate) async fn cancellation(&self, id: RunId) -> Halt {
-        let mut called_off = self.called_off.subscribe();
-        let by =
-            called_off.wait_for(|all| all.contains_key(&id)).await.map(|all| all[&id].by.clone());
-        Halt::CalledOff(Fault::unreachable(format!("cancelled by {}", by.unwrap_or_default())))
+    async fn is_switched_off(&self, run: &Run) -> bool {
+        let name = &run.plan.request.runbook;
+        if name.built_in().is_none() {
+            self.first_readings(&[Source::Runbooks]).await;
+        }
+        // The plan is stored, so a site's file that is gone or broken stops nothing.
+        let entry = entry(&self.world(), name).filter(|entry| entry.fault.is_none());
+        entry.is_some_and(|entry| entry.mode == Mode::Off)
+            || (self.config.observe_only && run.plan.changes_something())
     }
 
     async fn execute(self: Arc<Self>, mut run: Run) {
@@ -128,8 +102,12 @@ impl Daemon {
                 .ok();
         }
         drop(desk);
+        self.end_for_certain(run, state, &result).await;
+    }
+
+    async fn end_for_certain(&self, mut run: Run, state: RunState, result: &str) {
         let reason = self.called_off.borrow().get(&run.id).and_then(|it| it.reason.clone());
-        while let Err(error) = self.end_run(&mut run, state, &result, reason.as_deref()).await {
+        while let Err(error) = self.end_run(&mut run, state, result, reason.as_deref()).await {
             tracing::error!("cannot record the end of {}: {error}", run.id);
             self.board.send_modify(|board| {
                 board.journal_fault = Some(Fault::unreachable(format!(
@@ -140,7 +118,7 @@ impl Daemon {
             tokio::time::sleep(JOURNAL_RETRY).await;
         }
         self.board.send_if_modified(|board| board.journal_fault.take().is_some());
-        self.called_off.send_modify(|all| drop(all.remove(&run.id)));
+        self.forget_cancellation(run.id).await;
     }
 
     async fn take_steps(&self, run: &mut Run) -> Result<Ending> {

@@ -1,20 +1,17 @@
-//! Diagnoses the jobs that fail, keeps the record of all, and shows it.
+//! Diagnoses the jobs that fail, and keeps the record of all.
 
 use std::collections::BTreeSet;
 
-use headwarden_decide::jobs::{
-    Family, excuse_the_cpu, expects_a_gpu, family, schedules_gpus, summary,
-};
+use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
 use headwarden_jobs::weigh_node_faults;
 use headwarden_model::{
-    Captured, Event, Extent, JobDetails, JobRecord, JobRef, NodeFault, Reading, Source, SubjectKind,
+    Captured, Event, Extent, JobDetails, JobRecord, NodeFault, Reading, Source, SubjectKind,
 };
 use headwarden_store::Batch;
-use headwarden_wire::{self as wire, Audience};
 use jiff::Timestamp;
 
-use crate::sources::fault_in;
-use crate::{Daemon, Error, Result};
+use crate::Daemon;
+use crate::node_events::{MAX_NODE_EVENTS, fault_in};
 
 /// What is read of each file of a failed job, and of all that fail together. The shared file system has other work to do.
 const OUTPUT_BYTES: u64 = 64 << 20;
@@ -22,9 +19,6 @@ const ALL_OUTPUT_BYTES: u64 = 512 << 20;
 
 /// So many of those are read well within the reader's time limit.
 const JOBS_PER_READING: usize = 16;
-
-/// Every node of a large cluster going down, twice.
-const MAX_NODE_EVENTS: u32 = 10_000;
 
 impl Daemon {
     /// Stores each job as it now is, with an event for each that failed.
@@ -73,7 +67,7 @@ impl Daemon {
     }
 
     /// Those of any node, since the first of these jobs started.
-    async fn node_faults(
+    pub(crate) async fn node_faults(
         &self,
         jobs: impl Iterator<Item = &JobDetails>,
     ) -> headwarden_store::Result<Vec<NodeFault>> {
@@ -110,37 +104,6 @@ impl Daemon {
             .filter(|subject| subject.kind == SubjectKind::Job)
             .map(|subject| subject.id.clone())
             .collect()
-    }
-
-    pub async fn job(
-        &self,
-        id: &JobRef,
-        audience: impl Fn(&JobRecord) -> Audience,
-    ) -> Result<wire::Job> {
-        let unknown = || {
-            Error::NotFound(format!(
-                "job {id} is not on record: it has not started, or it ran before the daemon did"
-            ))
-        };
-        let Family { mut chosen, earlier, tasks } =
-            family(self.store.job(id).await?, |record| &record.job).ok_or_else(unknown)?;
-        // A fault can come to light after the job was recorded.
-        let faults = self.node_faults([&chosen.job].into_iter()).await?;
-        weigh_node_faults(&mut chosen, &faults, &self.rules());
-        let show = |record: &JobRecord| self.show_job(record, audience(record));
-        Ok(wire::Job { earlier_runs: earlier.iter().map(show).collect(), tasks, ..show(&chosen) })
-    }
-
-    pub fn show_job(&self, record: &JobRecord, audience: Audience) -> wire::Job {
-        let mut record = record.clone();
-        let world = self.world();
-        let progress =
-            world.job_output.last().and_then(|output| output.get(&record.job.status.attempt));
-        if let Some(progress) = progress.filter(|_| !record.job.status.state.has_ended()) {
-            record.output.clone_from(&progress.files);
-            record.diagnosis.findings.extend(progress.cpu_fallback.clone());
-        }
-        wire::Job::new(&record, summary(&record), audience)
     }
 }
 

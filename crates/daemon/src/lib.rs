@@ -5,6 +5,7 @@ mod actions;
 mod alerts;
 mod announce;
 mod backup;
+mod cancellation;
 mod care;
 mod config;
 mod controls;
@@ -12,8 +13,10 @@ mod courier;
 mod desk;
 mod executor;
 mod history;
+mod job_views;
 mod jobs;
 mod journal;
+mod node_events;
 mod nodes;
 mod one_pass;
 mod policy;
@@ -40,7 +43,7 @@ use headwarden_model::{
 };
 use headwarden_store::{Store, corrupt_files};
 use jiff::Timestamp;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -99,9 +102,11 @@ pub struct Daemon {
     post: courier::Post,
     /// Held while a report is made, which reads much of the store.
     reporting: Mutex<()>,
+    /// Room for the alerts that are being served, in bytes.
+    alerting: Semaphore,
     tokens: watch::Sender<Vec<NamedToken>>,
     /// The running runs that someone has cancelled.
-    called_off: watch::Sender<BTreeMap<RunId, executor::Cancellation>>,
+    called_off: watch::Sender<BTreeMap<RunId, cancellation::Cancellation>>,
     runs: TaskTracker,
     /// Runs that only wait break off at this, and the rest at `stop`.
     stopping: CancellationToken,
@@ -167,6 +172,7 @@ impl Daemon {
             tokens: watch::Sender::new(store.tokens().await?),
             called_off: watch::Sender::default(),
             reporting: Mutex::default(),
+            alerting: Semaphore::new(alerts::MAX_BYTES),
             stopping: CancellationToken::new(),
             config,
             store,

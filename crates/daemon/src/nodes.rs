@@ -169,7 +169,7 @@ fn show(world: &World, name: &NodeName, member: Option<&Member>, audience: Audie
         name: name.to_string(),
         state: node.map_or(missing.to_owned(), |node| node.label()),
         in_service: node.is_some_and(|node| !node.is_out_of_service()),
-        holder: node.and_then(|node| wire::Holder::of(node)),
+        holder: node.and_then(wire::Holder::of),
         reason: audience.show(reason.map(|reason| &reason.text)),
         reason_by: audience.show(reason.and_then(|reason| reason.user.as_ref())),
         reason_at: reason.and_then(|reason| reason.at),

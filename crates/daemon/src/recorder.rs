@@ -14,6 +14,9 @@ use crate::{Daemon, store_fault};
 /// Room for every node of a large cluster to fail and return, twice.
 const MAX_BYTES: usize = 8 << 20;
 
+/// Of those that are over, no more wait in memory.
+const MAX_PAST_INCIDENTS: usize = 1000;
+
 /// A write that fails may first have done all its work.
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -52,7 +55,7 @@ impl Daemon {
         self.keep(Batch::of(events).with_cursor(source, cursor)?).await
     }
 
-    /// Incidents are kept whatever else is not. Returns why anything is still in memory.
+    /// Incidents that hold are kept whatever else is not. Returns why anything is still in memory.
     pub(crate) async fn record_incidents(&self, mut batch: Batch) -> Option<Fault> {
         let mut unstored = self.unstored.lock().await;
         if unstored.batch.bytes() > MAX_BYTES {
@@ -60,6 +63,11 @@ impl Daemon {
         }
         unstored.batch.append(batch);
         self.flush_if_due(&mut unstored).await;
+        let incidents = &mut unstored.batch.incidents;
+        let past = incidents.values().rev().filter(|incident| !incident.holds);
+        if let Some(last_to_go) = past.map(|incident| incident.id).nth(MAX_PAST_INCIDENTS) {
+            incidents.retain(|id, incident| incident.holds || *id > last_to_go);
+        }
         unstored.failure.clone().map(|(_, fault)| fault)
     }
 

@@ -13,7 +13,7 @@ use headwarden_store::Window;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 
-use crate::sources::{Change, change_in};
+use crate::node_events::{Change, change_in};
 use crate::{Daemon, Result};
 
 const PAGE: u32 = 500;

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use headwarden_cli::{BackupCommand, Global, Output};
+use anyhow::{Result, ensure};
+use headwarden_cli::{BackupCommand, Global, Output, warn};
 use headwarden_daemon::{Config, create_backup, stage_backup};
 use headwarden_host::{LocalHost, Processes};
 use headwarden_store::backup::{INCOMING, Label, place_of_replaced};
@@ -58,9 +58,13 @@ async fn have_it_taken(config: &Config) -> Result<()> {
             sleep(Duration::from_millis(100)).await;
         }
     };
-    if timeout(TIME_TO_LOAD, restart).await.is_err() && std::fs::remove_file(&incoming).is_ok() {
-        bail!(
+    if timeout(TIME_TO_LOAD, restart).await.is_err() {
+        ensure!(
+            std::fs::remove_file(&incoming).is_err(),
             "nothing was loaded: the daemon does not let go of its history while a run is running; see \"headwarden runs\""
+        );
+        warn(
+            "the copy is loaded, but the daemon does not answer; see \"journalctl -u headwarden\"",
         );
     }
     Ok(())

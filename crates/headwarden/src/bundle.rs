@@ -33,11 +33,17 @@ pub async fn run(args: BundleArgs, global: &Global) -> Result<ExitCode> {
 
     let account = Account::open(global, &config).await?;
     let name = args.cluster.name.as_deref();
-    let is_elsewhere =
-        name.is_some_and(|name| account.own.as_ref().is_none_or(|it| !it.answers_to(name)));
+    let is_another = |name: &str| account.own.as_ref().is_none_or(|it| !it.answers_to(name));
+    let mut is_elsewhere = name.is_some_and(is_another);
     let mut status = None;
     if !is_elsewhere {
         status = add_daemon(&mut bundle, &config, global).await?;
+        // A daemon that is named may watch another cluster than this machine's.
+        let watched = status.as_ref().and_then(|it| it.cluster.as_deref());
+        is_elsewhere =
+            global.names_a_daemon() && account.own.is_some() && watched.is_some_and(is_another);
+    }
+    if !is_elsewhere {
         let around = Surroundings::real(&config, account.aws.clone())?;
         if !global.demo
             && (account.own.is_some()

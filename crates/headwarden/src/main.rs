@@ -4,6 +4,7 @@ mod account;
 mod backup;
 mod bundle;
 mod check;
+mod conf_check;
 mod config;
 mod demo;
 mod discover;
@@ -50,7 +51,7 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
     match command {
         Command::Client(ClientCommand::Conf(ConfCommand::Check { file })) => {
-            check::conf(file, &global).await
+            conf_check::run(file, &global).await
         }
         Command::Client(command) => headwarden_cli::run(command, &global).await,
         Command::Check { cluster, rules } => {

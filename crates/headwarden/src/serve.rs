@@ -24,6 +24,8 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     let mut config = Config { observe_only, ..config::load(config)? };
     config.aws.region = aws.region.or(config.aws.region);
     logging::start();
+    // Once an upgrade has replaced the file, the kernel no longer gives its path.
+    let program = std::env::current_exe().context("cannot find this program's file")?;
 
     let aws = Aws::new(Access::Standard { profile: aws.profile });
     let around = Surroundings::real(&config, Arc::new(aws))?;
@@ -35,7 +37,7 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
         Err(error) => {
             let Some(damage) = damage_behind(&error) else { return Err(error) };
             tracing::error!("{error}");
-            return start_anew(&state_dir, Some(damage)).await;
+            return start_anew(&program, &state_dir, Some(damage)).await;
         }
     };
     let daemon = service.daemon.clone();
@@ -61,20 +63,20 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
             tracing::info!("stopped");
             Ok(())
         }
-        Stop::ToReopen => start_anew(&state_dir, None).await,
-        Stop::Damaged(damage) => start_anew(&state_dir, Some(damage)).await,
+        Stop::ToReopen => start_anew(&program, &state_dir, None).await,
+        Stop::Damaged(damage) => start_anew(&program, &state_dir, Some(damage)).await,
     }
 }
 
 /// As the same process, so that it works with or without systemd. It returns only if that fails.
-async fn start_anew(state_dir: &Path, damage: Option<Damage>) -> Result<()> {
+async fn start_anew(program: &Path, state_dir: &Path, damage: Option<Damage>) -> Result<()> {
     if let Some(damage) = damage {
         let aside = set_aside(state_dir, damage).await;
         let aside = aside.context("the database is corrupt, and cannot be set aside")?;
         tracing::error!("the database is corrupt, and is set aside as {}", aside.display());
     }
     tracing::info!("starting anew, to open another database");
-    let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+    let error = Command::new(program).args(std::env::args_os().skip(1)).exec();
     Err(error).context("cannot start anew")
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use headwarden_model::{LogChunk, LogPosition};
 
-use crate::text::open;
+use crate::text::open_log;
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -18,7 +18,7 @@ const FIRST_LOOK_BYTES: u64 = 64 << 10;
 const TAIL_BYTES: u64 = 256;
 
 pub(crate) fn read(path: &Path, from: Option<&LogPosition>) -> io::Result<LogChunk> {
-    let (file, metadata) = open(path)?;
+    let (file, metadata) = open_log(path)?;
     let Some(from) = from else {
         let start = metadata.len().saturating_sub(FIRST_LOOK_BYTES);
         let mut chunk = lines_from(&file, start)?;
@@ -30,7 +30,7 @@ pub(crate) fn read(path: &Path, from: Option<&LogPosition>) -> io::Result<LogChu
     }
 
     // What was written between our last read and the rotation is now only in the copy.
-    if let Ok((rotated, _)) = open(&path.with_added_extension("1"))
+    if let Ok((rotated, _)) = open_log(&path.with_added_extension("1"))
         && continues(&rotated, from)
     {
         let rest = lines_from(&rotated, from.offset)?;

@@ -24,3 +24,4 @@ pub use systemd::{UnitNames, default_unit_names};
 pub use text::{read_bytes, read_rule_files, read_text};
 pub use turns::Turns;
 pub use watch::{watch_dir, watch_units};
+pub use worker::{PATIENCE, Workers};

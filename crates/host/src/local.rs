@@ -32,7 +32,7 @@ pub struct LocalHost {
 
 impl LocalHost {
     pub fn new(layout: Layout, runner: Arc<dyn Runner>) -> Self {
-        Self { layout, runner, workers: Workers::new() }
+        Self { layout, runner, workers: Workers::default() }
     }
 
     /// The end of a file, of up to `most` bytes.

@@ -104,7 +104,7 @@ fn cannot(verb: &str, command: &Command, error: &dyn std::fmt::Display) -> Fault
     Fault::unreachable(format!("cannot {verb} {}: {error}", command.program.display()))
 }
 
-/// A child in a process group of its own, which ends with this value.
+/// A child in a process group of its own. Dropping it before the child exits kills the group.
 struct Process {
     /// `None` only once it is being dropped.
     child: Option<Child>,

@@ -1,4 +1,4 @@
-//! A command, and what runs it. No shell is ever involved.
+//! A command, and what runs it. Its arguments are passed as they are, with no shell in between.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -52,14 +52,20 @@ fn parse(text: &str, names: &UnitNames) -> Option<Units> {
             _ => UnitState::Changing,
         };
         // Of two installed names, the one that is in use matters.
-        if units
-            .get(service)
-            .is_none_or(|first| first.state == UnitState::Stopped && state != UnitState::Stopped)
-        {
+        if units.get(service).is_none_or(|first| life(state) > life(first.state)) {
             units.insert(*service, Unit { name: name.clone(), state, steady_for: Duration::ZERO });
         }
     }
     Some(units)
+}
+
+fn life(state: UnitState) -> u8 {
+    match state {
+        UnitState::Stopped => 0,
+        UnitState::Failed => 1,
+        UnitState::Changing => 2,
+        UnitState::Running => 3,
+    }
 }
 
 pub(crate) async fn command(runner: &dyn Runner, verb: UnitVerb, unit: &str) -> Result<(), Fault> {
@@ -88,5 +94,12 @@ mod tests {
             .collect();
         assert_eq!(units, [("b".to_owned(), UnitState::Failed)]);
         assert_eq!(parse("", &names), None, "no output is not a machine without units");
+    }
+
+    #[test]
+    fn a_failed_unit_does_not_hide_a_running_one() {
+        let names = [(Service::Database, vec!["a".into(), "b".into()])].into();
+        let text = "ActiveState=failed\nSubState=failed\n\nActiveState=active\nSubState=running\n";
+        assert_eq!(parse(text, &names).unwrap()[&Service::Database].name, "b");
     }
 }

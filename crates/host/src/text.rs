@@ -37,14 +37,19 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?.0).0.into_owned())
 }
 
-/// The whole lines among the last `most` bytes.
-pub(crate) fn read_tail(path: &Path, most: u64) -> io::Result<String> {
-    // Slurm's user owns its logs, and must not get root to publish another file in their place.
+/// Slurm's user owns its logs, and must not get root to publish another file in their place.
+pub(crate) fn open_log(path: &Path) -> io::Result<(File, Metadata)> {
     let link = path.symlink_metadata()?;
-    let (mut file, metadata) = open(path)?;
+    let (file, metadata) = open(path)?;
     if link.uid() != 0 && link.uid() != metadata.uid() {
         return Err(io::Error::other("it is a link to someone else's file"));
     }
+    Ok((file, metadata))
+}
+
+/// The whole lines among the last `most` bytes.
+pub(crate) fn read_tail(path: &Path, most: u64) -> io::Result<String> {
+    let (mut file, metadata) = open_log(path)?;
     let start = file.seek(SeekFrom::Start(metadata.len().saturating_sub(most)))?;
     let mut bytes = Vec::new();
     file.take(most).read_to_end(&mut bytes)?;

@@ -4,18 +4,20 @@ use std::time::Duration;
 
 use crate::Turns;
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Makes blocking calls on paths that may be hung mounts, one at a time on each.
 ///
 /// A call that never returns keeps its turn, so a hang costs one thread and not one per poll.
-pub(crate) struct Workers(Turns<PathBuf>);
+pub struct Workers(Turns<PathBuf>);
 
-impl Workers {
-    pub fn new() -> Self {
+impl Default for Workers {
+    fn default() -> Self {
         Self(Turns::new(1))
     }
+}
 
+impl Workers {
     pub async fn call<T: Send + 'static>(
         &self,
         path: &Path,
@@ -42,7 +44,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_call_is_not_joined_by_another_and_holds_up_no_other_path() {
-        let (workers, brief, mount) = (Workers::new(), Duration::from_millis(20), Path::new("/a"));
+        let (workers, brief, mount) =
+            (Workers::default(), Duration::from_millis(20), Path::new("/a"));
         let (release, stuck) = std::sync::mpsc::channel::<()>();
         assert!(workers.call(mount, brief, move |_| Ok(stuck.recv())).await.is_err());
         let second = workers.call(mount, brief, |_| Ok(())).await;

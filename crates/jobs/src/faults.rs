@@ -6,6 +6,8 @@ use headwarden_diagnose::{Inquiry, Rules, mask};
 use headwarden_model::{Captured, Cause, JobRecord, NodeFault};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::read::STATE;
+
 /// An epilog or a health check finds a node's fault a little after the job has died of it.
 pub const AFTERMATH: SignedDuration = SignedDuration::from_mins(5);
 
@@ -52,7 +54,7 @@ pub fn weigh_node_faults(record: &mut JobRecord, faults: &[NodeFault], rules: &R
         let failure =
             fault.state.contains("down").then(|| format!("Node failure on {} ", fault.node));
         inquiry.read_text(
-            "Slurm",
+            STATE,
             &format!("{}: {}({reason})", fault.node, failure.unwrap_or_default()),
         );
     }

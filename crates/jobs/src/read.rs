@@ -16,7 +16,7 @@ use crate::open::{open, why};
 use crate::path::{Place, places};
 
 /// The name under which the job's state is quoted.
-const STATE: &str = "Slurm";
+pub(crate) const STATE: &str = "Slurm";
 
 /// The most that is held of one file at a time.
 const NEW_BYTES: u64 = 4 << 20;

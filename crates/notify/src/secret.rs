@@ -1,7 +1,8 @@
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::LazyLock;
 
+use headwarden_host::{PATIENCE, Workers, read_text};
 use headwarden_model::Fault;
 use serde::Deserialize;
 
@@ -20,13 +21,11 @@ impl Secret {
             Self::Text(text) => return Ok(text.trim().to_owned()),
             Self::File { file } => file,
         };
-        let path = file.clone();
-        let reading = tokio::task::spawn_blocking(move || headwarden_host::read_text(&path));
-        let why = match tokio::time::timeout(Duration::from_secs(10), reading).await {
-            Ok(Ok(Ok(text))) if text.trim().is_empty() => "it is empty".to_owned(),
-            Ok(Ok(Ok(text))) => return Ok(text.trim().to_owned()),
-            Ok(Ok(Err(error))) => error.to_string(),
-            _ => "it does not answer".to_owned(),
+        static WORKERS: LazyLock<Workers> = LazyLock::new(Workers::default);
+        let why = match WORKERS.call(file, PATIENCE, |path| read_text(&path)).await {
+            Ok(text) if text.trim().is_empty() => "it is empty".to_owned(),
+            Ok(text) => return Ok(text.trim().to_owned()),
+            Err(error) => error.to_string(),
         };
         Err(Fault::unreachable(format!("cannot read {}: {why}", file.display())))
     }

@@ -21,8 +21,8 @@ pub const LOG_GROUP: &str = "/aws/sagemaker/Clusters/ml-cluster/abcd1234efgh";
 pub const PLAN_ARN: &str = "arn:aws:sagemaker:us-west-2:123456789012:training-plan/ml-plan";
 pub const ROLE_ARN: &str = "arn:aws:iam::123456789012:role/ml-cluster";
 pub const SCRIPTS_URI: &str = "s3://sagemaker-ml-cluster/lifecycle";
-pub const SECURITY_GROUP: &str = "sg-0a";
-pub const CONTROLLERS: &str = "controller-machine";
+const SECURITY_GROUP: &str = "sg-0a";
+const CONTROLLERS: &str = "controller-machine";
 pub const GROUP: &str = "worker-group-1";
 pub const HOSTNAME: &str = "ip-10-1-0-4";
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::config::{hosts, is_named};
-use crate::hostlist;
 use crate::line::{self, Line};
+use crate::{Config, MAIN, Partition, Snapshot, hostlist};
 
 /// `file` with one `Include name`, where `like` has it if that place can still be found.
 ///
@@ -46,11 +46,16 @@ pub fn with_include(file: &[u8], name: &str, like: &[u8]) -> Vec<u8> {
     out.bytes
 }
 
-/// `settings` with its node lines replaced by those of `generated`, the cluster agent's file.
+/// The slurm.conf of `settings` with its node lines replaced by those of `generated`, the cluster agent's file.
 ///
 /// Partitions follow: the agent's new ones are added, lists that the agent writes are taken
 /// from it, and nodes that no longer exist leave the operator's lists.
-pub fn with_nodes_from(settings: &[u8], generated: &[u8]) -> Vec<u8> {
+pub fn with_nodes_from(settings: &Snapshot, generated: &[u8]) -> Vec<u8> {
+    merge(settings.bytes(MAIN), generated, &Config::new(settings).partitions())
+}
+
+/// `defined` has the partitions of the files that `settings` includes, too.
+fn merge(settings: &[u8], generated: &[u8], defined: &[Partition]) -> Vec<u8> {
     let (ours, theirs) = (line::lines(settings), line::lines(generated));
     let names = |lines: &[Line]| -> BTreeSet<String> {
         lines.iter().filter_map(|line| line.names("NodeName")).flat_map(hosts).collect()
@@ -74,7 +79,8 @@ pub fn with_nodes_from(settings: &[u8], generated: &[u8]) -> Vec<u8> {
     node_lines.into_iter().flatten().for_each(|node| out.line(&node.text));
 
     for line in &theirs {
-        if line.names("PartitionName").is_some_and(|name| partition(&ours, name).is_none()) {
+        if line.names("PartitionName").is_some_and(|name| defined.iter().all(|it| it.name != name))
+        {
             // The default partition is the operator's choice.
             out.line(&line::join(
                 line.pairs().filter(|(key, _)| !key.eq_ignore_ascii_case("Default")),
@@ -105,7 +111,7 @@ pub fn with_addresses(
     for address in absent {
         generated.line(&format!("NodeName=ip-{} NodeAddr={address}", address.replace('.', "-")));
     }
-    with_nodes_from(settings, &generated.bytes)
+    merge(settings, &generated.bytes, &[])
 }
 
 fn partition<'a>(lines: &'a [Line], name: &str) -> Option<&'a Line> {
@@ -186,13 +192,20 @@ mod tests {
     }
 
     #[test]
+    fn a_partition_that_was_moved_to_an_include_is_not_defined_again() {
+        let files = [(MAIN, "Include p.conf\n"), ("p.conf", "PartitionName=dev Nodes=ALL")];
+        let merged = with_nodes_from(&files.into_iter().collect(), b"PartitionName=dev Nodes=ALL");
+        assert_eq!(merged, b"Include p.conf\n");
+    }
+
+    #[test]
     fn new_node_lines_keep_the_operators_settings() {
         let baseline = "Prolog=/p # ours\nPartitionName=dev Nodes=ALL Default=YES\n\
             PartitionName=ops Nodes=n[1-2] MaxTime=10\nPartitionName=g5 Nodes=n[1-2] Priority=2\n\
             NodeName=n1 CPUs=1\nNodeName=n2 CPUs=1";
         let agent = "PartitionName=g5 Nodes=n2,n3\nPartitionName=p5 Nodes=n4 Default=YES\n\
             NodeName=n[2-3] CPUs=1\nNodeName=n4 CPUs=8";
-        let merged = with_nodes_from(baseline.as_bytes(), agent.as_bytes());
+        let merged = with_nodes_from(&Snapshot::from_iter([(MAIN, baseline)]), agent.as_bytes());
         assert_eq!(
             String::from_utf8(merged).unwrap(),
             "Prolog=/p # ours\nPartitionName=dev Nodes=ALL Default=YES\n\

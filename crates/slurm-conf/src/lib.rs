@@ -10,14 +10,16 @@ pub mod hostlist;
 mod line;
 mod loss;
 mod private_copy;
+mod refusal;
 mod snapshot;
 mod topology;
 
-pub use config::{Config, MAX_INCLUDE_DEPTH, Node, Partition};
+pub use config::{Config, Node, Partition};
 pub use diff::diff;
 pub use edit::{with_addresses, with_include, with_nodes_from};
 pub use loss::{Loss, losses};
-pub use private_copy::{client_copy, trial_copy};
+pub use private_copy::{client_copy, flat_copy, trial_copy};
+pub use refusal::plainly_wrong;
 pub use snapshot::{File, Snapshot};
 pub use topology::{TOPOLOGY_FILES, topology_fault};
 

@@ -82,6 +82,11 @@ pub fn client_copy(config: &Config, snapshot: &Snapshot) -> String {
         .collect()
 }
 
+/// One file that says all that `config` does, with no include left to look up.
+pub fn flat_copy(config: &Config) -> String {
+    config.lines().map(|line| format!("{}\n", line.text)).collect()
+}
+
 /// A config on which a throwaway slurmctld on `host` can start without touching anything real.
 pub fn trial_copy(config: &Config, host: &str, state_dir: &str) -> String {
     let is_safe = |key: &str| {

@@ -8,9 +8,12 @@ use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::{
     Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Version,
 };
-use headwarden_slurm_conf::{Config, MAIN, MAX_INCLUDE_DEPTH, Snapshot, client_copy, hostlist};
+use headwarden_slurm_conf::{
+    Config, MAIN, Snapshot, client_copy, flat_copy, hostlist, plainly_wrong,
+};
 use jiff::Timestamp;
 
+use crate::output::{end_mark, understood};
 use crate::scratch::Scratch;
 use crate::{parse, trial};
 
@@ -115,52 +118,20 @@ impl SlurmClient {
         understood(words[0], self.ask_with(None, self.command(words)).await?, parse)
     }
 
+    pub(crate) async fn read_nodes(&self, via: Option<&Version>) -> Result<Nodes, Fault> {
+        let end = end_mark()?;
+        let sinfo = ["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)];
+        let output = self.ask_with(via, self.command(&sinfo)).await?;
+        // sinfo can fail and still exit with 0, and prints nothing for a cluster that has no nodes.
+        let has_complained = output.stderr.contains("error:");
+        understood("sinfo", output, |text| {
+            parse::nodes(text, &end).filter(|nodes| !(nodes.is_empty() && has_complained))
+        })
+    }
+
     async fn list_jobs(&self, via: &Version, words: &[&str]) -> Result<Vec<Job>, Fault> {
         understood(words[0], self.ask(via, words).await?, parse::jobs)
     }
-}
-
-pub(crate) fn understood<T>(
-    name: &str,
-    output: Output,
-    parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<T, Fault> {
-    let text = output.checked(name)?;
-    parse(&text).ok_or_else(|| {
-        Fault::unreachable(format!("cannot understand what {name} printed")).quoting(&text)
-    })
-}
-
-pub(crate) fn nonce() -> Result<String, Fault> {
-    getrandom::u64()
-        .map(|n| format!("{n:016x}"))
-        .map_err(|error| Fault::unreachable(format!("no randomness: {error}")))
-}
-
-/// Closes a record that holds users' text, which cannot contain a word that is new.
-pub(crate) fn end_mark() -> Result<String, Fault> {
-    Ok(format!("~{}~", nonce()?))
-}
-
-/// What is wrong with files that a client would hang on, or refuse without a useful word.
-fn plainly_wrong(config: &Config) -> Option<String> {
-    let missing = config
-        .missing_includes()
-        .first()
-        .map(|name| format!("the included file {name} does not exist"));
-    let circular = || config.circular_include().map(|name| format!("{name} includes itself"));
-    let bom = || {
-        config.file_with_bom().map(|name| {
-            format!(
-                "{name} starts with a byte order mark, which Slurm refuses; save it without one"
-            )
-        })
-    };
-    let deep = || {
-        let name = config.too_deep_include()?;
-        Some(format!("{name} is included more than {MAX_INCLUDE_DEPTH} files deep"))
-    };
-    missing.or_else(circular).or_else(deep).or_else(bom)
 }
 
 #[async_trait]
@@ -199,15 +170,7 @@ impl Slurm for SlurmClient {
     }
 
     async fn nodes(&self, via: &Version) -> Result<Nodes, Fault> {
-        let end = end_mark()?;
-        let output = self
-            .ask(via, &["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)])
-            .await?;
-        // sinfo can fail and still exit with 0, and prints nothing for a cluster that has no nodes.
-        let has_complained = output.stderr.contains("error:");
-        understood("sinfo", output, |text| {
-            parse::nodes(text, &end).filter(|nodes| !(nodes.is_empty() && has_complained))
-        })
+        self.read_nodes(Some(via)).await
     }
 
     async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault> {
@@ -310,7 +273,14 @@ impl Slurm for SlurmClient {
     }
 
     async fn validate(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault> {
-        match self.parse(snapshot).await? {
+        let (config, mut verdict) = (Config::new(snapshot), self.parse(snapshot).await?);
+        // Slurm has read an absolute include from the disk, where it may be what is to be mended.
+        let has_absolute = config.includes().iter().any(|name| name.starts_with('/'));
+        if verdict.is_err() && has_absolute && plainly_wrong(&config).is_none() {
+            let flat = Snapshot::from_iter([(MAIN, flat_copy(&config))]);
+            verdict = verdict.or(self.parse(&flat).await?);
+        }
+        match verdict {
             Ok(()) => trial::run(&*self.runner, &self.install, snapshot).await,
             rejected => Ok(rejected),
         }

@@ -8,7 +8,8 @@ use headwarden_model::{
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
-use crate::client::{SlurmClient, end_mark, understood};
+use crate::client::SlurmClient;
+use crate::output::{end_mark, understood};
 use crate::records::{Record, duration, gpus, records};
 
 /// The same fields, by each command's names.

@@ -3,6 +3,7 @@
 mod client;
 mod jobs;
 mod node_faults;
+mod output;
 mod parse;
 mod queue;
 mod records;

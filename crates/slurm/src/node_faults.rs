@@ -3,7 +3,7 @@
 use headwarden_model::{Captured, Fault, NodeFault};
 use jiff::Timestamp;
 
-use crate::client::{SlurmClient, end_mark};
+use crate::client::SlurmClient;
 use crate::jobs::relative;
 use crate::parse;
 
@@ -22,9 +22,7 @@ impl SlurmClient {
             .read_as_user(&events, |text| Some(text.lines().filter_map(event).collect::<Vec<_>>()))
             .await;
 
-        let end = end_mark()?;
-        let sinfo = ["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)];
-        let now = self.read_as_user(&sinfo, |text| parse::nodes(text, &end)).await;
+        let now = self.read_nodes(None).await;
         if let (Err(fault), Err(_)) = (&recorded, &now) {
             return Err(fault.clone());
         }
@@ -52,7 +50,7 @@ fn event(line: &str) -> Option<NodeFault> {
     // A cloud node that is powered down is recorded as down too.
     (is_fault && !reason.starts_with("Powered down")).then_some(NodeFault {
         node: node.into(),
-        at: Timestamp::from_second(at.parse().ok()?).ok()?,
+        at: parse::time_of(at)?,
         state: state.to_lowercase(),
         reason: (!reason.is_empty()).then(|| Captured::new(reason)),
     })

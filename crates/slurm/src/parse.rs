@@ -96,12 +96,12 @@ pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
     Some(nodes)
 }
 
-fn time_of(seconds: &str) -> Option<Timestamp> {
+pub fn time_of(seconds: &str) -> Option<Timestamp> {
     Timestamp::from_second(seconds.parse().ok()?).ok()
 }
 
 /// The first `key=value` among the words of a record.
-fn word<'a>(record: &'a str, key: &str) -> Option<&'a str> {
+pub fn word<'a>(record: &'a str, key: &str) -> Option<&'a str> {
     record.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
 }
 

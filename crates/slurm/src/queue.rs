@@ -1,9 +1,12 @@
 //! What a user can learn of partitions and limits.
 
-use headwarden_model::{Fault, Limits, NodeGroup, NodeSize, Partition, Queue, amount};
+use headwarden_model::{
+    Fault, Limits, NodeGroup, NodeSize, OUT_OF_SERVICE, Partition, Queue, amount,
+};
 use headwarden_slurm_conf::hostlist;
 
 use crate::client::SlurmClient;
+use crate::parse;
 use crate::records::{Record, duration, gpus, records};
 
 const GROUP: [&str; 7] =
@@ -36,8 +39,7 @@ impl SlurmClient {
 fn group(record: &Record) -> Option<(String, NodeGroup)> {
     let state = record.raw("StateComplete").to_lowercase();
     let is = |words: &[&str]| state.split('+').any(|word| words.contains(&word));
-    let in_service =
-        !is(&["down", "drain", "fail", "invalid_reg", "not_responding", "maintenance", "future"]);
+    let in_service = !is(&OUT_OF_SERVICE) && !is(&["not_responding", "maintenance", "future"]);
     let group = NodeGroup {
         names: hostlist::expand(record.raw("NodeList")).ok()?.into_iter().map(Into::into).collect(),
         size: NodeSize {
@@ -58,8 +60,7 @@ fn group(record: &Record) -> Option<(String, NodeGroup)> {
 }
 
 fn partition(line: &str, groups: &[(String, NodeGroup)]) -> Option<Partition> {
-    let field =
-        |name: &str| line.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    let field = |name| parse::word(line, name);
     let name = field("PartitionName")?;
     let nodes: Vec<_> = groups
         .iter()

@@ -1,4 +1,4 @@
-//! Configs written out for one command to read.
+//! Private copies of a config, for Slurm's commands to read.
 
 use std::fs::{self, Permissions};
 use std::io;

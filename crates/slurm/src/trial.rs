@@ -7,7 +7,7 @@ use headwarden_model::{Captured, Fault};
 use headwarden_slurm_conf::{Config, MAIN, Snapshot, trial_copy};
 
 use crate::Install;
-use crate::client::nonce;
+use crate::output::nonce;
 use crate::scratch::Scratch;
 
 const STARTED: &str = "Running as primary controller";
@@ -42,7 +42,8 @@ pub(crate) async fn run(
         "ExecStartPre=/bin/sh -c 'ip address add 127.0.0.2/32 dev lo'".to_owned(),
     ];
     let slurmctld = install.daemon("slurmctld").to_string_lossy().into_owned();
-    let args = ["--quiet", "--wait", "--pipe", "--collect", "--unit", &unit]
+    // Commands that begin alike share their turns, and this must not wait behind a site's long steps.
+    let args = ["--unit", &unit, "--quiet", "--wait", "--pipe", "--collect"]
         .map(str::to_owned)
         .into_iter();
     let args = args.chain(properties.map(|property| format!("--property={property}"))).chain([

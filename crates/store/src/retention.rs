@@ -1,4 +1,4 @@
-//! Bounds the database by age, by rows and by size. Nothing that is still in use is dropped.
+//! Bounds the database by age, by rows and by size. Of what is still in use, only the oldest unsent notices are dropped.
 
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
@@ -18,6 +18,7 @@ struct Table {
     spent: &'static str,
     /// What a row's age is counted from, if it has one.
     time: &'static str,
+    /// A span of ids.
     cap: u32,
 }
 
@@ -25,7 +26,8 @@ const TABLES: [Table; 7] = [
     Table { name: "outbox", spent: "true", time: "NULL", cap: 20_000 },
     Table { name: "events", spent: "true", time: "time", cap: 2_000_000 },
     Table { name: "incidents", spent: "NOT holds", time: "ended_at", cap: 50_000 },
-    Table { name: "jobs", spent: "ended IS NOT NULL", time: "ended", cap: 200_000 },
+    // A job takes one id as it starts and another as it ends.
+    Table { name: "jobs", spent: "ended IS NOT NULL", time: "ended", cap: 400_000 },
     Table { name: "runs", spent: "finished", time: "created_at", cap: 50_000 },
     Table {
         name: "tenures",

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::Origin;
+use headwarden_model::{GuardVerdict, Health, Origin};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -34,4 +34,16 @@ pub struct ConfCheck {
     pub file: String,
     /// One that fails and does not block is a warning.
     pub guards: Vec<crate::Guard>,
+}
+
+impl ConfCheck {
+    pub fn health(&self) -> Health {
+        let has =
+            |verdict| self.guards.iter().any(|guard| guard.blocks && guard.verdict == verdict);
+        match (has(GuardVerdict::Fail), has(GuardVerdict::Unknown)) {
+            (true, _) => Health::Failing,
+            (false, true) => Health::Unknown,
+            (false, false) => Health::Ok,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-use headwarden_model as model;
+use headwarden_model::{self as model, Health};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -27,6 +27,16 @@ pub struct Flaw {
     pub rule: String,
     pub summary: String,
     pub advice: Vec<Advice>,
+}
+
+impl Preflight {
+    pub fn health(&self) -> Health {
+        match (self.findings.is_empty(), self.unread.is_empty()) {
+            (false, _) => Health::Failing,
+            (true, false) => Health::Unknown,
+            (true, true) => Health::Ok,
+        }
+    }
 }
 
 impl From<model::Preflight> for Preflight {

@@ -10,7 +10,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::{Operator, Reader, TrustedReader};
 use crate::error::Reply;
-use crate::extract::{Body, Id, Options, Paging, field};
+use crate::extract::{Body, Id, Options, field};
+use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new()

@@ -10,7 +10,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::Reader;
 use crate::error::{Problem, Reply};
-use crate::extract::{Id, Options, Paging, field};
+use crate::extract::{Id, Options, field};
+use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(events)).routes(routes!(event))

@@ -9,8 +9,9 @@ use utoipa_axum::routes;
 
 use super::{Routes, Shared};
 use crate::access::{Operator, Reader};
-use crate::error::{Problem, Reply};
-use crate::extract::{Body, Id, Options, Paging};
+use crate::error::Reply;
+use crate::extract::{Body, Id, Options};
+use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -71,11 +72,7 @@ async fn incident(
     Reader(audience): Reader,
     Id(id): Id<IncidentId>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon
-        .store()
-        .incident(id)
-        .await?
-        .ok_or_else(|| Problem::not_found(format!("there is no incident {id}")))?;
+    let incident = daemon.incident(id).await?;
     Ok(Json(daemon.show_incident(&incident, audience)))
 }
 

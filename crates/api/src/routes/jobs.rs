@@ -9,7 +9,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::Viewer;
 use crate::error::Reply;
-use crate::extract::{Id, Options, Paging};
+use crate::extract::{Id, Options};
+use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(jobs)).routes(routes!(job))

@@ -7,7 +7,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::Reader;
 use crate::error::Reply;
-use crate::extract::{Id, Options, Paging};
+use crate::extract::{Id, Options};
+use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new()

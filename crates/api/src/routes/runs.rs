@@ -11,7 +11,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::{Operator, Reader, Trigger};
 use crate::error::{Problem, Reply};
-use crate::extract::{Body, Id, Options, Paging, field};
+use crate::extract::{Body, Id, Options, field};
+use crate::paging::Paging;
 
 /// One group may hold an alert for every node.
 const MAX_ALERTS_BYTES: usize = 4 << 20;

@@ -10,7 +10,8 @@ use utoipa_axum::routes;
 use super::{Routes, Shared};
 use crate::access::{Identity, Reader};
 use crate::error::{Problem, Reply};
-use crate::extract::{Options, parse_since};
+use crate::extract::Options;
+use crate::paging::parse_since;
 
 pub fn routes() -> Routes {
     Routes::new()

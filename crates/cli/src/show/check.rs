@@ -1,7 +1,7 @@
 //! What the commands that ask AWS have found. Nobody can ask for more, so they show it all.
 
 use anstyle::Style;
-use headwarden_model::Severity;
+use headwarden_model::{Health, Severity};
 use headwarden_wire::{Advice, Capacity, Clusters, Earlier, Flaw, Preflight, Status};
 use jiff::Timestamp;
 
@@ -103,10 +103,10 @@ pub fn capacity(capacity: &Capacity) -> String {
 }
 
 pub fn preflight(found: &Preflight) -> String {
-    let (style, verdict) = match (found.findings.is_empty(), found.unread.is_empty()) {
-        (false, _) => (BAD, "WOULD FAIL"),
-        (true, false) => (WARN, "COULD NOT BE FULLY CHECKED"),
-        (true, true) => (GOOD, "PASSES THESE CHECKS"),
+    let (style, verdict) = match found.health() {
+        Health::Failing | Health::Degraded => (BAD, "WOULD FAIL"),
+        Health::Unknown => (WARN, "COULD NOT BE FULLY CHECKED"),
+        Health::Ok => (GOOD, "PASSES THESE CHECKS"),
     };
     let what = match (&found.cluster, found.update) {
         (Some(name), true) => format!("Updating {name}"),

@@ -1,5 +1,6 @@
 //! Answers as text for a person. Captured text passes through [`text::clean`].
 
+mod archive;
 mod check;
 mod conf;
 mod controls;
@@ -14,6 +15,7 @@ mod runbook;
 mod status;
 pub mod text;
 
+pub use archive::{backup, bundle};
 pub use check::{capacity, check, clusters, preflight};
 pub use conf::{conf_diff, versions};
 pub use controls::{breaker, maintenance, maintenance_report, tested, tokens};

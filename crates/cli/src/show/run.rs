@@ -1,4 +1,4 @@
-use headwarden_model::{GuardVerdict, RunState, StepState};
+use headwarden_model::{GuardVerdict, Health, RunState, StepState};
 use headwarden_wire::{ConfCheck, Guard, Run, Step};
 use jiff::Timestamp;
 
@@ -17,12 +17,11 @@ fn argv(indent: &str, step: &Step) -> String {
 }
 
 pub fn conf_check(check: &ConfCheck) -> String {
-    let verdict =
-        match check.guards.iter().filter(|guard| guard.blocks).map(|guard| guard.verdict).min() {
-            None => paint(GOOD, "can be loaded"),
-            Some(GuardVerdict::Fail) => paint(BAD, "must not be loaded"),
-            Some(_) => paint(WARN, "could not be checked in full"),
-        };
+    let verdict = match check.health() {
+        Health::Failing | Health::Degraded => paint(BAD, "must not be loaded"),
+        Health::Unknown => paint(WARN, "could not be checked in full"),
+        Health::Ok => paint(GOOD, "can be loaded"),
+    };
     format!(
         "{} {verdict}\n{}",
         paint(STRONG, &check.file),

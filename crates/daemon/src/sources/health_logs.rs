@@ -12,8 +12,8 @@ use headwarden_model::{
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::nodes::is_return;
 use super::pages;
+use crate::node_events::{MAX_NODE_EVENTS, is_return};
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 
@@ -24,8 +24,6 @@ const MOST_PAGES: usize = 8;
 
 /// A GPU that repeats its complaint all day must not fill the store.
 const MOST_REPORTS: usize = 1000;
-
-const MOST_NODE_EVENTS: u32 = 10_000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
@@ -110,7 +108,7 @@ async fn nodes_of(
     start: Timestamp,
 ) -> Result<(BTreeMap<InstanceId, NodeName>, BTreeMap<InstanceId, Timestamp>), Fault> {
     let events =
-        daemon.store.node_events(start, world.now, MOST_NODE_EVENTS).await.map_err(store_fault)?;
+        daemon.store.node_events(start, world.now, MAX_NODE_EVENTS).await.map_err(store_fault)?;
     let by_name: BTreeMap<_, _> = events
         .iter()
         .filter(|it| is_return(it))

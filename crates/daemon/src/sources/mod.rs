@@ -28,7 +28,6 @@ use headwarden_model::{Cloud, ClusterRef, Fault, Source, Version, World};
 use serde::de::DeserializeOwned;
 
 pub(crate) use conf::settled;
-pub(crate) use nodes::{Change, change_in, fault_in};
 
 use crate::{Daemon, Result};
 
@@ -91,6 +90,10 @@ pub(crate) fn via(world: &World) -> std::result::Result<&Version, Fault> {
         ))
     };
     world.usable_conf().map(|version| &**version).ok_or_else(none)
+}
+
+fn no_controller() -> Fault {
+    Fault::unreachable("the controller does not answer")
 }
 
 impl Daemon {

@@ -4,21 +4,17 @@ use std::time::Duration;
 
 use headwarden_diagnose::mask;
 use headwarden_model::{
-    Captured, Event, Fault, Node, NodeFault, NodeName, Nodes, OUT_OF_SERVICE, Observation, Source,
-    SubjectKind, World,
+    Captured, Event, Fault, Node, NodeName, Nodes, Observation, Source, SubjectKind, World,
 };
 
 use super::tenures::Tenants;
-use super::via;
+use super::{no_controller, via};
 use crate::Daemon;
+use crate::node_events::{LEFT, RETURNED};
 use crate::poll::Poller;
 
 /// The nodes that were not simply in service, each with what was wrong and why.
 type Troubled = BTreeMap<NodeName, (String, Option<Captured>)>;
-
-const RETURNED: &str = "is back in service";
-
-const LEFT: &str = "left Slurm";
 
 pub struct NodeStates {
     troubled: Troubled,
@@ -45,7 +41,7 @@ impl Poller for NodeStates {
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Nodes, Fault> {
         let world = daemon.world();
-        world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
+        world.answering().map_err(|_| no_controller())?;
         let mut nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
         for name in daemon.edges.slurm.reserved(via(&world)?).await? {
             nodes
@@ -105,45 +101,6 @@ fn note_when_busy(nodes: &mut Nodes, world: &World) {
         let busy_at = node.is_busy().then_some(world.now).or(before);
         Arc::make_mut(node).reason.iter_mut().for_each(|reason| reason.busy_at = busy_at);
     }
-}
-
-pub fn is_return(event: &Event) -> bool {
-    event.summary.ends_with(RETURNED)
-}
-
-/// The states in one of this source's events.
-fn state_in(event: &Event) -> Option<&str> {
-    event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")
-}
-
-pub enum Change {
-    OutOfService,
-    InService,
-    Left,
-}
-
-/// What one of this source's events makes of its node.
-pub fn change_in(event: &Event) -> Option<Change> {
-    match state_in(event) {
-        Some(state) if state.split('+').any(|word| OUT_OF_SERVICE.contains(&word)) => {
-            Some(Change::OutOfService)
-        }
-        Some(_) => Some(Change::InService),
-        None => event.summary.ends_with(LEFT).then_some(Change::Left),
-    }
-}
-
-/// The fault that one of this source's events reports, if it does.
-pub fn fault_in(event: Event) -> Option<NodeFault> {
-    let state = state_in(&event)?.to_owned();
-    let is_fault =
-        state.split('+').any(|word| ["down", "drain", "fail", "not_responding"].contains(&word));
-    is_fault.then(|| NodeFault {
-        node: event.subject.id.into(),
-        at: event.time,
-        state,
-        reason: event.detail,
-    })
 }
 
 /// Jobs starting and ending change a node's state all day, and are not worth an event.

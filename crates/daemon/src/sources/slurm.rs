@@ -7,7 +7,7 @@ use headwarden_slurm_conf::{ACCOUNTING, Config};
 use tokio::time::Instant;
 
 use super::silence::Stopwatch;
-use super::via;
+use super::{no_controller, via};
 use crate::Daemon;
 use crate::poll::Poller;
 
@@ -80,7 +80,7 @@ impl Poller for Jobs {
         if was_reporting && world.slurmdbd.fresh().is_ok_and(Result::is_ok) {
             return daemon.edges.slurm.accounted_jobs(via).await;
         }
-        Err(Fault::unreachable("the controller does not answer"))
+        Err(no_controller())
     }
 }
 
@@ -103,7 +103,7 @@ impl Poller for Backlog {
         match world.answering() {
             Ok(loaded) if loaded.uses_slurmdbd => daemon.edges.slurm.backlog(via(&world)?).await,
             Ok(_) => Err(Fault::off("the controller does not use slurmdbd")),
-            Err(_) => Err(Fault::unreachable("the controller does not answer")),
+            Err(_) => Err(no_controller()),
         }
     }
 }

@@ -148,3 +148,18 @@ fn an_odd_label_still_drains_and_a_rule_that_cannot_work_is_shown() {
         ]
     );
 }
+
+#[test]
+fn alerts_do_not_pile_up_behind_a_slow_slurm() {
+    let rig = rig("ask");
+    let labels =
+        json!({ "alertname": "GpuLost", "instance": FIRING[2], "note": "x".repeat(3 << 20) });
+    let alert = json!({ "status": "firing", "labels": labels, "startsAt": "monday" });
+    let group = [serde_json::from_value(alert).unwrap()];
+    let replies = rig.call(async |daemon| {
+        let send = || daemon.alerts(&group, "token am");
+        tokio::join!(biased; send(), send(), send())
+    });
+    assert!(matches!(replies, (Ok(_), Ok(_), Err(Error::Unavailable(_)))));
+    assert_eq!(send(&rig, &[["firing", "Other", "", ""]]).unwrap(), [Unmatched]);
+}

@@ -1,9 +1,13 @@
-use headwarden_daemon::Caller;
-use headwarden_model::RunId;
-use headwarden_model::RunState::*;
-use jiff::Timestamp;
+use std::time::Duration;
 
-use crate::rig::Rig;
+use headwarden_daemon::Caller;
+use headwarden_model::RunState::*;
+use headwarden_model::{RunId, Runbook};
+use headwarden_wire::Audience;
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::rig::{Rig, on};
 
 /// Ends the daemon while the approved run is inside the command that starts with `words`.
 fn crash_at(rig: &mut Rig, id: RunId, words: &str) {
@@ -76,4 +80,47 @@ fn a_run_past_its_deadline_is_not_resumed_and_the_agents_bare_file_is_not_starte
     });
     assert!(start.unwrap().result.unwrap().starts_with("guard settings"));
     assert_eq!(rig.head.jobs(), [1, 2]);
+}
+
+#[test]
+fn a_cancelled_reboot_stays_cancelled_though_the_daemon_dies_before_the_run_has_ended() {
+    let mut rig = Rig::new();
+    rig.head.start_job(7, 3);
+    let id = rig.ask(&Caller::person("ann"), on(Runbook::RebootNode, &[3])).unwrap().id;
+    rig.until_it_says(id, "still has 1 job");
+    rig.sql("CREATE TRIGGER no_end BEFORE UPDATE ON runs WHEN NEW.finished BEGIN SELECT RAISE(ABORT, 'no'); END");
+    rig.call(async |daemon| {
+        let is_stuck = async {
+            while !json!(daemon.status(Audience::Trusted).await)
+                .to_string()
+                .contains("is not recorded")
+            {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            _ = daemon.cancel(id, "bob", None) => panic!("the run's end was stored"),
+            () = is_stuck => {}
+        }
+    });
+    rig.crash();
+    rig.sql("DROP TRIGGER no_end");
+    rig.head.end_job(7, "COMPLETED", 0, "").unwrap();
+    rig.start();
+    assert!(rig.finish(id).result.unwrap().contains("cancelled by bob"));
+    assert!(rig.head.reason(3).unwrap().starts_with("headwarden:"));
+}
+
+#[test]
+fn a_run_whose_end_cannot_be_stored_does_not_keep_the_daemon_from_starting() {
+    let (mut rig, id) = stale_and_dead();
+    crash_at(&mut rig, id, "systemctl restart");
+    rig.config.observe_only = true;
+    rig.sql(
+        "CREATE TRIGGER no_room BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'no room'); END",
+    );
+    rig.start();
+    rig.incident("slurm-conf-deleted");
+    rig.sql("DROP TRIGGER no_room");
+    rig.until_run(id, NeedsOperator);
 }

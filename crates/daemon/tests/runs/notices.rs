@@ -188,6 +188,27 @@ fn a_page_goes_out_although_nothing_can_be_stored() {
 }
 
 #[test]
+fn an_end_that_can_be_stored_does_not_overtake_a_page_that_could_not() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    let queued = |count| {
+        let deliveries = rig.status().deliveries;
+        deliveries.iter().any(|it| it.channel == "pager" && it.queued == count).then_some(())
+    };
+    receiver.refuse(Some(StatusCode::SERVICE_UNAVAILABLE));
+    rig.sql("CREATE TRIGGER full BEFORE INSERT ON outbox BEGIN SELECT RAISE(ABORT, 'full'); END");
+    rig.head.stop("munge");
+    until("the page", || queued(1));
+    rig.sql("DROP TRIGGER full");
+    rig.head.start("munge").unwrap();
+    until("its end", || rig.incidents().is_empty().then_some(()));
+    rig.let_it_poll();
+    receiver.refuse(None);
+    until_sent(&rig);
+    assert_eq!(receiver.bodies("/pager").pop().unwrap()["event_action"], "resolve");
+}
+
+#[test]
 fn of_what_keeps_being_rejected_only_an_open_page_is_kept() {
     let receiver = Receiver::new();
     receiver.refuse(Some(StatusCode::BAD_REQUEST));

@@ -65,3 +65,19 @@ fn a_file_that_is_broken_or_that_others_can_write_is_refused_alone() {
     assert_eq!(rig.finish(ask("good").unwrap().id).state, Succeeded);
     until("the notes", || (rig.status().notes.len() == 2).then_some(()));
 }
+
+#[test]
+fn one_that_is_switched_off_while_the_daemon_is_down_is_not_resumed() {
+    let mut rig = Rig::new();
+    rig.add_runbook("clean", &FILE.replace("1s", "1m"));
+    rig.hold_at("/bin/check", || rig.head.hold_node(3, "idle+drain", "Prolog error"));
+    rig.crash();
+    rig.head.hang(&[]);
+    std::fs::write(
+        rig.config.paths.runbooks_dir.join("clean.toml"),
+        FILE.replace("'auto'", "'off'"),
+    )
+    .unwrap();
+    rig.start();
+    assert_eq!(rig.finish(RunId(1)).state, NeedsOperator);
+}

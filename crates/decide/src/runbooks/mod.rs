@@ -132,13 +132,13 @@ fn braked(world: &World, mut plan: Plan, asker: Asker, starts: usize) -> Plan {
 
 /// `current` after `edit`. `model` is the version that the edit names.
 pub fn edited(edit: &Edit, current: &Snapshot, model: Option<&Version>) -> Snapshot {
-    let (file, model) = (current.bytes(MAIN), model.map(|version| version.snapshot.bytes(MAIN)));
+    let (file, model) = (current.bytes(MAIN), model.map(|version| &version.snapshot));
     let main = match (edit, model) {
         (Edit::Complete { .. }, Some(settings)) => with_nodes_from(settings, file),
         (Edit::Complete { .. }, None) if Config::starting_at(current, ACCOUNTING).is_empty() => {
             file.to_vec()
         }
-        _ => with_include(file, ACCOUNTING, model.unwrap_or_default()),
+        _ => with_include(file, ACCOUNTING, model.map(|it| it.bytes(MAIN)).unwrap_or_default()),
     };
     current.with(MAIN, main)
 }

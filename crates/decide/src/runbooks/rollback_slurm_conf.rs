@@ -3,7 +3,9 @@ use std::sync::Arc;
 use headwarden_model::{
     Action, Asker, Captured, ConfDir, Guard, Mode, Outcome, Runbook, Service, Unit, Version, World,
 };
-use headwarden_slurm_conf::{Config, MAIN, Snapshot, diff, losses, with_nodes_from};
+use headwarden_slurm_conf::{
+    Config, MAIN, Snapshot, TOPOLOGY_FILES, diff, losses, with_nodes_from,
+};
 use jiff::SignedDuration;
 
 use super::{BadParams, Definition, Draft, Reach};
@@ -154,12 +156,12 @@ fn settings_in_effect(world: &World, config: &Config) -> Guard {
 pub fn rolled_back(from: &Version, to: &Version, keep_nodes: bool) -> Snapshot {
     let mut result = from.snapshot.clone();
     // Topology and GRES files list nodes too, so they stay with the node lines.
-    let lists_nodes = |name: &str| name.starts_with("topology.") || name == "gres.conf";
+    let lists_nodes = |name: &str| TOPOLOGY_FILES.contains(&name) || name == "gres.conf";
     let goes_back = |name: &String| !(keep_nodes && lists_nodes(name));
     for (name, file) in to.snapshot.files.iter().filter(|(name, _)| goes_back(name)) {
         result.files.entry(name.clone()).or_insert_with(|| file.clone()).bytes =
             match name == MAIN && keep_nodes {
-                true => with_nodes_from(&file.bytes, from.snapshot.bytes(MAIN)),
+                true => with_nodes_from(&to.snapshot, from.snapshot.bytes(MAIN)),
                 false => file.bytes.clone(),
             };
     }

@@ -135,3 +135,20 @@ async fn a_cluster_that_never_came_up_is_bundled_from_a_laptop() {
     assert_eq!(Vec::from_iter(files.keys()), ["README.txt", "check.json"]);
     assert!(files["check.json"].contains("Could not get lock"));
 }
+
+#[tokio::test]
+async fn another_clusters_daemon_is_not_bundled_with_this_machines_files() {
+    let (here, mut other) = (Rig::new().await, Rig::new().await);
+    let inventory = other.path("resource_config.json");
+    let renamed = fs::read_to_string(&inventory).unwrap().replace(headwarden_sim::CLUSTER, "other");
+    fs::write(inventory, renamed).unwrap();
+    other.start().await;
+
+    let mut command = headwarden(here.dir.path(), &here.endpoint);
+    command.arg("bundle").arg(here.path("x.tgz")).arg("--config").arg(here.path("config.toml"));
+    command.arg(format!("--url=unix:{}", other.path("run/api.sock").display()));
+    assert!(command.output().await.unwrap().status.success());
+    let files = unpack(&here.path("x.tgz"));
+    assert!(files.contains_key("status.json") && !files.contains_key("slurm/slurm.conf"));
+    assert!(files["README.txt"].contains("Cluster: other"), "{}", files["README.txt"]);
+}

@@ -30,6 +30,19 @@ fn conf_check_says_what_is_invalid_and_which_jobs_would_end_with_no_daemon() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_broken_file_that_is_included_by_its_full_path_is_rolled_back() {
+    let (lab, file) = (Lab::boot(), "/opt/slurm/etc/site.conf");
+    lab.sh(&format!(
+        "echo KillWait=9 >{file}; sed -i '1a Include {file}' {CONF}; systemctl restart slurmctld"
+    ));
+    lab.start_daemon();
+    lab.sh(&format!("echo Bogus=1 >>{file}"));
+    lab.approve(&lab.waiting_run("then write them"));
+    assert_eq!(lab.sh(&format!("cat {file}")), "KillWait=9");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_bad_edit_is_rolled_back_without_disturbing_the_controller() {
     let lab = Lab::watched();
     let pid = lab.controller_pid();

@@ -128,3 +128,18 @@ cp mark.toml theirs.toml; chown nobody theirs.toml"#);
             .contains("belongs to uid 65534")
     );
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn at_a_terminal_only_a_yes_sends_the_request() {
+    let lab = Lab::watched();
+    lab.sh(&format!("scontrol update node={SECOND} state=drain reason=mine"));
+    let answer = |word, node| {
+        let command = format!("headwarden runbook run drain-node node={node} reason=fan");
+        lab.attempt(&format!("echo {word} | script -qec '{command}' /dev/null")).status.code()
+    };
+    assert_eq!([answer("y", SECOND), answer("n", FIRST)], [Some(3), Some(2)]);
+    assert_eq!(lab.list("runs").len(), 0);
+    assert_eq!(answer("y", FIRST), Some(0));
+    lab.until_runs(&["drain-node succeeded"]);
+}

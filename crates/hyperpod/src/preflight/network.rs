@@ -151,6 +151,7 @@ fn offering(survey: &Survey, group: &Group, subnets: &[&Subnet]) -> Option<Flaw>
     );
     let is_better = |it: &&Subnet| {
         it.vpc == *vpc
+            && it.is_available
             && has_it(&it.zone)
             && !matches!(reach(survey, it), Some(Reach::Nothing { .. }))
     };

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use self::sweep::Sweep;
-use super::via;
+use super::{no_controller, via};
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 
@@ -35,8 +35,8 @@ pub struct History {
     lost: BTreeMap<Attempt, Instant>,
     /// The ended jobs that the controller still shows, and that need no more attention.
     settled: BTreeSet<Attempt>,
-    /// The last listing.
-    queue: Vec<(Attempt, JobState)>,
+    /// The last listing, with when each job's time is up.
+    queue: Vec<(Attempt, JobState, Option<Timestamp>)>,
     is_behind: bool,
 }
 
@@ -58,10 +58,12 @@ impl Poller for History {
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<Self::Value, Fault> {
         let world = daemon.world();
-        world.answering().map_err(|_| Fault::unreachable("the controller does not answer"))?;
+        world.answering().map_err(|_| no_controller())?;
         let via = via(&world)?;
         let listed = daemon.edges.slurm.job_states(Some(via)).await?;
-        let queue = listed.iter().map(|job| (job.attempt, job.state)).collect();
+        // The end of a job that waits is an estimate, which keeps moving.
+        let end = |job: &JobStatus| job.end.filter(|_| job.state != JobState::Pending);
+        let queue = listed.iter().map(|job| (job.attempt, job.state, end(job))).collect();
         if std::mem::replace(&mut self.queue, queue) != self.queue {
             daemon.wake(Source::Jobs);
         }
@@ -153,9 +155,6 @@ impl History {
 
     /// A job that never got a node has no history worth keeping.
     async fn record(&mut self, daemon: &Daemon, jobs: Vec<JobDetails>) -> Result<(), Fault> {
-        if !jobs.is_empty() {
-            daemon.wake(Source::Jobs);
-        }
         let started = jobs.iter().filter(|job| !job.nodes.is_empty()).cloned();
         daemon.record_jobs(started.collect()).await.map_err(store_fault)?;
         for job in jobs {

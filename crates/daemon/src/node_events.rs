@@ -1,0 +1,48 @@
+//! Reads back the events that the source `nodes` has stored.
+
+use headwarden_model::{Event, NodeFault, OUT_OF_SERVICE};
+
+pub const RETURNED: &str = "is back in service";
+pub const LEFT: &str = "left Slurm";
+
+/// Every node of a large cluster going down, twice.
+pub const MAX_NODE_EVENTS: u32 = 10_000;
+
+pub fn is_return(event: &Event) -> bool {
+    event.summary.ends_with(RETURNED)
+}
+
+/// The states that an event names.
+fn state_in(event: &Event) -> Option<&str> {
+    event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")
+}
+
+pub enum Change {
+    OutOfService,
+    InService,
+    Left,
+}
+
+/// What an event makes of its node.
+pub fn change_in(event: &Event) -> Option<Change> {
+    match state_in(event) {
+        Some(state) if state.split('+').any(|word| OUT_OF_SERVICE.contains(&word)) => {
+            Some(Change::OutOfService)
+        }
+        Some(_) => Some(Change::InService),
+        None => event.summary.ends_with(LEFT).then_some(Change::Left),
+    }
+}
+
+/// The fault that an event reports, if it does.
+pub fn fault_in(event: Event) -> Option<NodeFault> {
+    let state = state_in(&event)?.to_owned();
+    let is_fault =
+        state.split('+').any(|word| ["down", "drain", "fail", "not_responding"].contains(&word));
+    is_fault.then(|| NodeFault {
+        node: event.subject.id.into(),
+        at: event.time,
+        state,
+        reason: event.detail,
+    })
+}
