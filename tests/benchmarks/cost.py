@@ -84,9 +84,9 @@ def soak(lab: Lab, polls: int = 10_000) -> None:
             lab.fetch("status")
         # Only the poll of the nodes asks for reservations.
         done = int(lab.sh(slim("sdiag | grep -oP 'REQUEST_RESERVATION_INFO.*count:\\K\\d+'")))
-        samples.append((done * 10 // polls, lab.megabytes("VmRSS")))
+        # The kernel may drop pages of the program's file, which would hide a leak.
+        samples.append((done * 10 // polls, lab.megabytes("RssAnon")))
     tenths = [statistics.median(size for at, size in samples if at == tenth) for tenth in range(10)]
-    found = " ".join(f"{size:.1f}" for size in tenths) + " MB"
-    report(
-        f"memory in each tenth of {done} polls", found, "1 MB more than the third", tenths[-1] - tenths[2] < 1
-    )
+    found = " ".join(f"{size:.1f}" for size in tenths) + f" MB; {lab.megabytes('VmHWM'):.1f} MB in all at most"
+    what = f"anonymous memory in each tenth of {done} polls"
+    report(what, found, "1 MB more than the third", tenths[-1] - tenths[2] < 1)
