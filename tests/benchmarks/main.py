@@ -16,7 +16,7 @@ def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
             against_clustermgtd(lab, steady(lab, most_percent=3, most_megabytes=64))
             reaction(lab)
     elif part == "storm":
-        # Ending 2,000 jobs at once takes more threads than a machine may have.
+        # With 2,000 running on this one machine, slurmctld dies for lack of threads as it ends them.
         with cluster(release, 4096, 2000, waiting=1500, is_varied=False) as lab:
             storm(lab)
     elif part == "pages":

@@ -57,6 +57,8 @@ impl SlurmClient {
         let (program, args) = words.split_first().unwrap_or((&"", &[]));
         Command::new(self.install.program("bin", program), args.iter().copied(), TIMEOUT)
             .env("SLURM_TIME_FORMAT", "%s")
+            // The zone that it has anyway. Unset, glibc looks at the file again for each time that is printed.
+            .env("TZ", ":/etc/localtime")
     }
 
     /// Runs a client on a private copy of `snapshot`.
