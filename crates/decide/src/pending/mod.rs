@@ -5,7 +5,10 @@ mod reasons;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use headwarden_model::{JobDetails, JobRequest, NodeCounts, NodeGroup, Partition, Queue, Wait};
+use headwarden_slurm_conf::hostlist;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::words::{count, span};
@@ -40,6 +43,10 @@ pub fn explain(job: &JobDetails, queue: &Queue, now: Timestamp) -> Wait {
             " It needs {needed}, and cannot start while {out} that would fit stay out of service; \"sinfo -R\" says why they are."
         );
     }
+    let awaited = named_and_out_of_service(&job.request, &partitions);
+    if !awaited.is_empty() {
+        explanation += &format!(" Its --nodelist names what is out of service: {awaited}.");
+    }
 
     let of_partition = obstacle.clone().filter(|_| reason.starts_with("Partition"));
     let over_limit = limit.as_ref().and_then(|limit| limit.never.clone());
@@ -54,6 +61,13 @@ pub fn explain(job: &JobDetails, queue: &Queue, now: Timestamp) -> Wait {
             .filter(|at| never.is_none() && at.duration_since(now) < NO_ESTIMATE),
         never,
     }
+}
+
+/// As a host list.
+fn named_and_out_of_service(request: &JobRequest, partitions: &[&Partition]) -> String {
+    let groups = partitions.iter().flat_map(|partition| &partition.nodes);
+    let out: BTreeSet<_> = groups.filter(|it| !it.in_service).flat_map(|it| &it.names).collect();
+    hostlist::compress(request.required_nodes.iter().filter(|name| out.contains(name)))
 }
 
 /// A node that cannot be seen is taken to fit and to work.

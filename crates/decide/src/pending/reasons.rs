@@ -142,5 +142,9 @@ pub(super) fn in_words(reason: &str, job: &JobDetails) -> (String, Option<&'stat
     {
         words += &format!(" Its dependency is {}.", dependency.reveal());
     }
+    if let Some(name) = job.request.reservation.as_ref().filter(|_| code.starts_with("Reservation"))
+    {
+        words += &format!(" It asked for {}.", name.reveal());
+    }
     (words, *never)
 }

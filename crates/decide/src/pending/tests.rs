@@ -74,6 +74,20 @@ fn nodes_that_are_down_delay_a_job_and_nodes_that_do_not_exist_end_its_hopes() {
 }
 
 #[test]
+fn a_node_or_reservation_that_a_job_asked_for_and_waits_for_is_named() {
+    let on = |nodes: [&str; 2]| {
+        let name = |job: &mut JobDetails| job.request.required_nodes = nodes.map(Into::into).into();
+        wait("Resources", 2, name).explanation
+    };
+    assert!(on(["n1", "n3"]).ends_with("--nodelist names what is out of service: n3."));
+    assert!(!on(["n1", "n2"]).contains("out of service"));
+
+    let reserve = |job: &mut JobDetails| job.request.reservation = Some(Captured::new("sweep"));
+    assert!(wait("Reservation", 1, reserve).explanation.ends_with("It asked for sweep."));
+    assert!(!wait("Priority", 1, reserve).explanation.contains("sweep"));
+}
+
+#[test]
 fn nodes_that_sinfo_hides_are_not_taken_for_missing() {
     let request = JobRequest { total: resources("node=6"), ..JobRequest::default() };
     let partition = Partition { hidden_nodes: 2, ..queue().partitions.remove(0) };
