@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Output;
 
 use crate::capacity::assert_error;
-use crate::rig::{Rig, items, text, until, words};
+use crate::rig::{PROGRAM, Rig, items, text, until, words};
 
 impl Rig {
     async fn backup(&self, verb: &str, file: &str) -> Output {
@@ -79,6 +79,22 @@ async fn a_backup_is_made_and_loaded_under_a_running_daemon_and_what_it_replaces
     assert_eq!(rig.marks().await, ["before"]);
     let replaced = said.split_once("is kept as ").unwrap().1.trim().trim_end_matches('.');
     assert!(text(&fs::read(replaced).unwrap()).contains("created the read token after"));
+}
+
+#[tokio::test]
+async fn a_daemon_whose_file_an_upgrade_has_replaced_still_comes_back_with_a_backup() {
+    let bin = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (program, mut rig) = (bin.path().join("headwarden"), Rig::new().await);
+    fs::hard_link(PROGRAM, &program).unwrap();
+    rig.start_with(rig.serve_by(&program, &[])).await;
+    rig.mark("before").await;
+    assert!(rig.backup("create", "copy.db").await.status.success());
+    rig.mark("after").await;
+
+    fs::remove_file(&program).unwrap();
+    fs::hard_link(PROGRAM, &program).unwrap();
+    assert!(rig.backup("load", "copy.db").await.status.success());
+    assert_eq!(rig.marks().await, ["before"]);
 }
 
 #[tokio::test]

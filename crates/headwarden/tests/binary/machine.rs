@@ -5,7 +5,7 @@ use std::fs;
 use headwarden_sim::Mischief;
 use tokio::process::Command;
 
-use crate::rig::{Rig, text, until, words};
+use crate::rig::{PROGRAM, Rig, text, until, words};
 
 impl Rig {
     pub fn edit_config(&self, from: &str, to: &str) {
@@ -80,18 +80,9 @@ async fn without_inotify_the_config_is_polled_until_it_can_be_watched_again() {
     const LIMIT: &str = "/proc/sys/user/max_inotify_instances";
     let mut rig = Rig::new().await;
     // The limit is the new namespace's own.
-    let (serve, mut confined) = (rig.serve(), Command::new("/usr/bin/unshare"));
-    let serve = serve.as_std();
-    confined.args([
-        "--map-root-user",
-        "/bin/sh",
-        "-c",
-        &format!("echo 0 >{LIMIT} && exec \"$@\""),
-        "sh",
-    ]);
-    confined.arg(serve.get_program()).args(serve.get_args()).env_clear().kill_on_drop(true);
-    confined.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    rig.start_with(confined).await;
+    let script = format!("echo 0 >{LIMIT} && exec \"$@\"");
+    let confined = ["--map-root-user", "/bin/sh", "-c", &script, "sh", PROGRAM];
+    rig.start_with(rig.serve_by("/usr/bin/unshare", &confined)).await;
     rig.until_logged("it is only polled").await;
 
     rig.until_event("version 1 is on disk").await;

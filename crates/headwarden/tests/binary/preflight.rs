@@ -99,6 +99,16 @@ async fn each_flaw_of_a_request_is_found_alone() {
 }
 
 #[tokio::test]
+async fn the_subnet_that_is_suggested_is_the_roomiest_that_can_be_used() {
+    let rig = Rig::new().await;
+    let bad = changed(request(), "/VpcConfig/Subnets", json!(["subnet-0a4"]));
+    let args = rig.preflight_args(bad.to_string(), "");
+    assert_says(&rig.json(&args).await["findings"], &["such as subnet-0a3"]);
+    rig.account.state().vpc.subnets[3].state = "unavailable";
+    assert_says(&rig.json(&args).await["findings"], &["such as subnet-0a1"]);
+}
+
+#[tokio::test]
 async fn each_flaw_of_the_network_is_found_alone() {
     type Damage = fn(&mut AccountState);
     for (damage, expected) in [

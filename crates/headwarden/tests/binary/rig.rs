@@ -12,9 +12,11 @@ use tokio::process::{Child, Command};
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_headwarden");
+
 /// The program, able to reach `endpoint` and nothing else: no AWS, and none of this machine's Slurm or systemd.
 pub fn headwarden(home: &Path, endpoint: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_headwarden"));
+    let mut command = Command::new(PROGRAM);
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
     command.envs(["HOME", "TMPDIR", "PATH"].map(|name| (name, home)));
     command.envs([
@@ -117,6 +119,15 @@ impl Rig {
     pub fn serve(&self) -> Command {
         let mut command = headwarden(self.dir.path(), &self.endpoint);
         command.arg("serve").arg("--config").arg(self.path("config.toml"));
+        command
+    }
+
+    /// [`Rig::serve`] with another program in its place, and `first` before its arguments.
+    pub fn serve_by(&self, program: impl AsRef<Path>, first: &[&str]) -> Command {
+        let (serve, mut command) = (self.serve(), Command::new(program.as_ref()));
+        let serve = serve.as_std();
+        command.args(first).args(serve.get_args()).env_clear().kill_on_drop(true);
+        command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command
     }
 

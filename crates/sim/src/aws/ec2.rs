@@ -103,7 +103,7 @@ fn subnet(subnet: &Subnet) -> String {
         tag("vpcId", VPC),
         tag("availabilityZoneId", subnet.zone),
         tag("availableIpAddressCount", subnet.free),
-        tag("state", "available"),
+        tag("state", subnet.state),
     ]
     .concat()
 }

@@ -88,6 +88,7 @@ pub struct Subnet {
     pub free: u32,
     /// Otherwise it has the main route table, which leads to an internet gateway.
     pub has_nat: bool,
+    pub state: &'static str,
 }
 
 /// A way in which AWS is known to answer badly.
@@ -130,7 +131,8 @@ pub fn minutes_ago(minutes: i64) -> Timestamp {
 impl AccountState {
     /// A cluster in service with this many workers, in a zone that offers their type.
     pub(super) fn new(workers: usize) -> Self {
-        let subnet = |id, zone, free, has_nat| Subnet { id, zone, free, has_nat };
+        let subnet =
+            |id, zone, free, has_nat| Subnet { id, zone, free, has_nat, state: "available" };
         let subnets = vec![
             subnet("subnet-0a1", "usw2-az1", 4000, true),
             subnet("subnet-0a2", "usw2-az2", 200, true),
