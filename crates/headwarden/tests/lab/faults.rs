@@ -120,6 +120,22 @@ fn a_command_that_babbles_or_hangs_or_is_on_a_hung_mount_stalls_only_its_source(
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_secret_on_a_hung_mount_costs_one_thread_however_often_it_is_wanted() {
+    let lab = Lab::boot();
+    lab.sh("mkdir /fsx/remote");
+    let channel = |n| format!("notify.c{n} = {{ kind = 'slack', url.file = '/fsx/remote/url' }}\n");
+    lab.configure(&format!("{}{CONFIG}", String::from_iter((0..40).map(channel))));
+    lab.start_daemon();
+    lab.hang_mount("/fsx/remote");
+    let before = lab.tasks();
+    let (_, tested) = lab.cli("notify test");
+    assert_eq!(tested.to_string().matches("does not answer").count(), 40, "{tested}");
+    assert!(lab.tasks() < before + 20, "{} from {before}", lab.tasks());
+    lab.sh("systemctl stop server");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn systemd_is_still_heard_after_it_and_its_bus_have_been_restarted() {
     let lab = Lab::boot();
     lab.configure("slurm.poll = '24h'");

@@ -152,6 +152,10 @@ fn a_job_that_loses_a_node_names_it_also_from_a_login_node() {
         (&json!(2), &json!(1))
     );
     assert_eq!(words(&now["earlier_runs"][0], ["state", "cause"]), "node-fail gpu.hardware");
+
+    let named = lab.sh(&format!("sbatch --parsable -o /dev/null -w {SECOND} --wrap true"));
+    let explanation = words(&lab.cli(&format!("job {named}")).1["pending"], ["explanation"]);
+    assert!(explanation.ends_with(&format!("is out of service: {SECOND}.")), "{explanation}");
 }
 
 #[test]

@@ -303,3 +303,15 @@ fn a_filling_queue_for_slurmdbd_is_reported_until_it_drains() {
     lab.approve(&lab.waiting_run("Start slurmdbd"));
     lab.until_healthy();
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn slurms_user_cannot_have_another_file_read_as_its_log() {
+    let (lab, log) = (brisk(), "/var/log/slurm/slurmctld.log");
+    lab.sh("echo '[2026-01-01T00:00:00.000] error: PRIVATE' >/etc/private; chmod 600 /etc/private");
+    lab.sh(&format!("runuser -u slurm -- ln -sf /etc/private {log}"));
+    let is_refused = |it: &String| it.starts_with("controller-log: ");
+    lab.until("the refusal", || lab.failing_sources().iter().any(is_refused).then_some(()));
+    assert!(lab.cli("status").1["sources"].to_string().contains("link to someone else's file"));
+    assert!(!lab.sh("headwarden --json events --limit 1000").contains("PRIVATE"));
+}
