@@ -87,6 +87,7 @@ def soak(lab: Lab, polls: int = 10_000) -> None:
         # The kernel may drop pages of the program's file, which would hide a leak.
         samples.append((done * 10 // polls, lab.megabytes("RssAnon")))
     tenths = [statistics.median(size for at, size in samples if at == tenth) for tenth in range(10)]
-    found = " ".join(f"{size:.1f}" for size in tenths) + f" MB; {lab.megabytes('VmHWM'):.1f} MB in all at most"
+    sizes = " ".join(f"{size:.1f}" for size in tenths)
+    found = f"{sizes} MB; {lab.megabytes('VmHWM'):.1f} MB in all at most"
     what = f"anonymous memory in each tenth of {done} polls"
     report(what, found, "1 MB more than the third", tenths[-1] - tenths[2] < 1)
