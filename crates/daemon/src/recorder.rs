@@ -2,9 +2,10 @@
 //!
 //! A cursor is stored with the events before it or not at all, so what a crash loses is read again.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use headwarden_model::{Event, Fault, Source};
+use headwarden_model::{Event, Fault, Incident, IncidentId, Source};
 use headwarden_store::{Batch, Result};
 use serde::Serialize;
 use tokio::time::Instant;
@@ -63,11 +64,7 @@ impl Daemon {
         }
         unstored.batch.append(batch);
         self.flush_if_due(&mut unstored).await;
-        let incidents = &mut unstored.batch.incidents;
-        let past = incidents.values().rev().filter(|incident| !incident.holds);
-        if let Some(last_to_go) = past.map(|incident| incident.id).nth(MAX_PAST_INCIDENTS) {
-            incidents.retain(|id, incident| incident.holds || *id > last_to_go);
-        }
+        forget_oldest_past(&mut unstored.batch.incidents, MAX_PAST_INCIDENTS);
         unstored.failure.clone().map(|(_, fault)| fault)
     }
 
@@ -100,5 +97,51 @@ impl Daemon {
             (Ok(()), None) => {}
         }
         outcome
+    }
+}
+
+fn forget_oldest_past(incidents: &mut BTreeMap<IncidentId, Incident>, keep: usize) {
+    let past = incidents.values().rev().filter(|incident| !incident.holds);
+    if let Some(last_to_go) = past.map(|incident| incident.id).nth(keep) {
+        incidents.retain(|id, incident| incident.holds || *id > last_to_go);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use headwarden_model::{Care, Cause, Owner, Problem, Severity, SubjectKind};
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn incident(id: IncidentId, holds: bool) -> Incident {
+        let problem = Problem {
+            cause: Cause::AwsCapacity,
+            rule: "rule".into(),
+            subject: SubjectKind::Head.called("head"),
+            nodes: vec![],
+            instances: vec![],
+            severity: Severity::Ticket,
+            owner: Owner::Operator,
+            summary: "summary".into(),
+            evidence: vec![],
+            advice: vec![],
+            fix: None,
+        };
+        let (check, since, care) = ("check".into(), Timestamp::UNIX_EPOCH, Care::default());
+        Incident { id, check, problem, since, pages_at: None, end: None, holds, care }
+    }
+
+    #[test]
+    fn an_incident_that_holds_outlasts_newer_ones_that_are_over() {
+        let left = |keep| {
+            let ids = (1..=6).map(IncidentId);
+            let mut incidents = ids.map(|id| (id, incident(id, [1, 5].contains(&id.0)))).collect();
+            forget_oldest_past(&mut incidents, keep);
+            incidents.into_keys().map(|id| id.0).collect::<Vec<_>>()
+        };
+        assert_eq!(left(4), [1, 2, 3, 4, 5, 6]);
+        assert_eq!(left(2), [1, 4, 5, 6]);
+        assert_eq!(left(0), [1, 5]);
     }
 }
