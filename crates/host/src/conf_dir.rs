@@ -21,7 +21,7 @@ pub(crate) struct ConfDir {
 }
 
 impl ConfDir {
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         if name == MAIN { self.main.clone() } else { self.dir().join(name) }
     }
 
@@ -94,13 +94,18 @@ impl ConfDir {
     pub fn replace(&self, name: &str, old: &File, new: Vec<u8>) -> io::Result<()> {
         let path = self.path(name);
         let target = follow_links(&path)?;
-        let staged = stage(&target, &File { bytes: new, ..old.clone() })?;
+        let new = File { bytes: new, ..old.clone() };
+        let staged = stage(&target, &new)?;
         // Compared last, to leave the least room for another writer.
-        if read_file(&path)?.as_ref() != Some(old) {
-            return Err(io::Error::other("someone else has just changed it"));
+        match read_file(&path)? {
+            Some(found) if found == *old => {
+                staged.persist(&target)?;
+                sync_parent(&target)
+            }
+            // A snapshot holds a file under each of its names, such as a link and a full path.
+            Some(found) if found == new => Ok(()),
+            _ => Err(io::Error::other("someone else has just changed it")),
         }
-        staged.persist(&target)?;
-        sync_parent(&target)
     }
 }
 
@@ -204,6 +209,22 @@ mod tests {
         assert!(conf.replace(MAIN, before.main().unwrap(), b"C=3".into()).is_err());
         assert_eq!(fs::read(&conf.main).unwrap(), b"B=2");
         assert_eq!(fs::read_dir(conf.dir()).unwrap().count(), 2, "no temporary file is left");
+    }
+
+    #[test]
+    fn a_file_can_be_replaced_under_each_of_its_names() {
+        let (dir, conf) = dir_with(&[("site.conf", "A=1")]);
+        symlink("site.conf", dir.path().join("link.conf")).unwrap();
+        let site = dir.path().join("site.conf");
+        fs::write(&conf.main, format!("Include {}\nInclude ./site.conf", site.display())).unwrap();
+        let mut files = conf.read(Snapshot::default()).unwrap().files;
+        files.remove(MAIN);
+        assert!(files.len() >= 3, "{:?}", files.keys());
+        for (name, old) in &files {
+            conf.replace(name, old, b"B=2".into()).unwrap();
+        }
+        assert_eq!(fs::read(site).unwrap(), b"B=2");
+        assert_eq!(fs::read_dir(conf.dir()).unwrap().count(), 4, "no temporary file is left");
     }
 
     #[test]

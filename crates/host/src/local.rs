@@ -57,14 +57,30 @@ impl LocalHost {
         path: &Path,
         work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
-        self.workers.call(path, patience, work).await.map_err(|error| {
-            let message = format!("cannot {verb} {}: {error}", path.display());
-            if error.kind() == io::ErrorKind::PermissionDenied {
-                Fault::denied(message)
-            } else {
-                Fault::unreachable(message)
-            }
-        })
+        self.workers.call(path, patience, work).await.map_err(|error| cannot(verb, path, &error))
+    }
+
+    /// Does blocking `work` on a config file. All share one worker, so that a read never overlaps a write.
+    async fn at_conf<T: Send + 'static>(
+        &self,
+        verb: &str,
+        name: &str,
+        work: impl FnOnce(&ConfDir, &str) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let main = &self.layout.slurm_conf;
+        let dir = ConfDir { main: main.clone() };
+        let (path, name) = (dir.path(name), name.to_owned());
+        let outcome = self.workers.call(main, PATIENCE, move |_| work(&dir, &name)).await;
+        outcome.map_err(|error| cannot(verb, &path, &error))
+    }
+}
+
+fn cannot(verb: &str, path: &Path, error: &io::Error) -> Fault {
+    let message = format!("cannot {verb} {}: {error}", path.display());
+    if error.kind() == io::ErrorKind::PermissionDenied {
+        Fault::denied(message)
+    } else {
+        Fault::unreachable(message)
     }
 }
 
@@ -127,19 +143,13 @@ impl Host for LocalHost {
     }
 
     async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault> {
-        let (name, file) = (name.to_owned(), file.clone());
-        self.at("restore", &self.layout.slurm_conf, move |main| {
-            ConfDir { main }.create(&name, &file)
-        })
-        .await
+        let file = file.clone();
+        self.at_conf("restore", name, move |dir, name| dir.create(name, &file)).await
     }
 
     async fn replace_conf(&self, name: &str, old: &File, new: &[u8]) -> Result<(), Fault> {
-        let (name, old, new) = (name.to_owned(), old.clone(), new.to_owned());
-        self.at("write", &self.layout.slurm_conf, move |main| {
-            ConfDir { main }.replace(&name, &old, new)
-        })
-        .await
+        let (old, new) = (old.clone(), new.to_owned());
+        self.at_conf("write", name, move |dir, name| dir.replace(name, &old, new)).await
     }
 
     async fn rule_files(&self, dir: &Path) -> Result<Vec<RuleFile>, Fault> {
@@ -196,5 +206,30 @@ impl Host for LocalHost {
     async fn follow(&self, log: &Path, from: Option<&LogPosition>) -> Result<LogChunk, Fault> {
         let from = from.cloned();
         self.at("read", log, move |log| follow::read(&log, from.as_ref())).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Processes, default_unit_names};
+
+    #[tokio::test]
+    async fn a_write_that_fails_names_its_own_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let layout = Layout {
+            resource_config: dir.path().join("resource_config.json"),
+            slurm_conf: dir.path().join("slurm.conf"),
+            units: default_unit_names(),
+        };
+        let (host, name) = (LocalHost::new(layout, Arc::new(Processes)), "gone/site.conf");
+        let (file, path) = (File::new([]), dir.path().join(name));
+        for (verb, fault) in [
+            ("restore", host.create_conf(name, &file).await.unwrap_err()),
+            ("write", host.replace_conf(name, &file, b"A=1").await.unwrap_err()),
+        ] {
+            let start = format!("cannot {verb} {}: ", path.display());
+            assert!(fault.message.starts_with(&start), "{fault}");
+        }
     }
 }

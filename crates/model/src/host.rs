@@ -45,7 +45,7 @@ pub trait Host: Send + Sync {
     /// Creates a config file, whole or not at all. `false` if there already is one.
     async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault>;
 
-    /// Replaces a config file, whole or not at all, if it is still `old`.
+    /// Replaces a config file, whole or not at all, if it is still `old`. One that is `new` already is left.
     async fn replace_conf(&self, name: &str, old: &File, new: &[u8]) -> Result<(), Fault>;
 
     /// The site's rule files, in the order of their names. None if there is no such directory.
