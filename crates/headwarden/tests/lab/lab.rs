@@ -282,7 +282,9 @@ pub fn words<const N: usize>(value: &Value, fields: [&str; N]) -> String {
 impl Drop for Lab {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let story = "journalctl -q -o cat -u headwarden -n 60; headwarden status; headwarden runs; true";
+            let story =
+                "journalctl -q -o cat -u slurmctld -n 20; journalctl -q -o cat -u headwarden -n 60
+                headwarden status; headwarden runs; true";
             eprintln!("{}", text(&headnode(&["run", &self.0, "sh", "-c", story]).stdout));
         }
         headnode(&["down", &self.0]);
