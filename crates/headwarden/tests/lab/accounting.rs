@@ -1,10 +1,10 @@
-use crate::lab::{CONF, Lab, words};
+use crate::lab::{CONF, Lab, RECONFIGURE, words};
 
 const IDENTITY: &str = "cat /var/spool/slurmctld/clustername";
 const RUN: &str = "runbook run restore-accounting --yes";
 
 fn lose_include(lab: &Lab) {
-    lab.sh(&format!("cp {CONF} /root/expected; sed -i /^Include/d {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("cp {CONF} /root/expected; sed -i /^Include/d {CONF}; {RECONFIGURE}"));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_file_that_would_fail_the_reconfigure_is_caught_even_when_forced() {
 fn a_file_that_never_mentions_accounting_is_mended_with_no_history() {
     let lab = Lab::boot();
     // With the heading gone too, the include has to follow the last line, which has no newline.
-    lab.sh(&format!("sed -i '/^Include/d; /^# ACCOUNTING/d' {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("sed -i '/^Include/d; /^# ACCOUNTING/d' {CONF}; {RECONFIGURE}"));
     lab.configure("runbooks.restore-accounting.mode = 'auto'");
     lab.sh("systemctl start headwarden");
 

@@ -73,7 +73,7 @@ fn a_full_config_directory_gets_the_whole_file_or_none() {
     lab.sh(&format!(
         "cp -a {etc} /root/etc; mount -t tmpfs -o size=1m none {etc}; cp -a /root/etc/. {etc}"
     ));
-    lab.sh("scontrol reconfigure");
+    lab.reconfigure();
     lab.configure(CONFIG);
     lab.start_daemon();
     // The link keeps the file's blocks taken, and one page is left: room for a part of it.

@@ -1,6 +1,6 @@
 //! The restores, with the daemon killed before each step, between its intent and its effect, and after it.
 
-use crate::lab::{CONF, Lab, words};
+use crate::lab::{CONF, Lab, RECONFIGURE, words};
 
 const SQL: &str = "sqlite3 -cmd '.timeout 5000' /var/lib/headwarden/headwarden.db";
 
@@ -90,7 +90,7 @@ fn rebuilding_the_file_for_a_dead_controller() {
 #[test]
 #[ignore = "needs the lab"]
 fn restoring_accounting() {
-    let lose = format!("sed -i '/^Include/d' {CONF}; scontrol reconfigure");
+    let lose = format!("sed -i '/^Include/d' {CONF}; {RECONFIGURE}");
     kill_at_every_point(
         &lab(),
         "restore-accounting",

@@ -14,6 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub const CONF: &str = "/opt/slurm/etc/slurm.conf";
 
+/// The one way to reconfigure. A plain `scontrol reconfigure` can leave slurmctld stopped.
+pub const RECONFIGURE: &str = "/opt/lab/reconfigure";
 pub const FIRST: &str = "ip-127-1-1-11";
 pub const SECOND: &str = "ip-127-1-1-12";
 
@@ -252,10 +254,14 @@ impl Lab {
         assert!(shown.contains("JobState=RUNNING") && shown.contains("Restarts=0"), "{shown}");
     }
 
+    #[track_caller]
+    pub fn reconfigure(&self) {
+        self.sh(RECONFIGURE);
+    }
+
     /// Adds the partition `ops`, as an operator would, on the first node.
     pub fn add_partition(&self) {
-        self.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=ops Nodes=ip-127-1-1-11' {CONF}; scontrol reconfigure"));
-        self.until_works("scontrol show partition ops");
+        self.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=ops Nodes=ip-127-1-1-11' {CONF}; {RECONFIGURE}"));
     }
 
     /// Grows the cluster to three nodes as HyperPod does, and starts the new one.

@@ -1,4 +1,4 @@
-use crate::lab::{CONF, Lab, words};
+use crate::lab::{CONF, Lab, RECONFIGURE, words};
 
 const RESTORED: [&str; 1] = ["slurm.config-missing resolved"];
 
@@ -74,7 +74,7 @@ fn an_unapplied_edit_stays_in_the_history_and_out_of_the_file() {
 fn a_controller_frozen_by_a_reconfigure_without_its_file_is_freed() {
     let lab = Lab::watched();
     let job = lab.submit("");
-    lab.sh(&format!("rm {CONF}; SLURM_CONF_SERVER=127.1.0.4 scontrol reconfigure || true"));
+    lab.sh(&format!("rm {CONF}; SLURM_CONF_SERVER=127.1.0.4 {RECONFIGURE}"));
     lab.until_runs(&["restore-slurm-conf succeeded"]);
     lab.until_healthy();
     lab.assert_undisturbed(&job);
@@ -85,11 +85,7 @@ fn a_controller_frozen_by_a_reconfigure_without_its_file_is_freed() {
 #[ignore = "needs the lab"]
 fn an_edit_that_is_loaded_and_deleted_at_once_is_what_returns() {
     let lab = Lab::watched();
-    // The file must not go while the controller is still in the middle of its reconfigure.
-    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=77/ {CONF}; scontrol reconfigure"));
-    lab.until_works(&format!(
-        "scontrol show config | grep 'SlurmdTimeout *= 77'; mv {CONF} /root/expected"
-    ));
+    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=77/ {CONF}; {RECONFIGURE}; mv {CONF} /root/expected"));
     lab.until_runs(&["restore-slurm-conf succeeded"]);
     lab.sh(&format!("cmp {CONF} /root/expected"));
 }
@@ -219,7 +215,7 @@ fn an_editors_save_and_the_agents_rewrite_trigger_nothing() {
 #[ignore = "needs the lab"]
 fn a_file_is_read_as_slurm_reads_it_however_it_was_saved() {
     let lab = Lab::watched();
-    lab.sh(&format!(r"sed -i 's/$/\r/; s/^Include/INCLUDE/; s/^[A-Za-z]*=/\L&/' {CONF}; scontrol reconfigure; cp {CONF} /root/expected"));
+    lab.sh(&format!(r"sed -i 's/$/\r/; s/^Include/INCLUDE/; s/^[A-Za-z]*=/\L&/' {CONF}; {RECONFIGURE}; cp {CONF} /root/expected"));
     lab.until("it to be the baseline", || {
         (lab.list("conf history").get(1)?["baseline"] == true).then_some(())
     });
@@ -248,7 +244,7 @@ fn a_lost_partition_is_reported_until_it_is_accepted() {
     let lab = Lab::boot();
     lab.add_partition();
     lab.start_daemon();
-    lab.sh(&format!("sed -i /PartitionName=ops/d {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("sed -i /PartitionName=ops/d {CONF}; {RECONFIGURE}"));
     lab.until("it to be loaded", || {
         (lab.list("conf history").get(1)?["running"] == true).then_some(())
     });

@@ -1,4 +1,4 @@
-use crate::lab::{CONF, Lab, words};
+use crate::lab::{CONF, Lab, RECONFIGURE, words};
 
 /// Breaks something, blinds the daemon, lets it see again, and repairs.
 #[track_caller]
@@ -102,10 +102,9 @@ fn a_reconfigure_and_a_persons_drain_open_nothing() {
     let lab = Lab::boot();
     lab.configure("slurm.poll = '1s'\nincidents.hold_down = '0s'");
     lab.start_daemon();
-    // slurmctld starts anew to reconfigure, and resets the connections that come meanwhile.
-    (0..3).for_each(|_| lab.until_works("scontrol reconfigure"));
+    (0..3).for_each(|_| lab.reconfigure());
     let reason = "fan \"2\" State=IDLE\nip-127-1-1-11|down|root|1|Not ours";
-    lab.until_works(&format!("scontrol update node=ip-127-1-1-12 state=drain reason='{reason}'"));
+    lab.sh(&format!("scontrol update node=ip-127-1-1-12 state=drain reason='{reason}'"));
     lab.until_read_again("nodes");
 
     assert_eq!(lab.incidents(), [""; 0]);
@@ -121,7 +120,7 @@ fn a_reconfigure_and_a_persons_drain_open_nothing() {
 fn nodes_that_stop_responding_are_one_incident_that_pages() {
     let lab = Lab::boot();
     lab.configure("slurm.poll = '1s'\nincidents.hold_down = '0s'");
-    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=6/ {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("sed -i s/SlurmdTimeout=30/SlurmdTimeout=6/ {CONF}; {RECONFIGURE}"));
     lab.start_daemon();
     lab.sh("systemctl stop 'compute@*'");
     let incident = lab.until("both nodes", || {
@@ -275,7 +274,7 @@ fn a_job_whose_completion_the_controller_missed_is_cleared_by_a_restart() {
     // The epilog outlives its slurmd, so nobody tells the controller that it has ended.
     lab.sh(&format!(
         "printf '#!/bin/sh\\n[ ! -e /fsx/stick ] || {{ rm /fsx/stick; exec sleep 888; }}\\n' >/fsx/epilog; chmod +x /fsx/epilog
-         sed -i '1a Epilog=/fsx/epilog' {CONF}; scontrol reconfigure"
+         sed -i '1a Epilog=/fsx/epilog' {CONF}; {RECONFIGURE}"
     ));
     lab.configure("jobs.stuck_after = '2s'\nslurm.poll = '1s'");
     lab.start_daemon();
@@ -293,7 +292,7 @@ fn a_job_whose_completion_the_controller_missed_is_cleared_by_a_restart() {
 #[ignore = "needs the lab"]
 fn a_filling_queue_for_slurmdbd_is_reported_until_it_drains() {
     let lab = Lab::boot();
-    lab.sh(&format!("sed -i '1a MaxDBDMsgs=10000' {CONF}; scontrol reconfigure"));
+    lab.sh(&format!("sed -i '1a MaxDBDMsgs=10000' {CONF}; {RECONFIGURE}"));
     lab.configure("slurm.poll = '1s'");
     lab.start_daemon();
     // Each change of a node is a record.
