@@ -5,7 +5,9 @@
 mod accounting;
 mod bundle;
 mod check;
+mod defaults;
 mod faults;
+mod held_jobs;
 mod jobs;
 mod kills;
 mod lab;
