@@ -5,6 +5,7 @@
 
 mod explain;
 mod faults;
+mod faulty;
 mod helper;
 mod open;
 mod path;

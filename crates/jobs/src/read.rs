@@ -12,6 +12,7 @@ use headwarden_model::{
 };
 use memchr::{memchr_iter, memrchr2};
 
+use crate::faulty::faulty_nodes;
 use crate::open::{open, why};
 use crate::path::{Place, places};
 
@@ -58,7 +59,8 @@ pub fn record(job: JobDetails, readout: Option<Readout>, rules: &Rules) -> JobRe
         let state = read(&Reading { job, extent: Extent::Whole { max_bytes: 0 } }, || rules);
         Readout { files: places.map(unread).collect(), ..state }
     });
-    JobRecord { job, diagnosis, output: files, node_faults: Vec::new() }
+    let faulty_nodes = faulty_nodes(&job, &diagnosis);
+    JobRecord { diagnosis, output: files, faulty_nodes, ..job.into() }
 }
 
 /// A stretch of a file, and the lines that are known to come before it.

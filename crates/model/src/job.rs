@@ -256,11 +256,16 @@ pub struct JobRecord {
     pub diagnosis: Diagnosis,
     pub output: Vec<OutputFile>,
     pub node_faults: Vec<NodeFault>,
+    /// Those of its nodes that a GPU hardware error in its output points to. Its user wrote that
+    /// output, so this is a claim and no proof.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faulty_nodes: Vec<NodeName>,
 }
 
 impl From<JobDetails> for JobRecord {
     fn from(job: JobDetails) -> Self {
-        Self { job, diagnosis: Diagnosis::default(), output: Vec::new(), node_faults: Vec::new() }
+        let (diagnosis, output, node_faults, faulty_nodes) = Default::default();
+        Self { job, diagnosis, output, node_faults, faulty_nodes }
     }
 }
 

@@ -219,6 +219,8 @@ pub struct Job {
     pub nodes: Vec<NodeName>,
     pub user: String,
     pub is_completing: bool,
+    /// Slurm requeued and held it, because its prolog or its launch failed.
+    pub is_held_after_failed_launch: bool,
     /// When its time is up, or for one that is completing when it ended.
     pub end: Option<Timestamp>,
 }

@@ -169,7 +169,7 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["scontrol", "show", "node", list] => printed(nodes::show(state, list)),
         ["scontrol", "--oneliner", "show", "reservation"] => printed(nodes::reservations(state)),
         ["sdiag"] => printed("DBD Agent queue size: 0\n"),
-        ["squeue", ..] => printed(jobs("NONE")),
+        ["squeue", ..] => printed(jobs("NONE").replace('\n', "|None    \n")),
         ["sinfo", .., format] => {
             printed(nodes::sinfo(state, format.rsplit(':').next().unwrap_or_default()))
         }

@@ -212,7 +212,7 @@ impl Slurm for SlurmClient {
     }
 
     async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
-        self.list_jobs(via, &["squeue", "--noheader", "--all", "--format=%A|%P|%N|%T|%u|%e"]).await
+        self.list_jobs(via, &["squeue", "--noheader", "--all", parse::JOB_FORMAT]).await
     }
 
     async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {

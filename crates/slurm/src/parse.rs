@@ -130,13 +130,20 @@ pub fn backlog(sdiag: &str) -> Option<u64> {
     sdiag.lines().find_map(|line| line.strip_prefix("DBD Agent queue size:"))?.trim().parse().ok()
 }
 
-/// Lines of `id|partitions|nodes|state|user|end`. None of these holds text that a user chose.
+/// A job's reason can end in a user's text, but always starts with Slurm's own words. So only its
+/// first 8 characters are asked for.
+pub const JOB_FORMAT: &str = "--format=%A|%P|%N|%T|%u|%e|%8r";
+
+/// "launch failed requeued held", "launch failure limit exceeded requeued held",
+/// "JobHoldMaxRequeue" and "user env retrieval failed requeued held".
+const FAILED_LAUNCH: [&str; 3] = ["launch f", "JobHoldM", "user env"];
+
+/// Lines of [`JOB_FORMAT`], in which no field holds a user's text. Accounting gives no reason.
 pub fn jobs(text: &str) -> Option<Vec<Job>> {
     let job = |line: &str| {
-        let [id, partitions, nodes, state, user, end] = line.split('|').collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
+        let fields: Vec<_> = line.splitn(7, '|').collect();
+        let (&[id, partitions, nodes, state, user, end], reason) = fields.split_first_chunk()?;
+        let is_waiting = ["PENDING", "REQUEUE_HOLD"].contains(&state);
         let nodes = if nodes == "None assigned" { "" } else { nodes };
         Some(Job {
             id: id.parse().ok()?,
@@ -148,6 +155,8 @@ pub fn jobs(text: &str) -> Option<Vec<Job>> {
             nodes: hostlist::expand(nodes).ok()?.into_iter().map(Into::into).collect(),
             user: user.to_owned(),
             is_completing: state == "COMPLETING",
+            is_held_after_failed_launch: is_waiting
+                && reason.iter().any(|reason| FAILED_LAUNCH.contains(reason)),
             end: time_of(end),
         })
     };
@@ -186,6 +195,21 @@ mod tests {
             jobs.iter().map(|job| (job.id, job.partitions.len(), job.nodes.len())).collect();
         assert_eq!(sizes, [(2, 2, 0), (3, 1, 0), (1, 1, 2)]);
         assert_eq!((jobs[2].is_completing, jobs[2].end), (true, time_of("9")));
+    }
+
+    #[test]
+    fn a_job_is_held_after_a_failed_launch_only_while_it_waits_for_that_reason() {
+        for (state, reason, expected) in [
+            ("PENDING", "launch f", true),
+            ("REQUEUE_HOLD", "launch f", true),
+            ("PENDING", "user env", true),
+            ("PENDING", "JobHeldU", false),
+            ("PENDING", "None    ", false),
+            ("RUNNING", "launch f", false),
+        ] {
+            let jobs = jobs(&format!("2|dev||{state}|a|N/A|{reason}\n")).unwrap();
+            assert_eq!(jobs[0].is_held_after_failed_launch, expected, "{state} {reason}");
+        }
     }
 
     #[test]

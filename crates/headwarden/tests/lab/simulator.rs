@@ -54,7 +54,7 @@ async fn the_simulator_prints_what_slurm_does() {
         "scontrol show config",
         "scontrol show hostnames x",
         "sinfo --noheader --all --Format NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~end~",
-        "squeue --noheader --all --format=%A|%P|%N|%T|%u|%e",
+        "squeue --noheader --all --format=%A|%P|%N|%T|%u|%e|%8r",
         "scontrol --oneliner show reservation",
         "sdiag",
         "JobArrayID:|,State:|,exit_code:|,Partition:|,BatchHost:|,TimeLimit:|,BatchFlag:|,Comment:|; squeue --noheader --jobs=2",
