@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
-use headwarden_model::{Fault, Origin, Scheduler, Slurm, Version, VersionId};
+use headwarden_model::{Fault, Origin, Scheduler, Slurm, Start, Version, VersionId};
 use headwarden_slurm::{Install, SlurmClient};
 use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;
@@ -42,7 +42,7 @@ pub fn slurm_output(input: &[u8]) {
         assert!(is_blank || !slurm.job_states(Some(via)).await.is_ok_and(|it| it.is_empty()));
 
         let _ = (slurm.controller(via).await, slurm.reserved(via).await, slurm.backlog(via).await);
-        let _ = (slurm.boot_times(via, &[]).await, slurm.queue().await);
+        let _ = (slurm.start_times(via, Start::Boot, &[]).await, slurm.queue().await);
         let _ = slurm.node_faults("n1", Timestamp::UNIX_EPOCH).await;
         let details =
             [slurm.job_details(None, &[]).await, slurm.accounted_details(None, &[]).await];

@@ -13,7 +13,8 @@ POLL_SECONDS = 10
 WINDOW_SECONDS = 300
 
 NODE_POLL = (
-    "sinfo --noheader --all --Format 'NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~e~';"
+    "sinfo --noheader --all --Format "
+    "'PartitionName:|,Available:|,NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~e~';"
     "scontrol --oneliner show reservation"
 )
 

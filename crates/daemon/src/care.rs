@@ -1,6 +1,8 @@
 //! What people say of incidents: dismiss, ack, silence and note.
 
-use headwarden_model::{Captured, End, Incident, IncidentId, Remark, Resolution};
+use headwarden_decide::checks::JOB_HARDWARE;
+use headwarden_decide::suspects::dismiss;
+use headwarden_model::{Captured, Incident, IncidentId, Remark, Run};
 use headwarden_store::Batch;
 use jiff::Timestamp;
 
@@ -34,24 +36,40 @@ impl Daemon {
         who: &str,
         reason: Option<&str>,
     ) -> Result<Incident> {
-        let end = End { at: Timestamp::now(), resolution: Resolution::Dismissed };
-        self.amend(id, &format!("was dismissed by {who}"), reason, |it| {
-            require_open(it).map(|()| it.end = Some(end))
-        })
-        .await
+        let change = |it: &mut Incident| require_open(it).map(|()| it.dismiss(remark(who, reason)));
+        let incident = self.amend(id, &format!("was dismissed by {who}"), reason, change).await?;
+        if incident.check == JOB_HARDWARE {
+            // The next job that blames the node then opens a new ticket.
+            self.keep_with_suspects(Batch::default(), |all, _, world| {
+                dismiss(all, &incident.problem.nodes, world.now)
+            })
+            .await?;
+        }
+        Ok(incident)
     }
 
-    /// Nothing more is sent of it until it becomes more severe or resolves.
+    /// A person has turned down a run that an incident proposed.
+    pub(crate) async fn decline(&self, run: &Run) {
+        let mut ledger = self.ledger.lock().await;
+        if let Some(incident) = run.incident.and_then(|id| ledger.get_mut(id)) {
+            incident.decline(run);
+            let mut batch = Batch::default();
+            batch.incidents.insert(incident.id, incident.clone());
+            self.record_incidents(batch).await;
+            drop(ledger);
+            self.review().await;
+        }
+    }
+
+    /// Nothing more is sent of it until it gets another node, becomes more severe or resolves.
     pub async fn acknowledge(
         &self,
         id: IncidentId,
         who: &str,
         reason: Option<&str>,
     ) -> Result<Incident> {
-        let change = |it: &mut Incident| {
-            require_open(it)
-                .map(|()| it.care.ack = Some((remark(who, reason), it.problem.severity)))
-        };
+        let change =
+            |it: &mut Incident| require_open(it).map(|()| it.acknowledge(remark(who, reason)));
         self.amend(id, &format!("was acknowledged by {who}"), reason, change).await
     }
 
@@ -64,7 +82,7 @@ impl Daemon {
     ) -> Result<Incident> {
         let until = Timestamp::now() + parse_length(length)?;
         let change =
-            |it: &mut Incident| require_open(it).map(|()| it.care.silenced_until = Some(until));
+            |it: &mut Incident| require_open(it).map(|()| it.silence(remark(who, reason), until));
         self.amend(id, &format!("was silenced by {who} until {until:.0}"), reason, change).await
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use headwarden_decide::fixes::answers;
 use headwarden_decide::runbooks::{self, BadParams, Reach};
 use headwarden_decide::words::list;
 use headwarden_model::{
@@ -195,11 +196,13 @@ impl Daemon {
             || run.plan.steps.iter().any(|step| step.action.is_long_wait());
         if run.state == RunState::Running && can_be_long {
             drop(desk);
+            self.decline(&run).await;
             self.call_off(id, who, reason).await;
             return self.run(id).await;
         }
         let mut run = waiting(run)?;
         self.end_run(&mut run, RunState::Cancelled, &format!("cancelled by {who}"), reason).await?;
+        self.decline(&run).await;
         Ok(run)
     }
 
@@ -245,9 +248,7 @@ impl Daemon {
     /// A run by `who`, tied to the open incident that it would fix.
     pub(crate) fn new_run(&self, plan: Plan, who: &str) -> Run {
         let (open, world) = (self.open_incidents(), self.world());
-        let incident = open.iter().find(|incident| {
-            headwarden_decide::policy::fixes(&world, incident).contains(&plan.request)
-        });
+        let incident = open.iter().find(|incident| answers(&world, incident, &plan));
         Run::new(plan, who, incident.map(|incident| incident.id), world.now)
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
+use headwarden_decide::suspects::accuse;
 use headwarden_jobs::weigh_node_faults;
 use headwarden_model::{
     Captured, Event, Extent, JobDetails, JobRecord, NodeFault, Reading, Source, SubjectKind,
@@ -93,7 +94,10 @@ impl Daemon {
         let failed = records.iter().filter(|record| record.job.status.state.is_failure());
         let mut batch = Batch::of(Vec::from_iter(failed.map(event)));
         batch.jobs = records;
-        self.keep(batch).await
+        self.keep_with_suspects(batch, |suspects, batch, world| {
+            batch.jobs.iter().for_each(|record| accuse(suspects, record, world));
+        })
+        .await
     }
 
     /// The ids of the jobs that an open incident is about.

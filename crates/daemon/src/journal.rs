@@ -47,6 +47,11 @@ impl Daemon {
     ) -> Result<()> {
         let (_controls, told) = (self.controls.lock().await, self.told.lock().await);
         let (world, mut transaction) = (self.world(), self.store.begin().await?);
+        match run.state {
+            RunState::Cancelled => run.cancellation_reason = reason.map(Captured::new),
+            RunState::Running => run.approval_reason = reason.map(Captured::new),
+            _ => {}
+        }
         match run.id {
             RunId::UNSTORED => transaction.add_run(run).await?,
             _ => transaction.save_run(run).await?,

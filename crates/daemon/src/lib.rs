@@ -25,6 +25,7 @@ mod recorder;
 mod report;
 mod review;
 mod sources;
+mod suspects;
 mod tokens;
 mod upkeep;
 mod views;
@@ -38,8 +39,8 @@ use headwarden_decide::ledger::Ledger;
 use headwarden_decide::notices::Told;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
-    Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RunId, RunbookName, Site, Slurm,
-    Source, VariantArray, World,
+    Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RELAPSE_WINDOW, RunId,
+    RunbookName, Site, Slurm, Source, VariantArray, World,
 };
 use headwarden_store::{Store, corrupt_files};
 use jiff::Timestamp;
@@ -97,6 +98,8 @@ pub struct Daemon {
     controls: Mutex<()>,
     /// Taken after `controls`.
     told: Mutex<Told>,
+    /// Held from reading the suspects to storing new ones.
+    suspecting: Mutex<()>,
     /// Taken last.
     unstored: Mutex<recorder::Unstored>,
     post: courier::Post,
@@ -117,6 +120,8 @@ pub struct Daemon {
 #[derive(Clone, Debug)]
 struct Board {
     open: Arc<[Incident]>,
+    /// What keeps users from working, and has no open incident to say so.
+    impediments: Arc<[String]>,
     held_back: BTreeMap<IncidentId, (RunbookName, String)>,
     store_fault: Option<Fault>,
     /// Why the end of a run is not stored yet.
@@ -145,9 +150,9 @@ impl Daemon {
     }
 
     async fn new(config: Config, site: Site, store: Store, edges: Edges) -> Result<Arc<Self>> {
-        let (holding, last_id) =
-            (store.holding_incidents().await?, store.last_incident_id().await?);
-        let ledger = Ledger::new(holding, last_id, config.incidents.hold_down);
+        let recent = store.recent_incidents(Timestamp::now() - RELAPSE_WINDOW).await?;
+        let ledger =
+            Ledger::new(recent, store.last_incident_id().await?, config.incidents.hold_down);
         let set_aside = (!site.is_one_pass).then(|| corrupt_files(&config.paths.state_dir));
         let world = World {
             site: Arc::new(site),
@@ -156,10 +161,13 @@ impl Daemon {
             policy: config.policy().into(),
             controls: store.controls().await?.into(),
             runs: journal::remembered(&store).await?,
+            incidents: ledger.holding(),
+            suspects: store.cursor(suspects::CURSOR).await?.unwrap_or_default(),
             ..World::default()
         };
         let board = Board {
             open: ledger.open().into(),
+            impediments: Arc::default(),
             held_back: BTreeMap::new(),
             store_fault: None,
             journal_fault: None,
@@ -185,6 +193,7 @@ impl Daemon {
                 .map(|source| (*source, poll::Clock::default()))
                 .collect(),
             ledger: Mutex::new(ledger),
+            suspecting: Mutex::default(),
             unstored: Mutex::default(),
             desk: Mutex::default(),
             runs: TaskTracker::new(),

@@ -1,9 +1,10 @@
 //! Reads back the events that the source `nodes` has stored.
 
-use headwarden_model::{Event, NodeFault, OUT_OF_SERVICE};
+use headwarden_model::{Event, Node, NodeFault, OUT_OF_SERVICE, Reason};
 
 pub const RETURNED: &str = "is back in service";
 pub const LEFT: &str = "left Slurm";
+pub const BY_SLURM: &str = ", set by Slurm";
 
 /// Every node of a large cluster going down, twice.
 pub const MAX_NODE_EVENTS: u32 = 10_000;
@@ -14,7 +15,17 @@ pub fn is_return(event: &Event) -> bool {
 
 /// The states that an event names.
 fn state_in(event: &Event) -> Option<&str> {
-    event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")
+    let state = event.summary.strip_prefix(&event.subject.id)?.strip_prefix(" is ")?;
+    Some(state.strip_suffix(BY_SLURM).unwrap_or(state))
+}
+
+/// The node as an event shows it, with nothing yet made of its reason.
+pub fn node_in(event: &Event) -> Node {
+    let is_slurms = event.summary.ends_with(BY_SLURM);
+    let reason =
+        event.detail.as_ref().map(|text| Reason { is_slurms, ..Reason::new(text.reveal()) });
+    let flags = state_in(event).unwrap_or_default().split('+').map(str::to_owned).collect();
+    Node { flags, reason, ..Node::default() }
 }
 
 pub enum Change {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, attend, fixes, is_superseded};
-use headwarden_model::{Asker, Incident, POLICY, Plan, Request, Run, RunState, Runbook};
+use headwarden_decide::fixes::{Fix, fixes};
+use headwarden_decide::policy::{APPROVAL_LIFETIME, Decision, attend, is_superseded};
+use headwarden_model::{Asker, Incident, POLICY, Plan, Run, RunState, Runbook};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -39,7 +40,7 @@ impl Daemon {
                     failed |= matches!(outcome, Err(Error::Store(_) | Error::Unavailable(_)));
                     // With no journal there are no runs, and the incident's advice is all there is.
                     if let Some(why) = outcome.unwrap_or_else(|error| Some(error.to_string())) {
-                        held_back.entry(incident.id).or_insert((fix.runbook, why));
+                        held_back.entry(incident.id).or_insert((fix.request.runbook, why));
                     }
                 }
             }
@@ -86,8 +87,9 @@ impl Daemon {
             let Some(incident) = open.iter().find(|incident| incident.id == id) else {
                 return Some((RunState::Cancelled, "its incident is resolved"));
             };
-            let helps =
-                fixes(&world, incident).iter().any(|fix| fix.runbook == run.plan.request.runbook);
+            // While a fault that flaps is away, its run is neither withdrawn nor announced again.
+            let helps = incident.has_cleared()
+                || fixes(&world, incident).iter().any(|fix| fix.is(&run.plan));
             return (!helps).then_some((RunState::Expired, "it would no longer help"));
         }
         match self.plan(&run.plan.request, Asker::Machine).await {
@@ -102,19 +104,15 @@ impl Daemon {
     }
 
     /// Returns why the fix is held back, if it is.
-    async fn attend(
-        self: &Arc<Self>,
-        incident: &Incident,
-        fix: &Request,
-    ) -> Result<Option<String>> {
+    async fn attend(self: &Arc<Self>, incident: &Incident, fix: &Fix) -> Result<Option<String>> {
         let mut desk = self.desk.lock().await;
         let (mut decision, mut plan, mut last) = self.consider(&desk, incident, fix).await?;
         // The last poll is too old to act on or to show a person, except to put back a file, which cannot wait.
         if decision == Decision::Propose
-            || (decision == Decision::Start && !fix.is(Runbook::RestoreSlurmConf))
+            || (decision == Decision::Start && !fix.request.is(Runbook::RestoreSlurmConf))
         {
             drop(desk);
-            desk = self.look_again(&fix.runbook).await;
+            desk = self.look_again(&fix.request.runbook).await;
         }
         // The world may be ahead of the incidents.
         if !matches!(decision, Decision::Leave | Decision::HoldBack(_)) {
@@ -139,17 +137,21 @@ impl Daemon {
         &self,
         _: &Desk<'_>,
         incident: &Incident,
-        fix: &Request,
+        fix: &Fix,
     ) -> Result<(Decision, Plan, Option<Run>)> {
-        let (plan, world) = (self.plan(fix, Asker::Machine).await?, self.world());
+        let (plan, world) = (self.plan(&fix.request, Asker::Machine).await?, self.world());
         // Two incidents may have one fix.
         let serves = |run: &Run| {
-            run.plan.request == *fix
-                || (run.incident == Some(incident.id) && run.plan.request.runbook == fix.runbook)
+            run.plan.request == fix.request
+                || (run.incident == Some(incident.id) && fix.is(&run.plan))
         };
         let last = match self.store.unfinished_runs().await?.into_iter().rfind(serves) {
             Some(run) => Some(run),
-            None => self.store.last_run_for(incident.id, &fix.runbook).await?,
+            None => {
+                let last = self.store.last_run_for(incident.id, &fix.request.runbook).await?;
+                // What became of a run says nothing of a fault that has come back since.
+                last.filter(|run| fix.is(&run.plan) && run.finished_at >= Some(fix.due_since))
+            }
         };
         let open = self.open_incidents();
         let decision =

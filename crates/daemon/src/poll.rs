@@ -49,12 +49,15 @@ pub(crate) trait Poller: Send + 'static {
 fn needs(source: Source) -> &'static [Source] {
     use Source::*;
     match source {
-        Inventory | Rules | Runbooks | Units | UnitFiles | SlurmConf => &[],
+        Units => &[Rules],
+        Inventory | Rules | Runbooks | UnitFiles | SlurmConf | SharedDisks => &[],
         AccountingQueue => &[Controller, Slurmdbd],
         Backup => &[SlurmConf, Controller],
         Controller => &[Units, SlurmConf],
-        Slurmdbd | Nodes | Disks => &[Units, SlurmConf, Controller],
-        ControllerLog => &[Rules, Units, SlurmConf, Controller],
+        Slurmdbd | Disks | StateDir => &[Units, SlurmConf, Controller],
+        Nodes => &[Rules, Units, SlurmConf, Controller],
+        NodeDetails => &[Nodes, ControllerLog],
+        ControllerLog => &[Rules, Units, SlurmConf, Controller, Nodes],
         Jobs => &[Controller, Slurmdbd],
         JobHistory => &[Rules, Controller, Slurmdbd],
         JobOutput => &[JobHistory],
@@ -105,7 +108,7 @@ impl Daemon {
         self.refresh_in_turn(&[
             &[Inventory, Units, SlurmConf],
             &[Controller],
-            &[Slurmdbd, Nodes, ControllerLog, Disks],
+            &[Slurmdbd, Nodes, ControllerLog, Disks, StateDir],
             &[Jobs],
         ])
         .await;

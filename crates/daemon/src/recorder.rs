@@ -119,6 +119,8 @@ mod tests {
             cause: Cause::AwsCapacity,
             rule: "rule".into(),
             subject: SubjectKind::Head.called("head"),
+            variant: String::new(),
+            condition: None,
             nodes: vec![],
             instances: vec![],
             severity: Severity::Ticket,
@@ -129,7 +131,8 @@ mod tests {
             fix: None,
         };
         let (check, since, care) = ("check".into(), Timestamp::UNIX_EPOCH, Care::default());
-        Incident { id, check, problem, since, pages_at: None, end: None, holds, care }
+        let (pages_at, end, recurrence, nodes) = Default::default();
+        Incident { id, check, problem, since, pages_at, end, holds, care, recurrence, nodes }
     }
 
     #[test]

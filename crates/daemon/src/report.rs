@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use headwarden_decide::checks::cause_of_reason;
 use headwarden_decide::detections::tells_of_a_fault;
-use headwarden_decide::report::{Tally, is_hardware};
+use headwarden_decide::reasons::cause_of;
+use headwarden_decide::report::Tally;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
-    Cause, Event, EventId, InstanceId, NodeName, Source, SubjectKind, Tenure, World,
+    Cause, Event, EventId, InstanceId, Node, NodeName, Source, SubjectKind, Tenure, World,
 };
 use headwarden_store::Window;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 
-use crate::node_events::{Change, change_in};
+use crate::node_events::{Change, change_in, node_in};
 use crate::{Daemon, Result};
 
 const PAGE: u32 = 500;
@@ -28,7 +28,8 @@ impl Daemon {
         let names: BTreeMap<_, _> = tenures.iter().map(|it| (&it.instance, &it.node)).collect();
         self.each_event(Source::HealthLogs, |event| {
             let node = names.get(&InstanceId::from(event.subject.id));
-            let is_relevant = event.subject.kind == SubjectKind::Instance && event.time >= since;
+            // One from before the period may explain an outage that reaches into it.
+            let is_relevant = event.subject.kind == SubjectKind::Instance;
             if let Some((node, text)) = node.zip(event.detail).filter(|_| is_relevant) {
                 let finding = rules.health_report(text.reveal());
                 if tells_of_a_fault(text.reveal(), &finding) {
@@ -75,14 +76,14 @@ impl Daemon {
     /// From the very first event, since an outage may have begun at any time.
     async fn tally_nodes(&self, tally: &mut Tally, rules: &Rules) -> Result<()> {
         // A storm gives thousands of nodes one reason.
-        let mut last = (String::new(), None);
+        let mut last = (Node::default(), None);
         self.each_event(Source::Nodes, |event| {
             let node = NodeName::from(&event.subject.id);
             match change_in(&event) {
                 Some(Change::OutOfService) => {
-                    let reason = event.detail.as_ref().map_or("", |reason| reason.reveal());
-                    if reason != last.0 {
-                        last = (reason.to_owned(), cause(reason, rules));
+                    let shown = node_in(&event);
+                    if shown != last.0 {
+                        last = (shown.clone(), cause(shown, rules));
                     }
                     tally.node_out(&node, event.time, last.1);
                 }
@@ -120,9 +121,12 @@ impl Daemon {
     }
 }
 
-/// A health check's script may give a reason that names a part.
-fn cause(reason: &str, rules: &Rules) -> Option<Cause> {
-    rules.diagnose(reason).cause().filter(|cause| is_hardware(*cause)).or(cause_of_reason(reason))
+fn cause(mut node: Node, rules: &Rules) -> Option<Cause> {
+    let finding = node.first_reason().and_then(|reason| rules.node_reason(reason));
+    if let Some(reason) = &mut node.reason {
+        reason.finding = finding.map(Into::into);
+    }
+    cause_of(&node)
 }
 
 /// For a node's first instance that is known, its launch: what came before was another's doing.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::health::impediments;
 use headwarden_decide::ledger::Change;
 use headwarden_decide::words::span;
 use headwarden_model::{Event, Incident, SubjectKind};
@@ -20,7 +21,7 @@ const TICK_BEFORE_A_PAGE: Duration = Duration::from_secs(1);
 const LEAST_STEP: SignedDuration = SignedDuration::from_secs(10);
 
 pub(crate) fn event(incident: &Incident, what: &str) -> Event {
-    let summary = format!("{} {what}: {}", incident.id, incident.problem.summary);
+    let summary = format!("{} {what}: {}", incident.id, incident.summary(Timestamp::now()));
     tracing::info!("{summary}");
     Event::new(Timestamp::now(), "headwarden", SubjectKind::Incident.called(incident.id), summary)
 }
@@ -34,7 +35,8 @@ impl Daemon {
             let _ = self.end_lapsed_maintenance().await;
             self.review().await;
             let clocks = (Timestamp::now(), Instant::now());
-            let will_page = self.open_incidents().iter().any(|it| it.pages_at.is_some());
+            let will_page =
+                self.open_incidents().iter().any(|it| it.pages_at.is_some() && !it.has_cleared());
             let _ =
                 timeout(if will_page { TICK_BEFORE_A_PAGE } else { TICK }, world.changed()).await;
             self.allow_for_a_step(Timestamp::now().duration_since(clocks.0 + clocks.1.elapsed()))
@@ -57,6 +59,7 @@ impl Daemon {
         for (change, incident) in ledger.review(&self.world()) {
             let what = match (change, incident.end) {
                 (Change::Opened, _) => Some("opened".to_owned()),
+                (Change::Reopened, _) => Some("is back".to_owned()),
                 (Change::Reclassified, _) => Some(format!("is now {}", incident.problem.cause)),
                 (Change::Paged, _) => Some("is now a page".to_owned()),
                 (Change::Resolved, Some(end)) => Some(format!("resolved ({})", end.resolution)),
@@ -65,9 +68,16 @@ impl Daemon {
             batch.events.extend(what.map(|what| event(&incident, &what)));
             batch.incidents.insert(incident.id, incident);
         }
+        // The checks have made this, so it is no reason for another review.
+        self.world.send_if_modified(|world| {
+            world.incidents = ledger.holding();
+            false
+        });
+        let impediments = impediments(&self.world());
         let store_fault = self.record_incidents(batch).await;
         self.board.send_modify(|board| {
             board.open = ledger.open().into();
+            board.impediments = impediments.into();
             board.store_fault = store_fault;
             board.reviewed = Instant::now();
         });

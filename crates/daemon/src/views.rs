@@ -2,6 +2,7 @@
 
 use headwarden_decide::health::health;
 use headwarden_decide::held_by_us;
+use headwarden_decide::reasons::held_by_people;
 use headwarden_decide::runbooks::catalog;
 use headwarden_model::{
     ConfDir, Health, Incident, RunbookName, Sight, SightState, Source, VariantArray, VersionId,
@@ -23,7 +24,7 @@ impl Daemon {
         });
         let store_fault =
             board.store_fault.or(board.journal_fault).or(runs.as_ref().err().cloned());
-        let health = match health(&world, &board.open) {
+        let health = match health(&world, &board.open, &board.impediments) {
             Health::Ok if store_fault.is_some() => Health::Unknown,
             health => health,
         };
@@ -64,9 +65,11 @@ impl Daemon {
             maintenance: self.maintenance(audience),
             breaker: self.breaker_in_brief(),
             held_nodes: held_by_us(&world).iter().map(ToString::to_string).collect(),
+            drained: wire::Drained::all(held_by_people(&world), audience),
             deliveries: self.deliveries(audience).await,
             earlier_failures: Vec::new(),
             streams_read: None,
+            impediments: board.impediments.to_vec(),
             notes: world
                 .runbooks
                 .last()
@@ -82,7 +85,6 @@ impl Daemon {
         let (runbook, why) = self.board.borrow().held_back.get(&incident.id).cloned().unzip();
         let mut shown = wire::Incident::new(incident, why, audience);
         shown.runbook = runbook.map(|name| name.to_string()).or(shown.runbook);
-        shown.silenced_until.take_if(|until| *until <= jiff::Timestamp::now());
         shown
     }
 

@@ -80,7 +80,15 @@ const PHASES: [(Phase, &[&str]); 3] = [
     (Phase::Started, &[" started", "is starting", "in progress", " initiated", "been scheduled"]),
     (
         Phase::Succeeded,
-        &["success", "succeeded", " completed", "validation passed", "is healthy", "restored to"],
+        &[
+            "success",
+            "succeeded",
+            " completed",
+            "validation passed",
+            "is healthy",
+            "has recovered",
+            "restored to",
+        ],
     ),
 ];
 
@@ -97,8 +105,6 @@ pub fn classify(event: &ClusterEvent) -> (Topic, Phase) {
             Phase::Noted
         }
         _ if event.is_error => Phase::Failed,
-        // Only its ill health has a documented wording.
-        None if topic == Topic::Slurmdbd => Phase::Succeeded,
         phase => phase.unwrap_or(Phase::Noted),
     };
     (topic, phase)

@@ -1,11 +1,16 @@
 //! How the cluster is, and whether that can be seen.
 
-use headwarden_model::{FaultKind, Health, Incident, Severity, Source, VariantArray, World};
+use headwarden_model::{
+    Cause, FaultKind, Health, Incident, Severity, Source, SubjectKind, VariantArray, World,
+};
+
+use crate::checks::availability;
 
 /// A local source that is fresh may still hold bad news that has not lasted long enough to report.
 fn is_in_doubt(world: &World) -> bool {
     (world.answering().is_err() && !world.controller.sight.is_off())
         || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
+        || world.shared_disks.fresh().is_ok_and(|disks| disks.values().any(Result::is_err))
 }
 
 /// Whether Slurm could fail without our seeing it. A controller that is seen to be dead is no blindness.
@@ -17,8 +22,24 @@ pub fn is_blind(world: &World) -> bool {
         || (world.answering().is_ok() && world.nodes.fresh().is_err())
 }
 
+/// What keeps users from running work and has no open incident to say so. A dismissal does not end it.
+pub fn impediments(world: &World) -> Vec<String> {
+    let stops_work = |it: &&Incident| {
+        let is_of_the_head =
+            [SubjectKind::Head, SubjectKind::Disk].contains(&it.problem.subject.kind);
+        (is_of_the_head && it.problem.severity == Severity::Page)
+            || [Cause::SlurmControllerUnreachable, Cause::SlurmState].contains(&it.problem.cause)
+    };
+    let dismissed = world.incidents.iter().filter(|it| it.is_dismissed() && !it.has_cleared());
+    let still =
+        |it: &Incident| format!("{} was dismissed, and still {}", it.id, it.problem.summary);
+    let is_told = world.incidents.iter().any(|it| it.is_open() && it.severity() > Severity::Info);
+    let of_nodes = if is_told { Vec::new() } else { availability::impediments(world) };
+    dismissed.filter(stops_work).map(still).chain(of_nodes).collect()
+}
+
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
-pub fn health(world: &World, open: &[Incident]) -> Health {
+pub fn health(world: &World, open: &[Incident], impediments: &[String]) -> Health {
     let is_blind = |source: &Source| {
         let sight = world.sight(*source);
         let should_work = match &world.site.remote {
@@ -35,6 +56,7 @@ pub fn health(world: &World, open: &[Incident]) -> Health {
     match open.iter().map(Incident::severity).max() {
         Some(Severity::Page) => Health::Failing,
         Some(Severity::Ticket) => Health::Degraded,
+        _ if !impediments.is_empty() => Health::Degraded,
         _ if is_in_doubt(world) || Source::VARIANTS.iter().any(is_blind) => Health::Unknown,
         _ => Health::Ok,
     }
@@ -50,8 +72,8 @@ mod tests {
     #[test]
     fn only_a_source_that_should_work_makes_health_unknown() {
         let mut world = healthy();
-        assert_eq!(health(&world, &[]), Health::Ok, "AWS is denied in this scene");
+        assert_eq!(health(&world, &[], &[]), Health::Ok, "AWS is denied in this scene");
         world.nodes.fail(Fault::unreachable("sinfo timed out"), Default::default());
-        assert_eq!(health(&world, &[]), Health::Unknown);
+        assert_eq!(health(&world, &[], &[]), Health::Unknown);
     }
 }

@@ -12,19 +12,23 @@ pub mod checks;
 pub mod cluster;
 pub mod detections;
 mod fit;
+pub mod fixes;
 mod guards;
 pub mod health;
 pub mod jobs;
 pub mod ledger;
+pub mod logged;
 pub mod network;
 pub mod notices;
 pub mod pending;
 pub mod policy;
 pub mod progress;
+pub mod reasons;
 pub mod report;
 pub mod runbooks;
 #[cfg(test)]
 mod scene;
+pub mod suspects;
 mod vet;
 pub mod words;
 

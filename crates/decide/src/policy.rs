@@ -1,10 +1,10 @@
 //! What the daemon does about an incident when nobody has asked.
 
-use headwarden_model::{Incident, Mode, Plan, Request, Run, RunState, Runbook, World};
+use headwarden_model::{Incident, Mode, Plan, Run, RunState, Runbook, World};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::checks;
-use crate::runbooks::{entry, site_fixes};
+use crate::runbooks::entry;
 
 /// Keeps a repair that fails at once from spending its whole budget in a second.
 const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
@@ -23,11 +23,6 @@ pub enum Decision {
     Start,
 }
 
-/// The incident's own fix, and then those of the site.
-pub fn fixes(world: &World, incident: &Incident) -> Vec<Request> {
-    incident.problem.fix.iter().cloned().chain(site_fixes(world, &incident.problem)).collect()
-}
-
 /// Whether another run has done a waiting run's work on its nodes since it was prepared, which no plan can see of a reboot.
 pub fn is_superseded(world: &World, waiting: &Run) -> bool {
     world.runs.iter().any(|run| {
@@ -37,7 +32,7 @@ pub fn is_superseded(world: &World, waiting: &Run) -> bool {
     })
 }
 
-/// Decides on `plan`, one of the incident's fixes. `last` is the incident's latest run of that runbook.
+/// Decides on `plan`, one of the incident's fixes. `last` is the latest run of that fix.
 pub fn attend(world: &World, incident: &Incident, plan: &Plan, last: Option<&Run>) -> Decision {
     // Text that any job can write starts no change by itself, and our own guess erases no node.
     let is_uncertain =
@@ -47,6 +42,8 @@ pub fn attend(world: &World, incident: &Incident, plan: &Plan, last: Option<&Run
         mode => mode,
     };
     match decide(plan, mode, last, world.now) {
+        // It flaps, and is well at this moment.
+        Decision::Start | Decision::Propose if incident.has_cleared() => Decision::Leave,
         // A plan for the head does not name the nodes that caused it.
         Decision::Start | Decision::Propose
             if plan.changes_something()

@@ -1,5 +1,6 @@
 //! Worlds for the tests: a healthy HyperPod head, and the things that can happen to it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -81,6 +82,10 @@ pub fn disk(free_mib: u64) -> Observation<Vec<Disk>> {
     Observation::of([DiskRole::Root, DiskRole::SlurmState].map(|role| Disk { role, space }).into())
 }
 
+fn in_dev() -> BTreeMap<String, String> {
+    [("dev".into(), "up".into())].into()
+}
+
 fn denied<T>() -> Observation<T> {
     let mut observation = Observation::default();
     observation.fail(Fault::denied("denied"), Duration::ZERO);
@@ -99,9 +104,17 @@ pub fn healthy() -> World {
     let unit = |service: &Service| {
         let state =
             if *service == Service::Slurmd { UnitState::Stopped } else { UnitState::Running };
-        (*service, Unit { name: service.to_string(), state, steady_for: Duration::from_secs(600) })
+        (
+            *service,
+            Unit {
+                name: service.to_string(),
+                state,
+                steady_for: Duration::from_secs(600),
+                fatal: None,
+            },
+        )
     };
-    let idle = Arc::new(Node { state: "idle".into(), flags: Default::default(), reason: None });
+    let idle = Arc::new(Node { state: "idle".into(), partitions: in_dev(), ..Node::default() });
     let loaded = Loaded {
         host: "head".into(),
         stamp: "1".into(),
@@ -139,6 +152,9 @@ pub fn healthy() -> World {
         job_output: Observation::of(Followed::new()),
         controller_log: Observation::of(ControllerLog::default()),
         disks: disk(50_000),
+        shared_disks: Observation::of(SharedDisks::new()),
+        state_dir: Observation::of(StateDir::default()),
+        node_details: Observation::of(NodeDetails::default()),
         cluster: denied(),
         fleet: denied(),
         lifecycle: denied(),
@@ -215,7 +231,9 @@ pub trait Scene: Sized {
             finding: Some(finding(cause, "fatal", false)),
             conf: None,
         });
-        self.with(|world| world.controller_log = Observation::of(ControllerLog { fatal }))
+        self.with(|world| {
+            world.controller_log = Observation::of(ControllerLog { fatal, ..Default::default() })
+        })
     }
 
     /// The daemon has just started, and knows nothing of what the controller ran.
@@ -346,15 +364,49 @@ pub trait Scene: Sized {
         self.with(|world| world.inventory = inventory(4))
     }
 
+    /// So many idle nodes in all.
+    fn fleet_of(self, size: usize) -> Self {
+        (4..=size).fold(self, |scene, n| scene.node(&format!("n{n}"), "idle", ""))
+    }
+
+    /// The nodes with these numbers are all in one state.
+    fn nodes(self, numbers: impl IntoIterator<Item = usize>, state: &str, reason: &str) -> Self {
+        numbers.into_iter().fold(self, |scene, n| scene.node(&format!("n{n}"), state, reason))
+    }
+
+    fn edit_node(self, name: &str, edit: impl FnOnce(&mut Node)) -> Self {
+        self.with(|world| {
+            change(&mut world.nodes, |nodes| {
+                edit(Arc::make_mut(nodes.get_mut(&name.into()).unwrap()))
+            })
+        })
+    }
+
+    /// A rule gives the node's reason this cause.
+    fn known_as(self, name: &str, cause: Cause) -> Self {
+        self.edit_node(name, |node| {
+            node.reason.as_mut().unwrap().finding = Some(finding(cause, "known", false).into())
+        })
+    }
+
+    /// These nodes are in a partition, which is in this state.
+    fn partition(self, partition: &str, state: &str, names: &[&str]) -> Self {
+        names.iter().fold(self, |scene, name| {
+            scene.edit_node(name, |node| {
+                drop(node.partitions.insert(partition.into(), state.into()))
+            })
+        })
+    }
+
     fn node(self, name: &str, state: &str, reason: &str) -> Self {
-        let reason = Some(Reason {
-            text: Captured::new(reason),
-            user: None,
-            at: Some(Timestamp::UNIX_EPOCH),
-            busy_at: None,
-        });
+        let reason = Some(Reason { at: Some(Timestamp::UNIX_EPOCH), ..Reason::new(reason) });
         let mut words = state.split('+').map(str::to_owned);
-        let node = Arc::new(Node { state: words.next().unwrap(), flags: words.collect(), reason });
+        let node = Arc::new(Node {
+            state: words.next().unwrap(),
+            flags: words.collect(),
+            reason,
+            partitions: in_dev(),
+        });
         self.with(|world| change(&mut world.nodes, |nodes| drop(nodes.insert(name.into(), node))))
     }
 }

@@ -56,9 +56,21 @@ impl Rules {
         }
     }
 
-    /// Explains the line that slurmctld died with.
-    pub fn controller_fatal(&self, line: &str) -> Option<Finding> {
-        self.diagnose(line).findings.first().map(Finding::from).filter(|finding| !finding.symptom)
+    /// Explains what a daemon logged as an error, or as it died.
+    pub fn logged_error(&self, text: &str) -> Option<Finding> {
+        self.diagnose(text).findings.first().map(Finding::from).filter(|finding| !finding.symptom)
+    }
+
+    /// Explains why a node was taken out of service. The built-in rules for jobs' output do not apply.
+    pub fn node_reason(&self, reason: &str) -> Option<Finding> {
+        let applies = |clue: &&Clue| {
+            let is_sites = self.all.iter().any(|rule| rule.id == clue.rule && rule.is_sites);
+            is_sites || !<&str>::from(clue.cause).starts_with("job.")
+        };
+        // The second line is the reason as scontrol prints it, which some rules need.
+        let diagnosis = self.diagnose(&format!("{reason}\nReason={reason}"));
+        let finding = diagnosis.findings.iter().find(applies).map(Finding::from)?;
+        Some(Finding { evidence: Captured::new(mask(reason)), ..finding })
     }
 
     /// The ids of the rules that take a line of `text`, whatever becomes of them in the ranking.

@@ -7,14 +7,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_model::{
-    Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, UnitVerb, Units,
+    Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, StateDir, UnitVerb,
+    Units,
 };
 use headwarden_slurm_conf::{File, Snapshot};
+use jiff::Timestamp;
 
 use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_tail, read_text};
 use crate::worker::{PATIENCE, Workers};
-use crate::{Runner, UnitNames, backups, follow, hazards, systemd, transient, trusted};
+use crate::{
+    Runner, UnitNames, backups, follow, hazards, mounts, state_dir, systemd, transient, trusted,
+};
 
 /// Where things are on this machine.
 #[derive(Clone, Debug)]
@@ -110,6 +114,10 @@ impl Host for LocalHost {
         systemd::command(&*self.runner, verb, unit).await
     }
 
+    async fn last_words(&self, unit: &str) -> Result<Option<String>, Fault> {
+        systemd::last_words(&*self.runner, unit).await
+    }
+
     async fn hazards(&self) -> Result<Vec<Hazard>, Fault> {
         let shown = hazards::show_services(&*self.runner).await?;
         let Layout { slurm_conf, units, .. } = self.layout.clone();
@@ -201,6 +209,23 @@ impl Host for LocalHost {
             })
         };
         self.at("measure", dir, measure).await
+    }
+
+    async fn shared_mounts(&self, root: &Path) -> Result<Vec<PathBuf>, Fault> {
+        let table = self.at("read", Path::new("/proc/self/mounts"), std::fs::read).await?;
+        Ok(mounts::shared(&String::from_utf8_lossy(&table), root))
+    }
+
+    async fn state_dir(&self, dir: &Path, user: Option<&str>) -> Result<StateDir, Fault> {
+        let user = user.map(str::to_owned);
+        self.at("look at", dir, move |dir| state_dir::look(&dir, user.as_deref())).await
+    }
+
+    async fn changed_at(&self, file: &Path) -> Result<Timestamp, Fault> {
+        let changed = |file: PathBuf| {
+            Timestamp::from_second(file.metadata()?.ctime()).map_err(io::Error::other)
+        };
+        self.at("look at", file, changed).await
     }
 
     async fn follow(&self, log: &Path, from: Option<&LogPosition>) -> Result<LogChunk, Fault> {

@@ -75,6 +75,12 @@ pub enum Cause {
     SlurmNodeRegistration,
     #[strum(serialize = "slurm.node-down")]
     SlurmNodeDown,
+    #[strum(serialize = "slurm.health-check")]
+    SlurmHealthCheck,
+    #[strum(serialize = "slurm.nodes-out")]
+    SlurmNodesOut,
+    #[strum(serialize = "slurm.partition")]
+    SlurmPartition,
     #[strum(serialize = "slurm.kill-task-failed")]
     SlurmKillTaskFailed,
     #[strum(serialize = "slurm.prolog")]

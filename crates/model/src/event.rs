@@ -16,6 +16,7 @@ words! {
         Incident,
         Run,
         Job,
+        Partition,
     }
 }
 

@@ -4,8 +4,13 @@ use crate::{Asker, Node, Run};
 
 const OURS: &str = "headwarden:";
 
-/// The start of each reason that Slurm gives by itself. Figures may follow.
-const SLURMS: [&str; 17] = [
+/// The start of each of Slurm's reasons that may be recorded under root: slurmd's always are, and the
+/// controller's where root is SlurmUser. Figures may follow.
+const SLURMS: [&str; 21] = [
+    "Job step not running",
+    "switch_g_job_postfini failed",
+    "Failed to set node feature(s)",
+    "Cannot collect energy data.",
     "Not responding",
     "ResumeTimeout reached",
     UNEXPECTED_REBOOT,
@@ -53,13 +58,17 @@ impl Node {
         let is_slurms = |start: &&str| {
             let rest = reason.strip_prefix(start);
             rest.is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with(" (") || rest.starts_with(", Low ")
+                rest.is_empty() || [" (", ", Low ", ": '"].iter().any(|it| rest.starts_with(it))
             })
         };
         let lacks_gres = reason.starts_with("gres/")
             && [" count reported lower than", " count too low"]
                 .iter()
                 .any(|it| reason.contains(it));
+        let user = self.reason.as_ref().and_then(|it| it.user.as_ref());
+        // Slurm takes a reason over when it appends to it, so then only the words can tell.
+        let may_be_slurms = user.is_none_or(|user| user.reveal() == "root")
+            || self.reason.as_ref().is_some_and(|it| it.text.reveal() != reason);
         match reason.strip_prefix(OURS) {
             _ if self.belongs_to_hyperpod() => Holder::Hyperpod,
             _ if self.has("reboot_requested") || self.has("reboot_issued") => Holder::Person,
@@ -68,7 +77,8 @@ impl Node {
                 Holder::Us(Asker::Person)
             }
             Some(_) => Holder::Us(Asker::Machine),
-            None if lacks_gres || SLURMS.iter().any(is_slurms) => Holder::Slurm,
+            None if self.reason.as_ref().is_some_and(|it| it.is_slurms) => Holder::Slurm,
+            None if may_be_slurms && (lacks_gres || SLURMS.iter().any(is_slurms)) => Holder::Slurm,
             None => Holder::Person,
         }
     }
@@ -122,15 +132,21 @@ mod tests {
             ("drain", "headwarden: run-1: by the way", Holder::Us(Asker::Machine)),
             ("drain", "headwarden: run-1 by ann: fan : Not responding", Holder::Us(Asker::Person)),
         ] {
-            let text = Captured::new(reason);
-            let given = (!reason.is_empty()).then_some(Reason {
-                text,
-                user: None,
-                at: None,
-                busy_at: None,
-            });
-            let node = Node { state: state.into(), flags: Default::default(), reason: given };
+            let given = (!reason.is_empty()).then(|| Reason::new(reason));
+            let node = Node { state: state.into(), reason: given, ..Node::default() };
             assert_eq!(node.holder(), holder, "{state} {reason}");
         }
+    }
+
+    #[test]
+    fn who_set_a_reason_outranks_its_words() {
+        let holder = |text, user, is_slurms| {
+            let reason = Reason { user: Some(Captured::new(user)), is_slurms, ..Reason::new(text) };
+            Node { state: "down".into(), reason: Some(reason), ..Node::default() }.holder()
+        };
+        assert_eq!(holder("some new wording", "slurm", true), Holder::Slurm);
+        assert_eq!(holder("Not responding", "ann", false), Holder::Person);
+        assert_eq!(holder("Kill task failed : Not responding", "slurm", false), Holder::Slurm);
+        assert_eq!(holder("a fan : Not responding", "slurm", false), Holder::Person);
     }
 }

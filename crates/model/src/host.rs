@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_slurm_conf::{File, Snapshot};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Fault, Finding, Inventory, RuleFile, words};
+use crate::{Captured, Fatal, Fault, Inventory, RuleFile, words};
 
 /// The machine that we run on.
 #[async_trait]
@@ -18,6 +19,9 @@ pub trait Host: Send + Sync {
     async fn units(&self) -> Result<Units, Fault>;
 
     async fn command_unit(&self, verb: UnitVerb, unit: &str) -> Result<(), Fault>;
+
+    /// What a unit's journal has of its last start, if that ended with an exit status and not by a signal.
+    async fn last_words(&self, unit: &str) -> Result<Option<String>, Fault>;
 
     /// The units that delete slurm.conf, whatever they are called.
     async fn hazards(&self) -> Result<Vec<Hazard>, Fault>;
@@ -74,6 +78,15 @@ pub trait Host: Send + Sync {
 
     async fn space(&self, dir: &Path) -> Result<Space, Fault>;
 
+    /// The mount points below `root` that users' work is likely to be on.
+    async fn shared_mounts(&self, root: &Path) -> Result<Vec<PathBuf>, Fault>;
+
+    /// Looks at StateSaveLocation, and with Slurm's `user` also at what that user may do there.
+    async fn state_dir(&self, dir: &Path, user: Option<&str>) -> Result<StateDir, Fault>;
+
+    /// When a file's contents, owner or mode last changed.
+    async fn changed_at(&self, file: &Path) -> Result<Timestamp, Fault>;
+
     /// The whole lines that a log has gained since `from`, across a rotation.
     async fn follow(&self, log: &Path, from: Option<&LogPosition>) -> Result<LogChunk, Fault>;
 }
@@ -117,6 +130,8 @@ pub struct Unit {
     pub state: UnitState,
     /// How long it had been seen in this state when it was read.
     pub steady_for: Duration,
+    /// Why it gave up, if it did so by itself and has not run since.
+    pub fatal: Option<Fatal>,
 }
 
 impl Unit {
@@ -179,6 +194,23 @@ pub struct Disk {
     pub space: Space,
 }
 
+/// The room on each shared file system, or why it cannot be measured.
+pub type SharedDisks = BTreeMap<PathBuf, Result<Space, Stall>>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stall {
+    pub fault: Fault,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StateDir {
+    /// It is gone, or Slurm's user may not write to it.
+    pub is_unwritable: bool,
+    /// When the controller last saved its jobs.
+    pub saved_at: Option<Timestamp>,
+}
+
 /// How far a log has been read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogPosition {
@@ -193,20 +225,4 @@ pub struct LogChunk {
     pub position: LogPosition,
     /// There is more to read at once.
     pub more: bool,
-}
-
-/// What slurmctld.log says.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ControllerLog {
-    /// The line that the controller died with, if it has not started or stopped cleanly since.
-    pub fatal: Option<Fatal>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fatal {
-    pub line: Captured,
-    pub finding: Option<Finding>,
-    /// The digest of the config directory at the time, if we were there to see it.
-    #[serde(default)]
-    pub conf: Option<String>,
 }

@@ -40,6 +40,8 @@ pub struct Offender {
     pub node: NodeName,
     pub jobs: u64,
     pub hardware_faults: u64,
+    /// The times that it went out of service for any other fault, and not together with many others.
+    pub outages: u64,
     /// Jobs of several nodes that failed as a bad node would make them, with this one among them.
     pub shared_failures: u64,
     /// Its faults, and its likely part in the shared failures that no fault explains.

@@ -69,6 +69,10 @@ pub struct Run {
     /// The plan's nodes that it has given up, and why. It goes on with the others.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub left_out: BTreeMap<NodeName, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_reason: Option<Captured>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancellation_reason: Option<Captured>,
 }
 
 impl RunId {
@@ -99,6 +103,8 @@ impl Run {
             followed_by: None,
             triggered: false,
             left_out: BTreeMap::new(),
+            approval_reason: None,
+            cancellation_reason: None,
         }
     }
 
@@ -108,6 +114,12 @@ impl Run {
 
     pub fn has_begun(&self) -> bool {
         !self.journal.is_empty()
+    }
+
+    /// Every step is done, for the nodes that it has not left out.
+    pub fn has_done_its_work(&self) -> bool {
+        let done = self.journal.iter().filter(|step| step.state == StepState::Succeeded);
+        self.has_begun() && done.count() == self.plan.steps.len()
     }
 
     /// When it began to ask HyperPod for a reboot or replacement, and how.

@@ -5,9 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Fault, NodeName, Outcome, Remedy, Scheduler, Version};
+use crate::{Captured, Fault, Finding, NodeName, Outcome, Remedy, Scheduler, Version};
 
 /// Slurm's commands.
 ///
@@ -24,10 +23,11 @@ pub trait Slurm: Scheduler {
     /// The nodes in a reservation that is active, which their state shows only after a while.
     async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault>;
 
-    /// When each of these nodes last booted, if Slurm knows.
-    async fn boot_times(
+    /// When each of these nodes, or its slurmd, last started, if Slurm knows.
+    async fn start_times(
         &self,
         via: &Version,
+        of: Start,
         nodes: &[NodeName],
     ) -> Result<BTreeMap<NodeName, Timestamp>, Fault>;
 
@@ -63,6 +63,13 @@ pub trait Slurm: Scheduler {
 
     /// Tries what a user would, with the real slurm.conf.
     async fn confirm(&self, outcome: Outcome) -> Result<(), Fault>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    Boot,
+    /// A reconfigure starts it anew too.
+    Slurmd,
 }
 
 /// All that we ever do to a node. None of it ends a job, as `state=down` would.
@@ -151,23 +158,43 @@ impl Ran {
 
 pub type Slurmdbd = Result<(), Silence>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     /// The base state, such as `idle` or `down`.
     pub state: String,
     /// Such as `drain`, `cloud` and `not_responding`.
     pub flags: BTreeSet<String>,
     pub reason: Option<Reason>,
+    /// The state of each partition that it is in, such as `up` or `drain`, by name.
+    pub partitions: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason {
     pub text: Captured,
     pub user: Option<Captured>,
     pub at: Option<Timestamp>,
     /// When a job was last seen on the node under this reason. HyperPod waits for jobs to end.
-    #[serde(skip)]
     pub busy_at: Option<Timestamp>,
+    /// Slurm recorded it under its own user.
+    pub is_slurms: bool,
+    /// What the rules make of it.
+    pub finding: Option<Arc<Finding>>,
+}
+
+impl Reason {
+    pub fn new(text: &str) -> Self {
+        let (user, at, busy_at, is_slurms, finding) = Default::default();
+        Self { text: Captured::new(text), user, at, busy_at, is_slurms, finding }
+    }
+}
+
+/// What is looked up only for the nodes that it matters of.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeDetails {
+    pub slurmd_started: BTreeMap<NodeName, Timestamp>,
+    /// When the prolog or the epilog last changed, as the head sees them.
+    pub scripts_changed: Option<Timestamp>,
 }
 
 /// The states and flags of a node on which Slurm starts no job.
@@ -184,6 +211,19 @@ impl Node {
     /// Slurm will start no job on it until something changes.
     pub fn is_out_of_service(&self) -> bool {
         OUT_OF_SERVICE.iter().any(|word| self.has(word))
+    }
+
+    /// Slurm has switched it off or has yet to add it, with nothing against it.
+    pub fn is_asleep(&self) -> bool {
+        let words = ["powered_down", "powering_down", "powering_up", "future"];
+        !self.is_out_of_service() && words.iter().any(|word| self.has(word))
+    }
+
+    /// Whether a job could run on it. A state that we do not know is no good news.
+    pub fn can_work(&self) -> bool {
+        ["idle", "allocated", "mixed", "completing"].contains(&self.state.as_str())
+            && !self.is_out_of_service()
+            && !self.has("not_responding")
     }
 
     pub fn is_busy(&self) -> bool {

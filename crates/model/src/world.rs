@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use crate::{
     Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
-    Detection, Disk, Fleet, Followed, Hazard, History, InstanceId, Inventory, Job, JobDetails,
-    JobLimits, Lifecycle, Loaded, Member, Node, NodeName, Nodes, Observation, Policy, Run, Service,
-    Sight, Silence, SiteRunbooks, Slurmdbd, Source, StreamReadings, Subject, SubjectKind, Survey,
-    Unit, Units, Version,
+    Detection, Disk, Fleet, Followed, Hazard, History, Incident, InstanceId, Inventory, Job,
+    JobDetails, JobLimits, Lifecycle, Loaded, Member, Node, NodeDetails, NodeName, Nodes,
+    Observation, Policy, Run, Service, SharedDisks, Sight, Silence, SiteRunbooks, Slurmdbd, Source,
+    StateDir, StreamReadings, Subject, SubjectKind, Survey, Suspect, Unit, Units, Version,
 };
 
 /// What does not change while the daemon runs.
@@ -44,12 +44,15 @@ pub struct World {
     pub slurmdbd: Observation<Slurmdbd>,
     pub backlog: Observation<u64>,
     pub nodes: Observation<Nodes>,
+    pub node_details: Observation<NodeDetails>,
     pub jobs: Observation<Vec<Job>>,
     /// Of the history, the part that is still being made.
     pub running_jobs: Observation<Vec<Arc<JobDetails>>>,
     pub job_output: Observation<Followed>,
     pub controller_log: Observation<ControllerLog>,
     pub disks: Observation<Vec<Disk>>,
+    pub shared_disks: Observation<SharedDisks>,
+    pub state_dir: Observation<StateDir>,
     pub cluster: Observation<ClusterWatch>,
     pub fleet: Observation<Fleet>,
     pub lifecycle: Observation<Lifecycle>,
@@ -65,6 +68,10 @@ pub struct World {
     pub controls: Arc<Controls>,
     /// Those that are running, and those that changed something within [`MEMORY`](crate::MEMORY), oldest first.
     pub runs: Arc<[Arc<Run>]>,
+    /// The open ones, and those that were dismissed and still hold, as of the last review.
+    pub incidents: Arc<[Incident]>,
+    /// The oldest first.
+    pub suspects: Arc<[Suspect]>,
     /// A run is changing the head node, which may be half way between two good states.
     pub repairing: bool,
 }
@@ -95,11 +102,14 @@ sights! {
     Controller => controller,
     Slurmdbd => slurmdbd,
     Nodes => nodes,
+    NodeDetails => node_details,
     Jobs => jobs,
     JobHistory => running_jobs,
     JobOutput => job_output,
     ControllerLog => controller_log,
     Disks => disks,
+    SharedDisks => shared_disks,
+    StateDir => state_dir,
     Sagemaker => cluster,
     SagemakerNodes => fleet,
     LifecycleLogs => lifecycle,

@@ -167,6 +167,7 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         }
         ["scontrol", "update", rest @ ..] => nodes::update(state, rest),
         ["scontrol", "show", "node", list] => printed(nodes::show(state, list)),
+        ["scontrol", "--all", "show", "node"] => printed(nodes::show_all(state)),
         ["scontrol", "--oneliner", "show", "reservation"] => printed(nodes::reservations(state)),
         ["sdiag"] => printed("DBD Agent queue size: 0\n"),
         ["squeue", ..] => printed(jobs("NONE").replace('\n', "|None    \n")),

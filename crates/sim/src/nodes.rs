@@ -1,6 +1,6 @@
 //! The compute nodes: their states in Slurm, and what HyperPod does to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use headwarden_host::Output;
@@ -108,21 +108,55 @@ pub(crate) fn reservations(state: &State) -> String {
     }
 }
 
-pub(crate) fn sinfo(state: &State, end: &str) -> String {
-    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for node in Config::new(&state.loaded).node_names() {
-        let columns = match state.held.get(&node) {
-            Some((state, reason)) => format!(
-                "{state}|root|{}|{reason}",
-                jiff::Timestamp::now().as_second() / 3600 * 3600
-            ),
-            None if state.is_busy(&node) => "allocated|Unknown|Unknown|none".to_owned(),
-            None => "idle|Unknown|Unknown|none".to_owned(),
-        };
-        groups.entry(columns).or_default().push(node);
+/// A node's state, and its reason with the time of that.
+fn standing<'a>(state: &'a State, node: &str) -> (&'a str, Option<(i64, &'a str)>) {
+    match state.held.get(node) {
+        Some((words, reason)) => {
+            (words, Some((Timestamp::now().as_second() / 3600 * 3600, reason)))
+        }
+        None if state.is_busy(node) => ("allocated", None),
+        None => ("idle", None),
     }
-    groups
-        .into_iter()
-        .map(|(columns, nodes)| format!("{}|{columns}{end}\n", hostlist::compress(nodes)))
-        .collect()
+}
+
+/// Each partition with its nodes.
+fn partitions(config: &Config) -> Vec<(String, BTreeSet<String>)> {
+    let members = |list: &str| match list {
+        "ALL" => config.node_names(),
+        list => hostlist::expand(list).unwrap_or_default().into_iter().collect(),
+    };
+    config.partitions().into_iter().map(|it| (it.name, members(&it.nodes))).collect()
+}
+
+pub(crate) fn sinfo(state: &State, end: &str) -> String {
+    let mut text = String::new();
+    for (partition, nodes) in partitions(&Config::new(&state.loaded)) {
+        let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for node in nodes {
+            let columns = match standing(state, &node) {
+                (words, Some((at, reason))) => format!("{words}|root|{at}|{reason}"),
+                (words, None) => format!("{words}|Unknown|Unknown|none"),
+            };
+            groups.entry(columns).or_default().push(node);
+        }
+        for (columns, nodes) in groups {
+            text += &format!("{partition}|up|{}|{columns}{end}\n", hostlist::compress(nodes));
+        }
+    }
+    text
+}
+
+/// `scontrol show node`, for every node.
+pub(crate) fn show_all(state: &State) -> String {
+    let config = Config::new(&state.loaded);
+    let partitions = partitions(&config);
+    let record = |node: String| {
+        let (words, reason) = standing(state, &node);
+        let mut text = format!("NodeName={node} \n   State={} \n", words.to_uppercase());
+        let partition = partitions.iter().find(|(_, nodes)| nodes.contains(&node));
+        text.extend(partition.map(|(name, _)| format!("   Partitions={name} \n")));
+        text.extend(reason.map(|(at, reason)| format!("   Reason={reason} [root@{at}]\n")));
+        text + "\n"
+    };
+    config.node_names().into_iter().map(record).collect()
 }

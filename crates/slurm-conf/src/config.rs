@@ -158,6 +158,12 @@ impl Config {
         kind.is_some_and(|kind| kind.to_ascii_lowercase().ends_with("slurmdbd"))
     }
 
+    /// Whether a node's line, or one of `DownNodes`, has this `Reason`.
+    pub fn gives_reason(&self, reason: &str) -> bool {
+        let mut given = self.lines.iter().filter_map(|(_, line)| line.get("Reason"));
+        given.any(|text| text.trim_matches('"') == reason)
+    }
+
     /// The controllers' host names, the primary first.
     pub fn controllers(&self) -> Vec<&str> {
         ["SlurmctldHost", "ControlMachine", "BackupController"]

@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::{
-    Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Version,
+    Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Start,
+    Version,
 };
 use headwarden_slurm_conf::{
     Config, MAIN, Snapshot, client_copy, flat_copy, hostlist, plainly_wrong,
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 
 use crate::output::{end_mark, understood};
 use crate::scratch::Scratch;
-use crate::{parse, trial};
+use crate::{nodes, parse, trial};
 
 /// Slurm's own MessageTimeout is 10 s, and its message says more than ours.
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -122,12 +123,12 @@ impl SlurmClient {
 
     pub(crate) async fn read_nodes(&self, via: Option<&Version>) -> Result<Nodes, Fault> {
         let end = end_mark()?;
-        let sinfo = ["sinfo", "--noheader", "--all", "--Format", &parse::node_format(&end)];
+        let sinfo = ["sinfo", "--noheader", "--all", "--Format", &nodes::format(&end)];
         let output = self.ask_with(via, self.command(&sinfo)).await?;
         // sinfo can fail and still exit with 0, and prints nothing for a cluster that has no nodes.
         let has_complained = output.stderr.contains("error:");
         understood("sinfo", output, |text| {
-            parse::nodes(text, &end).filter(|nodes| !(nodes.is_empty() && has_complained))
+            nodes::listed(text, &end).filter(|nodes| !(nodes.is_empty() && has_complained))
         })
     }
 
@@ -172,7 +173,16 @@ impl Slurm for SlurmClient {
     }
 
     async fn nodes(&self, via: &Version) -> Result<Nodes, Fault> {
-        self.read_nodes(Some(via)).await
+        let mut listed = self.read_nodes(Some(via)).await?;
+        // sinfo leaves out the nodes that are in no partition. scontrol has them, and costs far more.
+        let lacks_one =
+            via.config.nodes().iter().any(|it| !listed.contains_key(&(&it.name).into()));
+        let may_be_dynamic = via.config.get("MaxNodeCount").is_some();
+        if lacks_one || may_be_dynamic {
+            let output = self.ask(via, &["scontrol", "--all", "show", "node"]).await?;
+            listed.extend(understood("scontrol show node", output, nodes::in_no_partition)?);
+        }
+        Ok(listed)
     }
 
     async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault> {
@@ -180,14 +190,15 @@ impl Slurm for SlurmClient {
         understood("scontrol show reservation", output, parse::reserved)
     }
 
-    async fn boot_times(
+    async fn start_times(
         &self,
         via: &Version,
+        of: Start,
         nodes: &[NodeName],
     ) -> Result<BTreeMap<NodeName, Timestamp>, Fault> {
         let output =
             self.ask(via, &["scontrol", "show", "node", &hostlist::compress(nodes)]).await?;
-        Ok(parse::boot_times(&output.checked("scontrol show node")?))
+        Ok(nodes::start_times(&output.checked("scontrol show node")?, of))
     }
 
     async fn update_nodes(

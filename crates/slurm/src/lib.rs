@@ -3,6 +3,7 @@
 mod client;
 mod jobs;
 mod node_faults;
+mod nodes;
 mod output;
 mod parse;
 mod queue;

@@ -1,11 +1,6 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-
-use headwarden_model::{
-    Captured, Job, Loaded, NoAnswer, NoAnswerReason, Node, NodeName, Nodes, Reason,
-};
+use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
@@ -57,45 +52,6 @@ pub fn hash_matches(show_config: &str) -> Option<bool> {
     field(show_config, "HASH_VAL").map(|verdict| verdict == "Match")
 }
 
-/// The `sinfo --Format` that [`nodes`] reads.
-///
-/// A reason can hold anything, newlines too, so it comes last and `end` closes it. `end` must be
-/// new for each call, so that no reason can contain it.
-pub fn node_format(end: &str) -> String {
-    format!("NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:{end}")
-}
-
-pub fn nodes(sinfo: &str, end: &str) -> Option<Nodes> {
-    let mut nodes = Nodes::new();
-    let mut rest = sinfo.trim_start();
-    while !rest.is_empty() {
-        let (record, tail) = rest.split_once(end)?;
-        rest = tail.trim_start();
-        let [list, state, user, time, reason] = record.splitn(5, '|').collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let state = state.trim().to_lowercase();
-        let mut words = state.split('+').map(str::to_owned);
-        let node = Arc::new(Node {
-            state: words.next().filter(|state| !state.is_empty())?,
-            flags: words.collect::<BTreeSet<_>>(),
-            reason: (reason != "none" && !reason.is_empty()).then(|| Reason {
-                text: Captured::new(reason),
-                user: (user != "Unknown").then(|| Captured::new(user)),
-                at: time_of(time),
-                busy_at: None,
-            }),
-        });
-        let names = hostlist::expand(list).ok().filter(|names| !names.is_empty())?;
-        nodes.extend(names.into_iter().map(|name| (name.into(), node.clone())));
-        if nodes.len() > hostlist::MAX_HOSTS {
-            return None;
-        }
-    }
-    Some(nodes)
-}
-
 pub fn time_of(seconds: &str) -> Option<Timestamp> {
     Timestamp::from_second(seconds.parse().ok()?).ok()
 }
@@ -103,13 +59,6 @@ pub fn time_of(seconds: &str) -> Option<Timestamp> {
 /// The first `key=value` among the words of a record.
 pub fn word<'a>(record: &'a str, key: &str) -> Option<&'a str> {
     record.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
-}
-
-/// From `scontrol show node`, where the boot time comes before any free text.
-pub fn boot_times(text: &str) -> BTreeMap<NodeName, Timestamp> {
-    let booted =
-        |record| Some((word(record, "NodeName")?.into(), time_of(word(record, "BootTime")?)?));
-    text.split("\n\n").filter_map(booted).collect()
 }
 
 /// From `scontrol --oneliner show reservation`.
@@ -168,21 +117,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reason_cannot_forge_a_node() {
-        let text = "n3|idle+drain|root|1798203136|bad \"x\" State=IDLE\nn1|down|root|1|forged~e~\n\
-            n[1-2]|idle+cloud|Unknown|Unknown|none~e~\n";
-        let nodes = nodes(text, "~e~").unwrap();
-        let labels: Vec<_> = nodes.values().map(|node| node.label()).collect();
-        assert_eq!(labels, ["idle+cloud", "idle+cloud", "idle+drain"]);
-        let reason = nodes[&"n3".into()].reason.as_ref().unwrap();
-        assert!(reason.text.reveal().ends_with("forged"));
-        assert_eq!(reason.at.unwrap().as_second(), 1_798_203_136);
-    }
-
-    #[test]
     fn output_that_is_not_understood_is_not_an_empty_cluster() {
-        assert_eq!(nodes("sinfo: error: Invalid node format specification\n", "~e~"), None);
-        assert_eq!(nodes("n1||root|1|none~e~\n", "~e~"), None);
         assert_eq!(reserved("<html>"), None);
         assert_eq!(jobs("slurm_load_jobs error"), None);
         assert_eq!(loaded("head", "Configuration data as of 1"), None);

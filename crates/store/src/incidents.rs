@@ -1,4 +1,5 @@
 use headwarden_model::{Incident, IncidentId};
+use jiff::Timestamp;
 use sqlx::types::Json;
 
 use crate::{Result, Store, Transaction, Window};
@@ -39,11 +40,14 @@ impl Store {
         Ok(rows.into_iter().map(|Json(incident)| incident).collect())
     }
 
-    /// Those whose problem held when it was last checked.
-    pub async fn holding_incidents(&self) -> Result<Vec<Incident>> {
-        let rows = sqlx::query_scalar("SELECT body FROM incidents WHERE holds")
-            .fetch_all(&self.readers)
-            .await?;
+    /// Those whose problem held when it was last checked, and those that have ended since a time.
+    pub async fn recent_incidents(&self, since: Timestamp) -> Result<Vec<Incident>> {
+        let rows = sqlx::query_scalar(
+            "SELECT body FROM incidents WHERE holds OR ended_at >= ? ORDER BY id",
+        )
+        .bind(since.as_microsecond())
+        .fetch_all(&self.readers)
+        .await?;
         Ok(rows.into_iter().map(|Json(incident)| incident).collect())
     }
 

@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
+
 use headwarden_model::{self as model, Owner, Resolution, Severity};
+use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -82,6 +85,63 @@ pub struct Incident {
     pub silenced_until: Option<Timestamp>,
     #[serde(default)]
     pub notes: Vec<Note>,
+    /// Who took it on, with their reason, while that covers all of it.
+    #[serde(default)]
+    pub acknowledgement: Option<Note>,
+    #[serde(default)]
+    pub silence: Option<Note>,
+    #[serde(default)]
+    pub dismissal: Option<Note>,
+    /// Its fault has come back at least twice, each time within an hour.
+    #[serde(default)]
+    pub flaps: bool,
+    /// Its nodes, and those that it had in the last hour, oldest first.
+    #[serde(default)]
+    pub affected: Vec<AffectedNodes>,
+}
+
+/// Nodes whose part in an incident is the same.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub struct AffectedNodes {
+    pub since: Timestamp,
+    /// Set once they no longer have the fault.
+    pub cleared_at: Option<Timestamp>,
+    /// How often they have had it.
+    pub times: u32,
+    pub acknowledged: bool,
+    pub dismissed: bool,
+    pub silenced_until: Option<Timestamp>,
+    /// By runbook, the run that worked on them or that a person turned down.
+    pub served: BTreeMap<String, String>,
+    /// A host list.
+    pub nodes: String,
+}
+
+impl AffectedNodes {
+    fn all(incident: &model::Incident, now: Timestamp) -> Vec<Self> {
+        let mut alike = BTreeMap::<Self, Vec<_>>::new();
+        for (name, node) in &incident.nodes {
+            let part = Self {
+                since: node.since,
+                cleared_at: node.recurrence.cleared_at,
+                times: node.recurrence.returns + 1,
+                acknowledged: node.is_acknowledged,
+                dismissed: node.is_dismissed,
+                silenced_until: node.silenced_until.filter(|until| now < *until),
+                served: node
+                    .served
+                    .iter()
+                    .map(|(name, run)| (name.to_string(), run.to_string()))
+                    .collect(),
+                nodes: String::new(),
+            };
+            alike.entry(part).or_default().push(name);
+        }
+        alike
+            .into_iter()
+            .map(|(part, names)| Self { nodes: hostlist::compress(names), ..part })
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -109,41 +169,43 @@ pub struct NewNote {
 
 impl Incident {
     pub fn new(incident: &model::Incident, held_back: Option<String>, audience: Audience) -> Self {
-        let problem = &incident.problem;
-        let Earlier { cause, rule, instances, summary, evidence, advice } =
+        let (problem, care, now) = (&incident.problem, &incident.care, Timestamp::now());
+        let Earlier { cause, rule, instances, evidence, advice, .. } =
             Earlier::new(problem, audience);
+        let note = |it: &model::Remark| Note {
+            by: it.by.clone(),
+            at: it.at,
+            text: audience.show(&it.text),
+        };
+        let ack = care.ack.as_ref().filter(|_| incident.is_acknowledged(now));
+        let is_silenced = incident.is_silenced(now);
         Self {
             id: incident.id.to_string(),
             cause,
             rule,
             subject: (&problem.subject).into(),
-            nodes: problem.nodes.iter().map(ToString::to_string).collect(),
+            nodes: incident.node_names(now).iter().map(ToString::to_string).collect(),
             instances,
             severity: incident.severity(),
-            pages_at: incident.pages_at.filter(|_| incident.is_open()),
+            pages_at: incident.pages_at.filter(|_| incident.is_open() && !incident.has_cleared()),
             owner: problem.owner,
             state: if incident.is_open() { IncidentState::Open } else { IncidentState::Resolved },
             since: incident.since,
             resolved_at: incident.end.map(|end| end.at),
             resolution: incident.end.map(|end| end.resolution),
-            summary,
+            summary: incident.summary(now),
             evidence,
             advice,
             runbook: problem.fix.as_ref().map(|fix| fix.runbook.to_string()),
             held_back: held_back.filter(|_| incident.is_open()),
-            acknowledged_by: incident
-                .care
-                .ack
-                .as_ref()
-                .filter(|_| incident.is_acknowledged())
-                .map(|(remark, _)| remark.by.clone()),
-            silenced_until: incident.care.silenced_until,
-            notes: incident
-                .care
-                .notes
-                .iter()
-                .map(|it| Note { by: it.by.clone(), at: it.at, text: audience.show(&it.text) })
-                .collect(),
+            acknowledged_by: ack.map(|(remark, _)| remark.by.clone()),
+            silenced_until: care.silenced_until.filter(|_| is_silenced),
+            notes: care.notes.iter().map(note).collect(),
+            acknowledgement: ack.map(|(remark, _)| note(remark)),
+            silence: care.silence.as_ref().filter(|_| is_silenced).map(note),
+            dismissal: care.dismissal.as_ref().map(note),
+            flaps: incident.flaps(now).is_some(),
+            affected: AffectedNodes::all(incident, now),
         }
     }
 }

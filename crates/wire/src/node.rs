@@ -1,9 +1,12 @@
+use std::collections::BTreeMap;
+
 use headwarden_model as model;
+use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Event, Incident};
+use crate::{Audience, Event, Incident};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Node {
@@ -65,6 +68,51 @@ pub struct LikeNodes {
     pub count: usize,
     /// A host list.
     pub nodes: String,
+}
+
+/// Nodes that were taken out of service with one reason.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Drained {
+    /// A host list.
+    pub nodes: String,
+    pub count: usize,
+    pub reason: Option<String>,
+    pub by: Option<String>,
+    /// When the first of them got it.
+    pub since: Option<Timestamp>,
+}
+
+impl Drained {
+    /// The status stays small, and `nodes` has them all.
+    const MOST: usize = 50;
+
+    /// The largest groups first.
+    pub fn all<'a>(
+        nodes: impl Iterator<Item = (&'a model::NodeName, &'a model::Node)>,
+        audience: Audience,
+    ) -> Vec<Self> {
+        let mut alike = BTreeMap::<_, (Vec<_>, Option<Timestamp>)>::new();
+        for (name, node) in nodes {
+            let reason = node.reason.as_ref();
+            let text = audience.show(reason.map(|it| &it.text));
+            let by = audience.show(reason.and_then(|it| it.user.as_ref()));
+            let (names, since) = alike.entry((text, by)).or_default();
+            names.push(name);
+            *since = since.iter().copied().chain(reason.and_then(|it| it.at)).min();
+        }
+        let mut alike = Vec::from_iter(alike);
+        alike.sort_by_key(|(_, (names, _))| std::cmp::Reverse(names.len()));
+        let groups = alike.into_iter().take(Self::MOST);
+        groups
+            .map(|((reason, by), (names, since))| Self {
+                count: names.len(),
+                nodes: hostlist::compress(names),
+                reason,
+                by,
+                since,
+            })
+            .collect()
+    }
 }
 
 /// One node, with all that is needed to look into it. Its state is `absent` if Slurm does not have it.

@@ -52,6 +52,8 @@ pub struct Offender {
     pub instance_id: Option<String>,
     pub jobs: u64,
     pub hardware_faults: u64,
+    /// The times that it went out of service for any other fault of its own.
+    pub outages: u64,
     pub shared_failures: u64,
     /// Its faults, and its likely part in the shared failures that no fault explains.
     pub blame: f64,
@@ -61,9 +63,16 @@ pub struct Offender {
 
 impl Offender {
     pub fn new(offender: model::Offender, instance: Option<&model::InstanceId>) -> Self {
-        let model::Offender { node, jobs, hardware_faults, shared_failures, blame, expected } =
-            offender;
+        let model::Offender {
+            node,
+            jobs,
+            hardware_faults,
+            outages,
+            shared_failures,
+            blame,
+            expected,
+        } = offender;
         let (node, instance_id) = (node.to_string(), instance.map(ToString::to_string));
-        Self { node, instance_id, jobs, hardware_faults, shared_failures, blame, expected }
+        Self { node, instance_id, jobs, hardware_faults, outages, shared_failures, blame, expected }
     }
 }

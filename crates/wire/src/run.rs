@@ -54,6 +54,10 @@ pub struct Run {
     pub incident: Option<String>,
     pub requested_by: String,
     pub approved_by: Option<String>,
+    #[serde(default)]
+    pub approval_reason: Option<String>,
+    #[serde(default)]
+    pub cancellation_reason: Option<String>,
     pub created_at: Timestamp,
     pub finished_at: Option<Timestamp>,
     pub plan_digest: String,
@@ -137,6 +141,8 @@ impl Run {
             incident: run.incident.map(|id| id.to_string()),
             requested_by: run.requested_by.clone(),
             approved_by: run.approved_by.clone(),
+            approval_reason: audience.show(&run.approval_reason),
+            cancellation_reason: audience.show(&run.cancellation_reason),
             created_at: run.created_at,
             finished_at: run.finished_at,
             plan_digest: plan.digest(),

@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Audience, Breaker, Delivery, Earlier, Incident, Maintenance, Run};
+use crate::{Audience, Breaker, Delivery, Drained, Earlier, Incident, Maintenance, Run};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Status {
@@ -29,6 +29,12 @@ pub struct Status {
     /// The nodes that headwarden keeps out of service.
     #[serde(default)]
     pub held_nodes: Vec<String>,
+    /// The nodes that are out of service for a reason that no rule knows, which may be a person's.
+    #[serde(default)]
+    pub drained: Vec<Drained>,
+    /// What keeps users from running work, where no open incident says so.
+    #[serde(default)]
+    pub impediments: Vec<String>,
     #[serde(default)]
     pub deliveries: Vec<Delivery>,
     /// From `check` alone: what a FailureMessage that is left over was about.

@@ -60,6 +60,11 @@ export async function one({ id }) {
   const pages = await Promise.all([incident, ...runs].map((it) => get("events", { subject: it.id })));
   const events = pages.flatMap((page) => page.items).sort((a, b) => naturally(b.id, a.id));
   const { evidence, advice, held_back, runbook, notes = [] } = incident;
+  const decisions = Object.entries({
+    "Taken on": incident.acknowledgement,
+    Silenced: incident.silence,
+    Dismissed: incident.dismissal,
+  }).map(([what, it]) => it && h("div.card", {}, facts(`${what} by ${it.by}`, ago(it.at)), it.text));
 
   const story = [
     section(
@@ -67,6 +72,7 @@ export async function one({ id }) {
       withheld("the evidence") || (evidence.length ? evidence.map(quote) : nothing("None was captured.")),
     ),
     affected(incident),
+    decisions.some(Boolean) && section("Decisions", decisions),
     notes.length > 0 &&
       section(
         "Notes",
@@ -104,11 +110,23 @@ export function about({ id, cause, since, nodes, owner, pages_at, resolved_at, a
 }
 
 /** @param {Incident} incident */
-function affected({ nodes, instances }) {
+function affected({ nodes, instances, affected: parts = [] }) {
   const names = [...(nodes.length ? nodes : instances)].sort(naturally);
   const links = names.slice(0, NODES_NAMED).map((name) => link("node", name));
   const more = names.length - links.length;
-  return links.length > 0 && section("Nodes", facts(...links, more > 0 && `and ${number(more)} more`));
+  const stories = parts.slice(0, NODES_NAMED).map((it) =>
+    facts(
+      it.nodes,
+      ["since ", ago(it.since)],
+      it.times > 1 && `${it.times} times`,
+      it.cleared_at && ["cleared ", ago(it.cleared_at)],
+      it.acknowledged && "taken on",
+      it.dismissed && "dismissed",
+      it.silenced_until && "silenced",
+      ...Object.entries(it.served).map(([runbook, run]) => [`${runbook} in `, link("run", run)]),
+    ),
+  );
+  return links.length > 0 && section("Nodes", facts(...links, more > 0 && `and ${number(more)} more`), stories);
 }
 
 /** @param {Advice} advice */
@@ -127,7 +145,7 @@ function care({ id, state }) {
     {},
     button("notes", "Add note", `A note on ${id}, for whoever looks next`, text),
     state === "open" && [
-      button("ack", "Take on", `Take on ${id}? Nothing more is sent unless it gets worse.`, REASON),
+      button("ack", "Take on", `Take on ${id}? Nothing more is sent unless it gets worse or gains a node.`, REASON),
       button("silence", "Silence", `Send nothing of ${id} for a while?`, duration, REASON),
       button("dismiss", "Dismiss", `End ${id}, because it needs no action?`, REASON),
     ],

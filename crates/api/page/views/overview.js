@@ -85,7 +85,7 @@ function headline({ cluster, health, nodes, hyperpod, runs, observe_only }) {
 }
 
 /** @param {Status} status */
-function controls({ maintenance = [], deliveries = [], notes = [] }) {
+function controls({ maintenance = [], deliveries = [], notes = [], impediments = [], drained = [] }) {
   return [
     maintenance.map(({ by, reason, until, nodes }) => {
       const extent = nodes.length ? count(nodes.length, "node") : "the cluster";
@@ -99,6 +99,12 @@ function controls({ maintenance = [], deliveries = [], notes = [] }) {
       ({ channel, failing_since, detail }) =>
         failing_since && notice("fail", `Nothing has reached ${channel} for ${span(failing_since, now())}: ${detail}`),
     ),
+    impediments.map((why) => notice("warn", `Still so: ${why}.`)),
+    drained
+      .slice(0, 5)
+      .map(({ nodes, by, reason }) =>
+        notice("note", `Drained${by ? ` by ${by}` : ""}: ${nodes}${reason ? ` (${reason})` : ""}`),
+      ),
     notes.map((note) => notice("warn", note)),
   ];
 }

@@ -45,6 +45,7 @@ export async function report({ query }) {
           Node: (it) => link("node", it.node),
           Instance: (it) => it.instance_id,
           "Hardware faults": (it) => it.hardware_faults,
+          "Other outages": (it) => it.outages,
           "Shared failures": (it) => it.shared_failures,
           Jobs: (it) => it.jobs,
           "Times the usual": (it) => it.blame / it.expected,

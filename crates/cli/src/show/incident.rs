@@ -1,6 +1,6 @@
 use headwarden_model::{Owner, Severity};
 use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{Advice, Incident, Note};
+use headwarden_wire::{Advice, AffectedNodes, Incident, Note};
 use jiff::Timestamp;
 
 use super::text::{
@@ -48,7 +48,33 @@ pub fn heading(incident: &Incident, now: Timestamp) -> String {
 /// After a person's word on it.
 pub fn amended(incident: &Incident) -> String {
     let now = Timestamp::now();
-    heading(incident, now) + &notes(&incident.notes, now)
+    heading(incident, now) + &decisions(incident, now) + &notes(&incident.notes, now)
+}
+
+/// What people have decided of it, with their reasons.
+fn decisions(incident: &Incident, now: Timestamp) -> String {
+    let all = [
+        ("Taken on", &incident.acknowledgement),
+        ("Silenced", &incident.silence),
+        ("Dismissed", &incident.dismissal),
+    ];
+    let line = |(what, note): (&str, &Option<Note>)| {
+        let Note { by, at, text } = note.as_ref()?;
+        let reason = text.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+        Some(block("  ", &format!("{what} by {by}, {}{reason}", ago(*at, now))))
+    };
+    all.into_iter().filter_map(line).collect()
+}
+
+fn affected(nodes: &AffectedNodes, now: Timestamp) -> String {
+    let mut facts = vec![format!("since {}", ago(nodes.since, now))];
+    facts.extend((nodes.times > 1).then(|| format!("{} times", nodes.times)));
+    facts.extend(nodes.cleared_at.map(|at| format!("cleared {}", ago(at, now))));
+    facts.extend(nodes.acknowledged.then(|| "acknowledged".to_owned()));
+    facts.extend(nodes.dismissed.then(|| "dismissed".to_owned()));
+    facts.extend(nodes.silenced_until.map(|until| format!("silenced for {}", span(now, until))));
+    facts.extend(nodes.served.iter().map(|(runbook, run)| format!("{runbook} in {run}")));
+    block("  ", &format!("{}: {}", nodes.nodes, facts.join(", ")))
 }
 
 pub fn notes(notes: &[Note], now: Timestamp) -> String {
@@ -100,7 +126,8 @@ pub fn incident(incident: &Incident, now: Timestamp) -> String {
         }
     }
     for (title, section) in [
-        ("Notes", notes(&incident.notes, now)),
+        ("Nodes", incident.affected.iter().map(|nodes| affected(nodes, now)).collect()),
+        ("Notes", decisions(incident, now) + &notes(&incident.notes, now)),
         ("Evidence", incident.evidence.iter().map(|evidence| quote("  ", evidence)).collect()),
         (
             "What to do",

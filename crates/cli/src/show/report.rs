@@ -65,6 +65,7 @@ pub fn report(report: &Report) -> String {
             it.node.clone(),
             it.instance_id.clone().unwrap_or_default(),
             it.hardware_faults.to_string(),
+            it.outages.to_string(),
             it.shared_failures.to_string(),
             it.jobs.to_string(),
             format!("{:.1} times the usual", it.blame / it.expected),
@@ -73,7 +74,15 @@ pub fn report(report: &Report) -> String {
     section(
         "Repeat offenders".to_owned(),
         table(
-            ["NODE", "INSTANCE", "FAULTS", "SHARED FAILURES", "JOBS", "FAILS"],
+            [
+                "NODE",
+                "INSTANCE",
+                "HARDWARE FAULTS",
+                "OTHER OUTAGES",
+                "SHARED FAILURES",
+                "JOBS",
+                "FAILS",
+            ],
             report.offenders.iter().map(offender),
             "No node stands out.",
         ),

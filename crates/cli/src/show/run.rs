@@ -41,6 +41,13 @@ pub fn run(run: &Run, now: Timestamp) -> String {
         clean(&format!("{}{approver}", run.requested_by)),
         ago(run.created_at, now)
     );
+    for (what, reason) in
+        [("approval", &run.approval_reason), ("cancellation", &run.cancellation_reason)]
+    {
+        text.extend(
+            reason.iter().map(|reason| block("", &format!("Reason for the {what}: {reason}"))),
+        );
+    }
     text + &run_ending(run)
 }
 

@@ -1,17 +1,18 @@
 use headwarden_model::{Health, RunState, Severity};
 use headwarden_slurm_conf::hostlist::compress;
-use headwarden_wire::{Advice, Incident, Run, SourceState, Status};
+use headwarden_wire::{Advice, Drained, Incident, Run, SourceState, Status};
 use jiff::Timestamp;
 
 use super::controls::{failing, maintenance};
 use super::incident::{advice, heading, held_back, notes};
 use super::text::{
-    BAD, FAINT, GOOD, STRONG, WARN, block, clean, command, paint, quote, shorten, span,
+    BAD, FAINT, GOOD, STRONG, WARN, ago, block, clean, command, paint, quote, shorten, span,
 };
 
 /// So that it stays one screen, only the worst incidents get their evidence and advice.
 const IN_DETAIL: usize = 3;
 const IN_BRIEF: usize = 8;
+const DRAINS: usize = 5;
 
 pub fn status(status: &Status) -> String {
     let mut text = headline(status) + &controls(status);
@@ -69,11 +70,25 @@ fn controls(status: &Status) -> String {
             clean(&shorten(&compress(&status.held_nodes), 80))
         );
     }
+    let cannot_work = |why: &String| format!("{} {}\n", paint(WARN, "STILL SO"), clean(why));
+    text.extend(status.impediments.iter().map(cannot_work));
+    text.extend(status.drained.iter().take(DRAINS).map(|it| drained(it, status.time)));
+    if let more @ 1.. = status.drained.len().saturating_sub(DRAINS) {
+        text += &format!("and {more} more reasons: headwarden nodes\n");
+    }
     text.extend(status.deliveries.iter().filter_map(|it| failing(it, status.time)));
     text.extend(
         status.notes.iter().map(|note| format!("{} {}\n", paint(WARN, "NOTE"), clean(note))),
     );
     text
+}
+
+fn drained(Drained { nodes, reason, by, since, .. }: &Drained, now: Timestamp) -> String {
+    let mut line = shorten(nodes, 60);
+    line.extend(by.iter().map(|by| format!(" by {by}")));
+    line.extend(since.map(|since| format!(", {}", ago(since, now))));
+    line.extend(reason.iter().map(|reason| format!(": {}", shorten(reason, 80))));
+    format!("{} {}\n", paint(WARN, "DRAINED"), clean(&line))
 }
 
 /// The sources that are blind, with each reason once.

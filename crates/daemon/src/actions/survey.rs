@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use headwarden_decide::progress::{self, Standing};
-use headwarden_model::{Captured, Fault, NodeName, Remedy, Run, Target, World};
+use headwarden_model::{Captured, Fault, NodeName, Remedy, Run, Start, Target, World};
 use tokio::time::{Instant, sleep};
 
 use super::RETRY;
@@ -110,7 +110,7 @@ impl Daemon {
             let mut back = names(&targets);
             back.retain(|name| nodes.get(name).is_some_and(|node| !node.belongs_to_hyperpod()));
             if !back.is_empty() {
-                match self.edges.slurm.boot_times(via, &back).await {
+                match self.edges.slurm.start_times(via, Start::Boot, &back).await {
                     Ok(times) => booted = times,
                     Err(fault) => {
                         return targets

@@ -5,15 +5,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use headwarden_diagnose::mask;
 use headwarden_model::{
-    Disk, DiskRole, Event, Fault, Hazard, Inventory, Observation, SETTLE, Service, Source,
-    SubjectKind, UnitState, Units, World,
+    Captured, Disk, DiskRole, Event, Fatal, Fault, Hazard, Inventory, Observation, SETTLE, Service,
+    Source, SubjectKind, UnitState, Units, World,
 };
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::Daemon;
 use crate::poll::Poller;
+
+/// MariaDB gives its reason some lines before "Aborting".
+const MAX_COMPLAINTS: usize = 5;
 
 pub struct Inventories;
 
@@ -41,6 +45,8 @@ impl Poller for Inventories {
 #[derive(Default)]
 pub struct UnitStates {
     since: BTreeMap<Service, (UnitState, Instant)>,
+    /// Kept while systemd starts a unit again and again.
+    fatal: BTreeMap<Service, Fatal>,
     /// When a unit that changed too recently for the last reading to call it down will have settled.
     settles_at: Option<Instant>,
 }
@@ -85,6 +91,17 @@ impl Poller for UnitStates {
             };
             self.since.insert(*service, (unit.state, since));
             unit.steady_for = now - since;
+            match unit.state {
+                UnitState::Failed => {
+                    self.fatal.remove(service);
+                    self.fatal.extend(fatal_of(daemon, &unit.name).await.map(|it| (*service, it)));
+                }
+                UnitState::Running | UnitState::Stopped if unit.steady_for >= SETTLE => {
+                    self.fatal.remove(service);
+                }
+                _ => {}
+            }
+            unit.fatal = self.fatal.get(service).cloned();
             if unit.steady_for < SETTLE {
                 self.settles_at = self.settles_at.into_iter().chain([since + SETTLE]).min();
             }
@@ -93,6 +110,21 @@ impl Poller for UnitStates {
         let _ = daemon.record(&events).await;
         Ok(units)
     }
+}
+
+/// What a unit that failed said as it gave up. Without its journal, it has only failed.
+async fn fatal_of(daemon: &Daemon, unit: &str) -> Option<Fatal> {
+    let text = daemon.edges.host.last_words(unit).await.ok().flatten()?;
+    let is_complaint = |line: &&str| {
+        let line = line.to_lowercase();
+        ["fatal:", "error:", "[error]"].iter().any(|level| line.contains(level))
+    };
+    let complaints: Vec<_> = text.lines().filter(is_complaint).collect();
+    let last = complaints[complaints.len().saturating_sub(MAX_COMPLAINTS)..].join("\n");
+    let finding = daemon.rules().logged_error(&text);
+    let line =
+        finding.as_ref().map_or_else(|| Captured::new(mask(&last)), |it| it.evidence.clone());
+    (!line.reveal().is_empty()).then_some(Fatal { line, finding, conf: None })
 }
 
 pub struct Hazards;

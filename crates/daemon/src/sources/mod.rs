@@ -11,14 +11,17 @@ mod host;
 mod job_history;
 mod job_output;
 mod lifecycle;
+mod node_details;
 mod nodes;
 mod offerings;
 mod pages;
+mod reasons;
 mod rules;
 mod runbooks;
 mod sagemaker;
 mod silence;
 mod slurm;
+mod storage;
 mod streams;
 mod tenures;
 
@@ -36,6 +39,9 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon.start_polling(rules::SiteRules::default()).await?;
     daemon.start_polling(host::UnitStates::default()).await?;
     daemon.start_polling(host::Disks).await?;
+    daemon.start_polling(storage::Shared).await?;
+    daemon.start_polling(storage::SavedState).await?;
+    daemon.start_polling(node_details::Details).await?;
     daemon.start_polling(host::Hazards).await?;
     daemon.start_polling(runbooks::Files).await?;
     daemon.start_polling(slurm::Backlog).await?;
@@ -44,7 +50,9 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon
         .start_polling(controller::Controllers::new(cursor(daemon, Source::Controller).await?))
         .await?;
-    daemon.start_polling(controller_log::Log(cursor(daemon, Source::ControllerLog).await?)).await?;
+    daemon
+        .start_polling(controller_log::Log::new(cursor(daemon, Source::ControllerLog).await?))
+        .await?;
     daemon.start_polling(slurm::Accounting::default()).await?;
     daemon.start_polling(slurm::Jobs).await?;
     let history = job_history::History::new(

@@ -1,16 +1,20 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::suspects::acquit;
 use headwarden_diagnose::mask;
 use headwarden_model::{
     Captured, Event, Fault, Node, NodeName, Nodes, Observation, Source, SubjectKind, World,
 };
 
+use headwarden_store::Batch;
+
+use super::reasons::Reasons;
 use super::tenures::Tenants;
 use super::{no_controller, via};
 use crate::Daemon;
-use crate::node_events::{LEFT, RETURNED};
+use crate::node_events::{BY_SLURM, LEFT, RETURNED};
 use crate::poll::Poller;
 
 /// The nodes that were not simply in service, each with what was wrong and why.
@@ -19,11 +23,12 @@ type Troubled = BTreeMap<NodeName, (String, Option<Captured>)>;
 pub struct NodeStates {
     troubled: Troubled,
     tenants: Tenants,
+    reasons: Reasons,
 }
 
 impl NodeStates {
     pub fn new(troubled: Troubled, tenants: Tenants) -> Self {
-        Self { troubled, tenants }
+        Self { troubled, tenants, reasons: Reasons::default() }
     }
 }
 
@@ -48,6 +53,7 @@ impl Poller for NodeStates {
                 .entry(name)
                 .and_modify(|node| Arc::make_mut(node).flags.extend(["reserved".to_owned()]));
         }
+        self.reasons.explain(&mut nodes, &world, via(&world)?, daemon.rules());
         note_when_busy(&mut nodes, &world);
 
         let troubled: Troubled =
@@ -65,7 +71,9 @@ impl Poller for NodeStates {
             troubled.iter().filter(|(name, now)| self.troubled.get(*name) != Some(*now))
         {
             let reason = now.1.as_ref().map(|reason| Captured::new(mask(reason.reveal())));
-            events.push(event(name, &format!("is {}", now.0)).quoting(reason));
+            let is_slurms = nodes[name].reason.as_ref().is_some_and(|reason| reason.is_slurms);
+            let by = if is_slurms { BY_SLURM } else { "" };
+            events.push(event(name, &format!("is {}{by}", now.0)).quoting(reason));
         }
         let recovered = self
             .troubled
@@ -85,6 +93,16 @@ impl Poller for NodeStates {
         events.extend(gone.map(|name| event(name, LEFT)));
 
         self.tenants.follow(daemon, &world).await;
+        // Whoever resumes a node that was drained vouches for it. One that only answers again has shown nothing.
+        let was_held = |state: &str| state.split('+').any(|word| ["drain", "fail"].contains(&word));
+        let held =
+            self.troubled.iter().filter(|(_, (state, _))| was_held(state)).map(|(name, _)| name);
+        let resumed: BTreeSet<_> = held
+            .filter(|name| nodes.get(*name).is_some_and(|node| !node.is_out_of_service()))
+            .collect();
+        let _ = daemon
+            .keep_with_suspects(Batch::default(), |all, _, world| acquit(all, &resumed, world))
+            .await;
         // The nodes must be seen even while nothing can be kept. Their events then come late.
         if events.is_empty() || daemon.record_up_to(&events, Self::SOURCE, &troubled).await.is_ok()
         {

@@ -6,6 +6,7 @@ mod approvals;
 mod chaos;
 mod crashes;
 mod defaults;
+mod each_node;
 mod every_step;
 mod growth;
 mod history;

@@ -56,7 +56,7 @@ fn every_released_format_opens_with_all_that_it_holds() {
                 let digest = &store.version(version.id).await.unwrap().unwrap().digest;
                 assert!(dump.contains(digest), "the digest's recipe has changed");
             }
-            for incident in store.holding_incidents().await.unwrap() {
+            for incident in store.recent_incidents(jiff::Timestamp::MAX).await.unwrap() {
                 assert!(
                     headwarden_decide::checks::ALL.iter().any(|check| check.name == incident.check)
                 );

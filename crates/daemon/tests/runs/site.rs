@@ -6,7 +6,7 @@ use headwarden_model::{Request, RunId};
 
 use crate::rig::{Rig, until};
 
-const FILE: &str = "about = 'Clean up.'\nmode = 'auto'\ncauses = ['slurm.prolog']\nparams.node.type = 'nodes'\n\
+pub const FILE: &str = "about = 'Clean up.'\nmode = 'auto'\ncauses = ['slurm.prolog']\nparams.node.type = 'nodes'\n\
     steps = [{ run = ['/bin/clean', '{{node}}'] }]\nverify = { run = ['/bin/check'], timeout = '1s' }";
 
 #[test]

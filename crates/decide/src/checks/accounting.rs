@@ -1,7 +1,7 @@
 use headwarden_model::{Blind, Cause, NoAnswerReason, Runbook, Service, Severity, Version, World};
 use headwarden_slurm_conf::{ACCOUNTING, Config};
 
-use super::services::PATIENCE;
+use super::services::{PATIENCE, gave_up, until_mended};
 use super::{CLEAR, Report, Verdict, unless_repairing};
 
 /// Accounting is set up, or once was, and slurm.conf or the controller does not use it.
@@ -72,6 +72,20 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
         }
         NoAnswerReason::Other => ("slurmdbd-down", "slurmdbd", stopped(Service::Slurmdbd)),
     };
+    // slurmdbd gives up without its database, so the database is asked first.
+    let died = |service| Some((service, world.unit(service)?.fatal.as_ref()?));
+    let needs_only_its_database = stopped(Service::Database).is_some();
+    let fatal =
+        died(Service::Database).or(died(Service::Slurmdbd).filter(|_| !needs_only_its_database));
+    if let Some((service, fatal)) = fatal {
+        let (rule, name) = match service {
+            Service::Database => ("database-down", "the accounting database"),
+            _ => ("slurmdbd-down", "slurmdbd"),
+        };
+        let summary = format!("{name} {}, so sacct fails and job records queue up", gave_up(fatal));
+        let report = Report::new(Cause::SlurmAccounting, rule, world.head(), summary);
+        return until_mended(report, fatal, service).alone();
+    }
     if unit.is_none() && silence.lasted < PATIENCE {
         return Err(Blind);
     }

@@ -1,9 +1,15 @@
 use std::collections::BTreeSet;
 
-use headwarden_model::{Blind, Cause, Disk, DiskRole, Severity, Space, SubjectKind, World};
+use headwarden_model::{
+    Blind, Captured, Cause, Disk, DiskRole, Severity, Space, SubjectKind, World,
+};
+use jiff::SignedDuration;
 
 use super::{Report, Verdict};
-use crate::words::size;
+use crate::words::{shell_word, size};
+
+/// Lustre stalls for up to a few minutes while one of its servers fails over.
+const STALL: SignedDuration = SignedDuration::from_mins(5);
 
 /// Too little for slurmctld to save the state of a busy cluster, which it writes twice.
 pub(crate) fn is_full(space: Space) -> bool {
@@ -39,14 +45,73 @@ fn report(role: DiskRole, space: Space) -> Report {
         DiskRole::SlurmLog => "the file system of slurmctld.log",
         DiskRole::HeadwardenState => "the file system of headwarden's database",
     };
-    let summary = match space.free_inodes {
-        Some(free @ ..100) => format!("{place} has {free} inodes left"),
-        _ => format!("{place} has {} free of {}", size(space.free_bytes), size(space.total_bytes)),
-    };
+    let summary = what_is_left(place, space);
     Report::new(Cause::StorageFull, "disk-filling", SubjectKind::Disk.called(role), summary)
         .severity(if is_full(space) { Severity::Page } else { Severity::Ticket })
         .try_this(
             "Make room, but delete none of Slurm's state, and do not restart slurmctld until then.",
             "df -h; df -i",
         )
+}
+
+fn what_is_left(place: &str, space: Space) -> String {
+    match space.free_inodes {
+        Some(free @ ..100) => format!("{place} has {free} inodes left"),
+        _ => format!("{place} has {} free of {}", size(space.free_bytes), size(space.total_bytes)),
+    }
+}
+
+/// A file system that users work on is nearly full, or does not answer.
+pub fn shared(world: &World) -> Result<Verdict, Blind> {
+    if world.shared_disks.sight.is_off() {
+        return Ok(Verdict::default());
+    }
+    // One that the head needs too is already reported as the head's.
+    let mut seen =
+        BTreeSet::from_iter(world.disks.last().into_iter().flatten().map(|it| it.space.device));
+    let mut verdict = Verdict::default();
+    for (mount, reading) in world.shared_disks.fresh()? {
+        let mount = mount.to_string_lossy();
+        let (subject, word) = (SubjectKind::Disk.called(&mount), shell_word(&mount));
+        let space = match reading {
+            Ok(space) if space.total_bytes == 0 || !seen.insert(space.device) => continue,
+            Ok(space) => *space,
+            Err(stall) if world.now.duration_since(stall.since) < STALL => {
+                verdict.unsure.push(subject);
+                continue;
+            }
+            Err(stall) => {
+                let summary = format!("{mount} cannot be reached from the head node");
+                let report =
+                    Report::new(Cause::StorageMount, "mount-not-answering", subject, summary)
+                        .evidence([&Captured::new(&stall.fault.message)])
+                        .try_this(
+                            "Check its servers, and whether compute nodes can reach it.",
+                            "dmesg | tail",
+                        );
+                verdict.problems.push(report.0);
+                continue;
+            }
+        };
+        // Thousands of ranks write at once, and one of Lustre's servers fills before the whole does.
+        let low = low_mark(space).max(space.total_bytes / 100);
+        let is_full = is_full(space) || space.free_bytes < space.total_bytes / 1000;
+        if is_full || space.free_bytes < low {
+            let report = Report::new(
+                Cause::StorageFull,
+                "shared-disk-filling",
+                subject,
+                what_is_left(&mount, space),
+            )
+            .severity(if is_full { Severity::Page } else { Severity::Ticket })
+            .try_this(
+                "Make room or grow it. Once it is full, jobs lose their checkpoints and output.",
+                format!("df -h {word}; df -i {word}"),
+            );
+            verdict.problems.push(report.0);
+        } else if space.free_bytes < low * 5 / 4 {
+            verdict.unsure.push(subject);
+        }
+    }
+    Ok(verdict)
 }

@@ -5,19 +5,24 @@
 
 mod access;
 mod accounting;
+pub(crate) mod availability;
 mod completing;
 mod conf;
+mod controller_errors;
 mod disks;
 mod hardware;
+mod job_hardware;
 mod jobs;
-mod nodes;
+pub(crate) mod nodes;
 mod own;
+mod prolog;
 mod provisioning;
 mod recoveries;
 mod remedies;
 mod report;
 mod scaling;
 mod services;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -28,7 +33,7 @@ pub use completing::stuck_jobs;
 pub(crate) use disks::is_full;
 pub(crate) use hardware::faulty_instances;
 pub use hardware::is_listed;
-pub use nodes::cause_of_reason;
+pub use job_hardware::NAME as JOB_HARDWARE;
 pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
 pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;
@@ -50,16 +55,23 @@ pub const ALL: &[Check] = &[
     Check { name: "conf-hazard", run: conf::hazard },
     Check { name: "munge", run: services::munge },
     Check { name: "controller", run: services::controller },
+    Check { name: state::NAME, run: state::unsaved },
+    Check { name: "controller-errors", run: controller_errors::lasting },
     Check { name: "agent", run: services::agent },
     Check { name: "accounting-include", run: accounting::include },
     Check { name: "accounting-service", run: accounting::service },
     Check { name: "accounting-queue", run: accounting::queue },
     Check { name: "completing", run: completing::stuck },
-    Check { name: "nodes", run: nodes::out_of_service },
+    Check { name: nodes::NAME, run: nodes::out_of_service },
+    Check { name: availability::NODES_OUT, run: availability::nodes_out },
+    Check { name: "partitions", run: availability::partitions },
+    Check { name: "node-config", run: controller_errors::stale_nodes },
+    Check { name: job_hardware::NAME, run: job_hardware::blamed },
     Check { name: "job-on-cpu", run: jobs::on_cpu },
     Check { name: "job-stalled", run: jobs::stalled },
     Check { name: "job-time-limit", run: jobs::near_its_limit },
     Check { name: "disks", run: disks::filling },
+    Check { name: "shared-disks", run: disks::shared },
     Check { name: "provisioning", run: provisioning::failed },
     Check { name: "recoveries", run: recoveries::under_way },
     Check { name: "hardware", run: hardware::faulty },
@@ -73,9 +85,10 @@ pub(crate) fn is_of_a_job(check: &str) -> bool {
     check.starts_with("job-")
 }
 
-/// Jobs write their own output, and through the nodes' role can write to CloudWatch.
+/// Jobs write their own output, can get a line into slurmctld.log, and through the nodes' role can write to CloudWatch.
 pub(crate) fn rests_on_logs(check: &str) -> bool {
-    is_of_a_job(check) || ["provisioning", "hardware"].contains(&check)
+    is_of_a_job(check)
+        || ["provisioning", "hardware", "controller-errors", "node-config"].contains(&check)
 }
 
 /// Why new instances are failing, if they are.

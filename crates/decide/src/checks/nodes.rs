@@ -1,29 +1,29 @@
-use std::collections::BTreeSet;
+//! Nodes that are out of service for a fault, one problem for each reason.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
-    AWAITING, Asker, Blind, Captured, Cause, Holder, Node, NodeName, Owner, Remedy, Severity,
-    UNEXPECTED_REBOOT, VariantArray, World,
+    Advice, Asker, Blind, Captured, Cause, Finding, Holder, Incident, Node, NodeName, Owner,
+    Problem, Remedy, Runbook, Severity, World,
 };
 
 use super::recoveries::Launching;
-use super::{Report, Verdict, hardware, recoveries, remedies};
+use super::{Report, Verdict, hardware, prolog, recoveries, remedies};
+use crate::logged::why_silent;
+use crate::reasons::{self, Kind, Meaning, NOT_RESPONDING, PROLOG_FAILED};
 use crate::words::count;
 
-/// A way in which Slurm, not a person, takes a node out of service.
-struct Kind {
-    rule: &'static str,
-    cause: Cause,
-    /// What Slurm's own reason for it contains.
-    reasons: &'static [&'static str],
-    summary: &'static str,
-    advice: &'static str,
-}
+pub const NAME: &str = "nodes";
+
+/// Past this, the reasons that no rule knows share their incidents.
+const MAX_WORDINGS: usize = 12;
+const MAX_EVIDENCE: usize = 5;
 
 const RECOVERING: Kind = Kind {
     rule: "hyperpod-recovery",
     cause: Cause::SlurmNodeDown,
     reasons: &[],
-    summary: "being rebooted or replaced by HyperPod",
+    condition: "being rebooted or replaced by HyperPod",
     advice: recoveries::LEAVE_ALONE,
 };
 
@@ -31,7 +31,7 @@ const OVERDUE: Kind = Kind {
     rule: "recovery-overdue",
     cause: Cause::HyperpodRecovery,
     reasons: &[],
-    summary: "overdue from a reboot or replacement",
+    condition: "overdue from a reboot or replacement",
     advice: recoveries::WHEN_OVERDUE,
 };
 
@@ -39,7 +39,7 @@ const IN_A_RUN: Kind = Kind {
     rule: "held-for-a-run",
     cause: Cause::SlurmNodeDown,
     reasons: &[],
-    summary: "drained by a run, for a reboot or replacement",
+    condition: "drained by a run, for a reboot or replacement",
     advice: "The run returns them to service. Resuming them by hand calls it off.",
 };
 
@@ -47,151 +47,259 @@ const LEFT_HELD: Kind = Kind {
     rule: "held-by-headwarden",
     cause: Cause::SlurmNodeDown,
     reasons: &[],
-    summary: "drained by a run, and left for a person to decide on",
+    condition: "drained by a run, and left for a person to decide on",
     advice: "The reason names the run. Follow it with resume-node, reboot-node or replace-node.",
 };
 
-const KINDS: [Kind; 6] = [
-    Kind {
-        rule: "not-responding",
-        cause: Cause::SlurmNodeDown,
-        reasons: &["Not responding", "ResumeTimeout reached", "reboot timed out"],
-        summary: "not responding",
-        advice: "Check slurmd, memory and disk on them. They return by themselves once slurmd registers.",
-    },
-    Kind {
-        rule: "unexpected-reboot",
-        cause: Cause::SlurmNodeDown,
-        reasons: &[UNEXPECTED_REBOOT],
-        summary: "held after an unexpected reboot",
-        advice: "Find out why they rebooted, and resume them once they are healthy.",
-    },
-    Kind {
-        rule: "launch-failed",
-        cause: Cause::SlurmNodeDown,
-        reasons: &[
-            "Duplicate jobid",
-            "batch job complete failure",
-            "Job env setup error",
-            "SlurmdSpoolDir is full",
-        ],
-        summary: "drained after failing to launch or complete a job",
-        advice: "Read slurmd.log on them before resuming.",
-    },
-    Kind {
-        rule: "kill-task-failed",
-        cause: Cause::SlurmKillTaskFailed,
-        reasons: &["Kill task failed"],
-        summary: "drained because a job's processes would not die",
-        advice: "Clear the stuck processes or reboot them before resuming.",
-    },
-    Kind {
-        rule: "prolog-failed",
-        cause: Cause::SlurmProlog,
-        reasons: &["Prolog error", "Epilog error", "Prolog/Epilog failure"],
-        summary: "drained by a failing prolog or epilog",
-        advice: "slurmd.log on them has the script's exit status. Mend the script before resuming.",
-    },
-    Kind {
-        rule: "smaller-than-configured",
-        cause: Cause::SlurmNodeRegistration,
-        reasons: &[
-            "Low RealMemory",
-            "Low socket",
-            "Low CPUs",
-            "Low TmpDisk",
-            "count reported lower",
-            "count too low",
-        ],
-        summary: "registered with less than slurm.conf gives them",
-        advice: "Compare \"slurmd -C\" and nvidia-smi on them with slurm.conf. Resuming alone will not hold.",
-    },
-];
+/// How far the repair of a node has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Repair {
+    WithHyperpod,
+    InARun,
+    LeftHeld,
+}
 
-/// Nodes that Slurm or HyperPod took out of service, one problem for each reason.
-///
-/// A node that a person drained is that person's business.
-pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
-    let nodes = world.nodes.fresh()?;
-    let faulty: BTreeSet<_> = hardware::faulty(world)
-        .unwrap_or_default()
-        .problems
-        .into_iter()
-        .flat_map(|it| it.nodes)
-        .collect();
-    let launching = Launching::of(world);
-    let held = nodes.iter().filter(|(_, node)| node.reason.is_some() && node.is_out_of_service());
-    let mut held: Vec<_> =
-        held.filter_map(|(name, node)| classify(world, &faulty, &launching, name, node)).collect();
-    held.sort_by_key(|node| node.kind.rule);
-
-    let report = |members: &[Held]| {
-        let kind = members[0].kind;
-        let summary = format!("{} {}", count(members.len(), "node"), kind.summary);
-        let mut report = Report::new(kind.cause, kind.rule, world.whole_cluster(), summary)
-            .evidence(members.iter().take(5).map(|node| node.reason))
-            .try_this(kind.advice, "sinfo -R");
-        report.0.nodes = members.iter().map(|node| node.name.clone()).collect();
-        match kind.rule {
-            rule if rule == RECOVERING.rule => {
-                report.severity(Severity::Info).owner(Owner::Hyperpod)
+impl Repair {
+    fn of(world: &World, name: &NodeName, node: &Node) -> Option<Self> {
+        // A reboot can give the node one of Slurm's reasons for a while.
+        let is_in_a_run = world.running_runs().any(|run| {
+            let is_its =
+                (node.awaits_recovery() && node.is_held_by(run)) || run.handover().is_some();
+            is_its && run.plan.has(name) && !run.left_out.contains_key(name)
+        });
+        match node.holder() {
+            Holder::Hyperpod => Some(Self::WithHyperpod),
+            Holder::Us(_) | Holder::Slurm if is_in_a_run => Some(Self::InARun),
+            Holder::Us(asker) if asker == Asker::Machine || node.awaits_recovery() => {
+                Some(Self::LeftHeld)
             }
-            rule if rule == IN_A_RUN.rule => report.severity(Severity::Info),
-            rule if rule == LEFT_HELD.rule => report,
-            // Half the cluster failing one way has a shared cause, and will not mend itself.
-            _ if members.len() * 2 >= nodes.len() => {
-                remedies::add(world, report.severity(Severity::Page))
-            }
-            _ => remedies::add(world, report),
+            _ => None,
         }
-    };
-    Ok(held.chunk_by(|a, b| a.kind.rule == b.kind.rule).map(report).collect())
+    }
+
+    fn kind(self) -> &'static Kind {
+        match self {
+            Self::WithHyperpod => &RECOVERING,
+            Self::InARun => &IN_A_RUN,
+            Self::LeftHeld => &LEFT_HELD,
+        }
+    }
 }
 
-fn kind_of(reason: &str) -> Option<&'static Kind> {
-    KINDS.iter().find(|kind| kind.reasons.iter().any(|text| reason.contains(text)))
+/// Whether a reboot or replacement is bringing it back.
+pub fn is_being_recovered(world: &World, name: &NodeName, node: &Node) -> bool {
+    matches!(Repair::of(world, name, node), Some(Repair::WithHyperpod | Repair::InARun))
 }
 
-/// The cause that a reason of Slurm's or of HyperPod's stands for.
-pub fn cause_of_reason(reason: &str) -> Option<Cause> {
-    let is_recovery = Remedy::VARIANTS.iter().any(|it| reason.starts_with(it.reason()))
-        || reason.contains(AWAITING);
-    kind_of(reason).map(|kind| kind.cause).or(is_recovery.then_some(Cause::HyperpodRecovery))
+/// What a node is reported as.
+#[derive(Clone, Copy)]
+enum Why<'a> {
+    Reason(Meaning<'a>),
+    /// It does not respond, and slurmctld.log says why.
+    Logged(&'a Finding),
+    /// A repair has overwritten the reason that this problem was about.
+    Earlier(&'a Problem),
+    /// A repair is all that is known of it.
+    Repair(&'static Kind),
 }
 
-struct Held<'a> {
-    name: &'a NodeName,
-    reason: &'a Captured,
-    kind: &'static Kind,
-}
-
-fn classify<'a>(
-    world: &World,
-    faulty: &BTreeSet<NodeName>,
-    launching: &Launching,
+struct Member<'a> {
     name: &'a NodeName,
     node: &'a Node,
-) -> Option<Held<'a>> {
-    let (reason, first) = (&node.reason.as_ref()?.text, node.first_reason()?);
+    why: Why<'a>,
+    repair: Option<Repair>,
+}
 
-    let kind = match node.holder() {
-        Holder::Hyperpod if is_overdue(world, launching, node) => &OVERDUE,
-        Holder::Hyperpod => &RECOVERING,
-        Holder::Us(_)
-            if node.awaits_recovery() && world.running_runs().any(|run| node.is_held_by(run)) =>
-        {
-            &IN_A_RUN
+type Identity<'a> = (Cause, &'a str, String);
+
+impl<'a> Member<'a> {
+    fn identity(&self) -> Identity<'a> {
+        match self.why {
+            Why::Reason(Meaning::Known(kind)) | Why::Repair(kind) => {
+                (kind.cause, kind.rule, String::new())
+            }
+            Why::Reason(Meaning::Unknown(kind)) => (
+                kind.cause,
+                kind.rule,
+                reasons::wording(self.node.first_reason().unwrap_or_default()),
+            ),
+            Why::Reason(Meaning::Rule(finding)) | Why::Logged(finding) => {
+                (finding.cause, &finding.rule, String::new())
+            }
+            Why::Earlier(problem) => (problem.cause, &problem.rule, problem.variant.clone()),
         }
-        // A faulty one has an incident that says more.
-        Holder::Us(asker)
-            if (asker == Asker::Machine || node.awaits_recovery()) && !faulty.contains(name) =>
-        {
-            &LEFT_HELD
+    }
+}
+
+/// A node whose reason may be a person's is left to [`super::availability`].
+pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
+    let members = members(world)?;
+    let wordings = BTreeSet::from_iter(members.iter().map(|it| it.identity().2)).len();
+    let mut groups: BTreeMap<Identity, Vec<&Member>> = BTreeMap::new();
+    for member in &members {
+        let (cause, rule, variant) = member.identity();
+        let variant = if wordings > MAX_WORDINGS { String::new() } else { variant };
+        groups.entry((cause, rule, variant)).or_default().push(member);
+    }
+
+    let half = super::availability::fleet_size(world).div_ceil(2);
+    let mut reports = Vec::new();
+    for ((cause, rule, variant), group) in groups {
+        let is_dismissed = |member: &&Member| {
+            ours(world).any(|it| {
+                (it.problem.cause, &*it.problem.rule, &it.problem.variant)
+                    == (cause, rule, &variant)
+                    && it.affected_node(member.name, world.now).is_some_and(|it| it.is_dismissed)
+            })
+        };
+        // Half the cluster failing one way has a shared cause, and will not mend itself.
+        let is_unexpected = |member: &&&Member| {
+            let maintenance = world.controls.maintenance_of(Some(member.name), world.now);
+            member.repair.is_none() && maintenance.is_none_or(|it| it.nodes.is_empty())
+        };
+        let pages = group.iter().filter(is_unexpected).count() >= half.max(1);
+        let (dismissed, others): (Vec<_>, Vec<_>) = group.into_iter().partition(is_dismissed);
+        if !others.is_empty() {
+            reports.push(advised(world, describe(world, &others, &variant), &others, pages));
         }
-        Holder::Slurm => kind_of(first)?,
-        Holder::Us(_) | Holder::Person | Holder::Nobody => return None,
+        if !dismissed.is_empty() {
+            reports.push(describe(world, &dismissed, &variant).severity(Severity::Info));
+        }
+    }
+    Ok(reports.into_iter().collect())
+}
+
+fn ours(world: &World) -> impl Iterator<Item = &Incident> {
+    world.incidents.iter().filter(|incident| incident.check == NAME)
+}
+
+fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
+    let nodes = world.nodes.fresh()?;
+    // These have an incident that says more than that we hold them.
+    let faulty = hardware::faulty(world).unwrap_or_default().problems.into_iter();
+    let suspects = world.suspects.iter().filter(|it| it.dismissed_at.is_none());
+    let explained: BTreeSet<_> =
+        faulty.flat_map(|it| it.nodes).chain(suspects.map(|it| it.node.clone())).collect();
+    let launching = Launching::of(world);
+
+    let mut members = Vec::new();
+    for (name, node) in nodes.iter().filter(|(_, node)| node.is_out_of_service()) {
+        let repair = Repair::of(world, name, node);
+        let mut add = |why, repair| members.push(Member { name, node, why, repair });
+        let Some(stage) = repair else {
+            match reasons::meaning(node) {
+                Some(meaning @ Meaning::Known(kind)) if kind.rule == NOT_RESPONDING.rule => add(
+                    why_silent(world, name, node).map_or(Why::Reason(meaning), Why::Logged),
+                    None,
+                ),
+                Some(meaning) => add(Why::Reason(meaning), None),
+                None => {}
+            }
+            continue;
+        };
+        let is_overdue = stage == Repair::WithHyperpod && is_overdue(world, &launching, node);
+        if is_overdue {
+            add(Why::Repair(&OVERDUE), None);
+        }
+        let earlier = ours(world).find(|it| {
+            it.problem.condition.is_some() && it.problem.nodes.binary_search(name).is_ok()
+        });
+        match earlier {
+            Some(incident) => add(Why::Earlier(&incident.problem), repair),
+            None if is_overdue || (stage == Repair::LeftHeld && explained.contains(name)) => {}
+            None => add(Why::Repair(stage.kind()), repair),
+        }
+    }
+    Ok(members)
+}
+
+/// The problem without its advice.
+fn describe(world: &World, group: &[&Member], variant: &str) -> Report {
+    let first = group.iter().min_by_key(|it| it.repair.is_some()).unwrap_or(&group[0]);
+    let (cause, rule, _) = first.identity();
+    let condition = match first.why {
+        Why::Reason(Meaning::Known(kind) | Meaning::Unknown(kind)) | Why::Repair(kind) => {
+            kind.condition.to_owned()
+        }
+        Why::Reason(Meaning::Rule(finding)) => format!("out of service: {}", finding.summary),
+        Why::Logged(finding) => format!("cut off from the controller: {}", finding.summary),
+        Why::Earlier(problem) => problem.condition.clone().unwrap_or_default(),
     };
-    Some(Held { name, reason, kind })
+    let summary = format!("{} {condition}", count(group.len(), "node"));
+    let mut report = Report::new(cause, rule, world.whole_cluster(), summary);
+    for member in group {
+        let reason = member.node.reason.as_ref().map(|reason| &reason.text);
+        let evidence: Vec<&Captured> = match member.why {
+            Why::Earlier(problem) => problem.evidence.iter().collect(),
+            Why::Logged(finding) => [&finding.evidence].into_iter().chain(reason).collect(),
+            Why::Reason(_) | Why::Repair(_) => reason.into_iter().collect(),
+        };
+        let room = MAX_EVIDENCE.saturating_sub(report.0.evidence.len());
+        report = report.evidence(evidence.into_iter().take(room));
+    }
+    report.0.variant = variant.to_owned();
+    report.0.condition = (!matches!(first.why, Why::Repair(_))).then_some(condition);
+    report.0.nodes = group.iter().map(|member| member.name.clone()).collect();
+    report
+}
+
+fn advised(world: &World, mut report: Report, group: &[&Member], pages: bool) -> Report {
+    let untouched: Vec<_> = group.iter().filter(|member| member.repair.is_none()).collect();
+    let is_in = |repair| group.iter().any(|member| member.repair == Some(repair));
+    if let Some(first) = untouched.first() {
+        report = match first.why {
+            Why::Reason(Meaning::Known(kind) | Meaning::Unknown(kind)) | Why::Repair(kind) => {
+                report.advise(about_gres(group)).try_this(kind.advice, "sinfo -R")
+            }
+            Why::Reason(Meaning::Rule(finding)) | Why::Logged(finding) => {
+                report.say(&finding.advice)
+            }
+            Why::Earlier(_) => report,
+        };
+        report = report.severity(if pages { Severity::Page } else { Severity::Ticket });
+        if report.0.rule == PROLOG_FAILED.rule {
+            report = prolog::add(world, report);
+        }
+        // The remedies are for the nodes that no repair has taken yet.
+        let untouched = untouched.iter().map(|member| member.name.clone()).collect();
+        let all = std::mem::replace(&mut report.0.nodes, untouched);
+        report = match first.why {
+            Why::Reason(Meaning::Rule(finding)) if finding.cause == Cause::GpuHardware => {
+                let request = Runbook::RebootNode.on(&report.0.nodes);
+                report.suggest("See what a reboot would do. It needs --force held.", request)
+            }
+            _ => remedies::add(world, report),
+        };
+        report.0.nodes = all;
+    } else if !is_in(Repair::LeftHeld) {
+        let owner = if is_in(Repair::InARun) { Owner::Operator } else { Owner::Hyperpod };
+        report = report.severity(Severity::Info).owner(owner);
+    }
+    for repair in [Repair::LeftHeld, Repair::InARun, Repair::WithHyperpod] {
+        let kind = repair.kind();
+        report = match group.iter().filter(|member| member.repair == Some(repair)).count() {
+            0 => report,
+            _ if report.0.rule == kind.rule => report.try_this(kind.advice, "sinfo -R"),
+            n => report.say(format!(
+                "It has {} {}. {}",
+                count(n, "node"),
+                kind.condition,
+                kind.advice
+            )),
+        };
+    }
+    report
+}
+
+/// slurmd counts only the devices that gres.conf gives it.
+fn about_gres(group: &[&Member]) -> Option<Advice> {
+    let lacks_gres =
+        |member: &&Member| member.node.first_reason().is_some_and(|it| it.contains("gres/"));
+    group.iter().any(lacks_gres).then(|| {
+        Advice::say(
+            "Check that gres.conf has a line for each of them, or AutoDetect. Without one, slurmd reports no devices at all.",
+        )
+    })
 }
 
 /// HyperPod waits for a node's jobs, so the time runs from when the last of them was seen.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
 use jiff::SignedDuration;
 
-use super::Report;
+use super::{Report, prolog};
 use crate::guards::{being_replaced, held_by_us, is_anothers, most_held};
 use crate::runbooks::MAX_NODES;
 use crate::words::shell_word;
@@ -32,22 +32,39 @@ pub fn add(world: &World, report: Report) -> Report {
             escalate(world, look_inside(world, report), has_lasted)
         }
         "kill-task-failed" => escalate(world, report, |_| true),
+        "prolog-failed" => {
+            let mut mended = free(world, &report, |node| !node.has("not_responding"));
+            mended.retain(|name| {
+                world.node(name).is_some_and(|it| prolog::may_be_mended(world, name, it))
+            });
+            let text =
+                "The script or slurm.conf has changed since. If that has mended it, resume them.";
+            propose(report, text, Runbook::ResumeNode, &mended)
+        }
         _ => report,
     }
 }
 
 /// For a fault that HyperPod found and does not act on. Jobs are kept off the nodes first.
 pub fn for_fault(world: &World, report: Report, remedy: Remedy) -> Report {
-    match free(world, &report, |node| node.holder() == Holder::Nobody) {
-        in_service if in_service.is_empty() || room(world) == 0 => {
-            let held = free(world, &report, Node::is_out_of_service);
-            recover(world, report, remedy, held)
-        }
-        mut in_service => {
-            in_service.truncate(room(world));
-            propose(report, "Keep new jobs off them first.", Runbook::DrainNode, &in_service)
-        }
+    let mut in_service = free(world, &report, |node| node.holder() == Holder::Nobody);
+    let held = free(world, &report, Node::is_out_of_service);
+    if in_service.is_empty() || (room(world) == 0 && !held.is_empty()) {
+        return recover(world, report, remedy, held);
     }
+    // With no room it still names one, so that the guard can say why nothing happens.
+    in_service.truncate(room(world).max(1));
+    propose(report, "Keep new jobs off them first.", Runbook::DrainNode, &in_service)
+}
+
+/// For a node that only a job's output blames. What follows the drain is left to a person.
+pub fn for_suspect(world: &World, report: Report) -> Report {
+    let in_service = free(world, &report, |node| node.holder() == Holder::Nobody);
+    let held = free(world, &report, |node| matches!(node.holder(), Holder::Us(_)));
+    if held.is_empty() || world.hyperpod().is_none() {
+        return propose(report, "Keep new jobs off it meanwhile.", Runbook::DrainNode, &in_service);
+    }
+    report.suggest("It is drained. If the fault is real, reboot it.", Runbook::RebootNode.on(&held))
 }
 
 /// A reboot, or a replacement where one has already failed to help today.
@@ -116,7 +133,15 @@ fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<N
             .is_none_or(|it| it.nodes.is_empty())
             && !in_runs.contains(name)
     };
-    report.0.nodes.iter().filter(is_free).cloned().collect()
+    // Where there is room for only some, those come first that nobody has dealt with or turned down.
+    let same = Vec::from_iter(world.incidents.iter().filter(|it| it.problem.is(&report.0)));
+    let is_settled = |name: &NodeName| {
+        let mut parts = same.iter().filter_map(|it| it.affected_node(name, world.now));
+        parts.any(|part| part.is_dismissed || !part.served.is_empty())
+    };
+    let mut free = Vec::from_iter(report.0.nodes.iter().filter(is_free).cloned());
+    free.sort_by_key(is_settled);
+    free
 }
 
 fn propose(report: Report, text: &str, runbook: Runbook, nodes: &[NodeName]) -> Report {

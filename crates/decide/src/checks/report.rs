@@ -17,6 +17,8 @@ impl Report {
             cause,
             rule: rule.to_owned(),
             subject,
+            variant: String::new(),
+            condition: None,
             nodes: Vec::new(),
             instances: Vec::new(),
             severity: Severity::Ticket,
@@ -80,18 +82,22 @@ impl Report {
     /// Proposes the run, and gives its command for when no daemon is there to do so.
     pub fn offer(self, text: impl Into<String>, request: impl Into<Request>) -> Self {
         let request = request.into();
-        let params: String = request
-            .params
-            .iter()
-            .map(|(key, value)| format!(" {key}={}", shell_word(value)))
-            .collect();
-        self.try_this(text, format!("headwarden runbook run {}{params}", request.runbook))
-            .fixed_by(request)
+        self.try_this(text, command("run", &request)).fixed_by(request)
+    }
+
+    /// Gives the command that shows the run's plan, and proposes nothing.
+    pub fn suggest(self, text: impl Into<String>, request: impl Into<Request>) -> Self {
+        self.try_this(text, command("plan", &request.into()))
     }
 
     pub fn alone(self) -> Result<Verdict, Blind> {
         Ok(Verdict::from_iter([self]))
     }
+}
+
+fn command(verb: &str, request: &Request) -> String {
+    let params = request.params.iter().map(|(key, value)| format!(" {key}={}", shell_word(value)));
+    format!("headwarden runbook {verb} {}{}", request.runbook, String::from_iter(params))
 }
 
 impl FromIterator<Report> for Verdict {

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
 use headwarden_model::{
-    Blind, Cause, NoAnswerReason, Runbook, SETTLE, Service, Severity, Silence, Unit, UnitState,
-    Version, World,
+    Advice, Blind, Cause, Fatal, NoAnswerReason, Runbook, SETTLE, Service, Severity, Silence, Unit,
+    UnitState, Version, World,
 };
 
-use super::{CLEAR, Report, Verdict};
+use super::{CLEAR, Report, Verdict, state};
 
 /// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
@@ -32,20 +32,71 @@ pub fn munge(world: &World) -> Result<Verdict, Blind> {
     let (what, verb) =
         if stopped { ("is stopped", "start") } else { ("gives no credentials", "restart") };
     let name = unit.map_or("munge", |unit| &unit.name);
+    let down = |summary| {
+        Report::new(Cause::SlurmAuth, "munge-down", world.head(), summary).severity(Severity::Page)
+    };
+    if let Some(fatal) = unit.and_then(|unit| unit.fatal.as_ref()) {
+        let summary =
+            format!("munge {}, so nothing can talk to slurmctld or slurmdbd", gave_up(fatal));
+        return until_mended(down(summary), fatal, Service::Munge).alone();
+    }
     let summary = format!("munge {what}, so nothing can talk to slurmctld or slurmdbd");
-    let report = Report::new(Cause::SlurmAuth, "munge-down", world.head(), summary)
-        .severity(Severity::Page)
-        .evidence(refusal.map(|refusal| &refusal.answer.detail))
-        .try_this(
-            "Bring munge back. Restarting slurmctld would not help.",
-            format!("systemctl {verb} {name}"),
-        );
+    let report = down(summary).evidence(refusal.map(|refusal| &refusal.answer.detail)).try_this(
+        "Bring munge back. Restarting slurmctld would not help.",
+        format!("systemctl {verb} {name}"),
+    );
     if stopped {
         report.fixed_by(Runbook::StartService.with("unit", Service::Munge))
     } else {
         report
     }
     .alone()
+}
+
+/// It follows the daemon's name.
+pub fn gave_up(fatal: &Fatal) -> String {
+    match &fatal.finding {
+        Some(finding) => format!("died because {}", finding.summary),
+        None => "died of an error".to_owned(),
+    }
+}
+
+/// A daemon that gave up by itself would do so again, so no start is proposed.
+pub fn until_mended(report: Report, fatal: &Fatal, service: Service) -> Report {
+    let advice = match &fatal.finding {
+        Some(it) => Advice { specific: it.specific_advice.clone(), ..Advice::say(&it.advice) },
+        None => Advice::say("Its last words are in the evidence."),
+    };
+    let start = format!("headwarden runbook run {} unit={service}", Runbook::StartService);
+    report
+        .evidence([&fatal.line])
+        .advise([advice])
+        .try_this("Once that is mended, start it.", start)
+}
+
+/// A backup answers, so the next fault would stop the cluster.
+fn taken_over(world: &World, acting: &str) -> Option<Report> {
+    let short = |host: &str| host.split('.').next().map(str::to_owned);
+    let primary = *world.usable_conf()?.config.controllers().first()?;
+    if short(primary) == short(acting) {
+        return None;
+    }
+    let summary =
+        format!("the primary controller {primary} does not answer, and {acting} has taken over");
+    let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
+    let report =
+        Report::new(Cause::SlurmControllerUnreachable, "primary-down", world.head(), summary)
+            .evidence(fatal.map(|fatal| &fatal.line));
+    Some(match world.unit(Service::Slurmctld).filter(|_| world.is_us(primary)) {
+        Some(unit) if unit.is_down() => report.offer(
+            "Jobs run on. Start the primary, and it takes control back.",
+            Runbook::RestartController,
+        ),
+        _ => report.try_this(
+            format!("Jobs run on. On {primary}, see what became of slurmctld."),
+            "journalctl -u slurmctld -n 50",
+        ),
+    })
 }
 
 /// Whether the controller's last fatal error was over its config, and these are the files that it had.
@@ -57,10 +108,10 @@ pub(crate) fn died_on(world: &World, version: &Version) -> bool {
     })
 }
 
-/// slurmctld does not answer, and munge is not the reason.
+/// slurmctld does not answer and munge is not the reason, or only a backup answers.
 pub fn controller(world: &World) -> Result<Verdict, Blind> {
-    if world.answering().is_ok() {
-        return CLEAR;
+    if let Ok(loaded) = world.answering() {
+        return Ok(taken_over(world, &loaded.host).into_iter().collect());
     }
     let unit = world.unit(Service::Slurmctld);
     let name = unit.map_or("slurmctld", |unit| &unit.name);
@@ -70,8 +121,14 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
     };
 
     let report = if let Some(unit) = unit.filter(|unit| unit.is_down()) {
-        let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
+        // One that cannot open its log says so only in the journal.
+        let fatal =
+            world.controller_log.last().and_then(|log| log.fatal.as_ref()).or(unit.fatal.as_ref());
         match fatal.and_then(|fatal| fatal.finding.as_ref()) {
+            // The incident that warned of this has the fatal line.
+            Some(finding) if finding.cause == Cause::SlurmState && state::is_open(world) => {
+                return Err(Blind);
+            }
             Some(finding) => {
                 let report = Report::of(
                     finding,

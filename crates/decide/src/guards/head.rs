@@ -204,6 +204,9 @@ pub fn state_disk(world: &World) -> Guard {
         Some(disk) if is_full(disk.space) => {
             guard.fail("StateSaveLocation is full; make room first")
         }
+        Some(_) if world.state_dir.fresh().is_ok_and(|dir| dir.is_unwritable) => {
+            guard.fail("Slurm's user cannot write to StateSaveLocation; mend that first")
+        }
         Some(_) => guard.pass("StateSaveLocation has room"),
         None => guard.unknown(
             "StateSaveLocation cannot be read, and a start without its state loses every job",

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::{
-    Asker, Captured, ClusterStatus, Guard, Holder, InstanceStatus, Job, Node, NodeName, Plan,
-    Remedy, Route, Run, RunId, RunState, Runbook, Service, Target, Unit, World,
+    Asker, Captured, ClusterStatus, Guard, Holder, Incident, InstanceStatus, Job, Node, NodeName,
+    Plan, Remedy, Route, Run, RunId, RunState, Runbook, Service, Target, Unit, World,
 };
 use headwarden_slurm_conf::hostlist::compress;
 
 use super::{Ask, JOBS};
-use crate::checks::{faulty_instances, in_flight, is_stuck, provisioning_failure};
+use crate::checks::{self, faulty_instances, in_flight, is_stuck, provisioning_failure};
+use crate::reasons::{Meaning, meaning};
+use crate::report::is_hardware;
 use crate::words::count;
 
 /// The plan's nodes as they are now.
@@ -64,6 +66,15 @@ pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
     )
 }
 
+/// By its reason, or by its incident once a run has overwritten that. A job's word does not count.
+fn has_hardware_fault(world: &World, name: &NodeName, node: &Node) -> bool {
+    let is_about_it =
+        |it: &&Incident| it.check == checks::nodes::NAME && it.problem.nodes.contains(name);
+    let earlier = world.incidents.iter().filter(|it| it.is_open()).filter(is_about_it);
+    let by_reason = meaning(node).map(|meaning| meaning.cause());
+    by_reason.into_iter().chain(earlier.map(|it| it.problem.cause)).any(is_hardware)
+}
+
 pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
     let (guard, faulty) = (Ask::forceable("healthy"), faulty_instances(world));
     let ailment = plan.targets.iter().find_map(|target| {
@@ -76,6 +87,9 @@ pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
             Some(id) if faulty.as_ref().is_ok_and(|faulty| faulty.contains(id)) => {
                 "has a fault that HyperPod's health checks found"
             }
+            _ if has_hardware_fault(world, &target.node, node) => {
+                "was taken out of service for a hardware fault"
+            }
             _ if listed.is_some_and(|it| it.status != InstanceStatus::Running) => {
                 "is not Running, according to SageMaker"
             }
@@ -83,6 +97,15 @@ pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
         };
         Some(format!("{} {what}", target.node))
     });
+    let is_unexplained =
+        |(_, node): &(&NodeName, &Node)| matches!(meaning(node), Some(Meaning::Unknown(_)));
+    if let (None, Some((name, node))) = (&ailment, present(world, plan).find(is_unexplained)) {
+        let detail =
+            format!("{name} responds, but no rule knows the reason that a machine drained it for");
+        let verdict =
+            if asker == Asker::Machine { guard.ask(detail) } else { guard.unsure(detail) };
+        return Guard { evidence: node.reason.as_ref().map(|it| it.text.clone()), ..verdict };
+    }
     let unread = "they respond, but HyperPod's health reports have not been read since the start";
     match (ailment, faulty.is_err() && world.detections.sight.has_worked, asker) {
         (Some(what), ..) => guard.fail(what),

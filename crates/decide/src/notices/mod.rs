@@ -5,11 +5,11 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
-    Incident, IncidentId, Maintenance, Notice, NoticeKind, Resolution, Run, RunId, RunState,
-    Severity, World,
+    Incident, IncidentId, Maintenance, NodeName, Notice, NoticeKind, Resolution, Run, RunId,
+    RunState, Severity, World,
 };
 use headwarden_slurm_conf::hostlist::compress;
 use jiff::{SignedDuration, Timestamp};
@@ -27,11 +27,63 @@ pub struct Told {
     approvals: BTreeMap<RunId, Severity>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Telling {
     severity: Severity,
+    /// How many nodes or instances it had.
     size: usize,
     is_acknowledged: bool,
+    /// Those that it has been sent with, and that have had its fault ever since.
+    #[serde(default)]
+    nodes: BTreeSet<NodeName>,
+}
+
+/// The nodes that nobody has said to be quiet about, each with since when it has the fault.
+fn unmuted<'a>(incident: &'a Incident, world: &World) -> Vec<(&'a NodeName, Timestamp)> {
+    let acknowledgements_hold = incident.is_no_worse_than_acknowledged();
+    let audible = incident.affected(world.now).filter(|(name, node)| {
+        !(node.is_dismissed
+            || node.is_silenced(world.now)
+            || (node.is_acknowledged && acknowledgements_hold)
+            || world.controls.maintenance_of(Some(name), world.now).is_some())
+    });
+    audible.map(|(name, node)| (name, node.since)).collect()
+}
+
+fn is_muted(incident: &Incident, world: &World) -> bool {
+    if incident.affected(world.now).next().is_some() {
+        return unmuted(incident, world).is_empty();
+    }
+    incident.is_silenced(world.now)
+        || incident.is_acknowledged(world.now)
+        || world.controls.excuses(&incident.problem.nodes, world.now)
+}
+
+/// Whether there is a first notice to send, or one that it has grown.
+fn news_of(
+    incident: &Incident,
+    told: Option<&Telling>,
+    world: &World,
+    hold_down: SignedDuration,
+) -> Option<NoticeKind> {
+    let has_lasted = |since| world.now.duration_since(since) >= hold_down;
+    let is_ripe = match incident.flaps(world.now) {
+        // It may never be there for long enough to page, and is a ticket meanwhile.
+        Some(_) => has_lasted(incident.since),
+        None => incident.pages_at.is_none() && has_lasted(incident.opened_at()),
+    };
+    if !is_ripe || is_muted(incident, world) {
+        return None;
+    }
+    let Some(told) = told else { return Some(NoticeKind::IncidentOpened) };
+    // The first new node to outlast the hold-down takes the later ones with it.
+    let mut nodes = unmuted(incident, world).into_iter();
+    let has_new_node = nodes.any(|(name, since)| !told.nodes.contains(name) && has_lasted(since));
+    let instances = incident.problem.instances.len();
+    let has_spread =
+        incident.nodes.len() < instances && instances > told.size && instances * 2 >= told.size * 3;
+    let has_grown = incident.severity() > told.severity || has_new_node || has_spread;
+    has_grown.then_some(NoticeKind::IncidentGrew)
 }
 
 impl Told {
@@ -62,11 +114,13 @@ impl Told {
             Resolution::Repaired => "is repaired",
             Resolution::SubjectGone => "has ended, since what it was about is gone",
             Resolution::Dismissed => "was dismissed",
+            Resolution::TakenOver => "is not repaired, and a person has taken its nodes over",
+            Resolution::Superseded => "is not repaired, and another incident has taken its place",
         };
         let summary = format!(
             "{id} {how} after {}: {}",
             span(end.at.duration_since(incident.since)),
-            incident.problem.summary
+            incident.summary(now)
         );
         let notice = about(incident, NoticeKind::IncidentResolved, summary, now);
         Some(Notice { severity, is_over: true, ..notice })
@@ -80,47 +134,31 @@ impl Told {
         waiting: &[Run],
         hold_down: SignedDuration,
     ) -> Vec<Notice> {
-        let is_muted = |it: &Incident| {
-            it.is_silenced(world.now)
-                || it.is_acknowledged()
-                || world.controls.excuses(&it.problem.nodes, world.now)
-        };
-        let is_ripe = |it: &Incident| {
-            it.pages_at.is_none() && world.now.duration_since(it.since) >= hold_down
-        };
         let mut notices = Vec::new();
         for incident in open {
-            let (id, problem, told) =
-                (incident.id, &incident.problem, self.incidents.get(&incident.id).copied());
-            let size = problem.nodes.len().max(problem.instances.len());
-            let now = Telling {
+            let id = incident.id;
+            if let Some(told) = self.incidents.get_mut(&id) {
+                told.nodes.retain(|name| incident.affected_node(name, world.now).is_some());
+                if let Some((remark, _)) = &incident.care.ack
+                    && incident.is_acknowledged(world.now)
+                    && !std::mem::replace(&mut told.is_acknowledged, true)
+                {
+                    let summary =
+                        format!("{} has taken on {id}: {}", remark.by, incident.problem.summary);
+                    let notice =
+                        about(incident, NoticeKind::IncidentAcknowledged, summary, world.now);
+                    notices.push(Notice { severity: told.severity, ..notice });
+                }
+            }
+            let told = self.incidents.get(&id);
+            let Some(kind) = news_of(incident, told, world, hold_down) else { continue };
+            let telling = Telling {
                 severity: incident.severity().max(told.map_or(Severity::Info, |it| it.severity)),
-                size,
+                size: incident.problem.nodes.len().max(incident.problem.instances.len()),
                 is_acknowledged: false,
+                nodes: incident.affected(world.now).map(|(name, _)| name.clone()).collect(),
             };
-            let kind = match (told, &incident.care.ack) {
-                (Some(told), Some((remark, _)))
-                    if incident.is_acknowledged() && !told.is_acknowledged =>
-                {
-                    self.incidents.insert(id, Telling { is_acknowledged: true, ..told });
-                    let summary = format!("{} has taken on {id}: {}", remark.by, problem.summary);
-                    notices.push(Notice {
-                        severity: told.severity,
-                        ..about(incident, NoticeKind::IncidentAcknowledged, summary, world.now)
-                    });
-                    continue;
-                }
-                _ if is_muted(incident) || !is_ripe(incident) => continue,
-                (None, _) => NoticeKind::IncidentOpened,
-                (Some(told), _)
-                    if now.severity > told.severity
-                        || (size > told.size && size * 2 >= told.size * 3) =>
-                {
-                    NoticeKind::IncidentGrew
-                }
-                (Some(_), _) => continue,
-            };
-            self.incidents.insert(id, now);
+            self.incidents.insert(id, telling);
             notices.push(in_full(incident, kind, waiting, world.now));
         }
 
@@ -128,7 +166,9 @@ impl Told {
         for run in waiting {
             let incident = open.iter().find(|incident| Some(incident.id) == run.incident);
             let is_due = match incident {
-                Some(incident) => self.incidents.contains_key(&incident.id) && !is_muted(incident),
+                Some(incident) => {
+                    self.incidents.contains_key(&incident.id) && !is_muted(incident, world)
+                }
                 None => run.incident.is_none() && !is_expected(world, run),
             };
             // The incident is what pages, and it names this run.
@@ -204,7 +244,7 @@ fn about(incident: &Incident, kind: NoticeKind, summary: String, now: Timestamp)
         severity: incident.severity(),
         cause: Some(incident.problem.cause),
         incident: Some(incident.id),
-        nodes: compress(&incident.problem.nodes),
+        nodes: compress(&incident.node_names(now)),
         ..Notice::new(kind, thread(incident.id, incident.since), summary, now)
     }
 }
@@ -226,7 +266,7 @@ fn in_full(incident: &Incident, kind: NoticeKind, waiting: &[Run], now: Timestam
         is_job_text: is_of_a_job(&incident.check),
         advice,
         command: command.or(Some(format!("headwarden incidents {id}"))),
-        ..about(incident, kind, format!("{id}{change}: {}", problem.summary), now)
+        ..about(incident, kind, format!("{id}{change}: {}", incident.summary(now)), now)
     }
 }
 

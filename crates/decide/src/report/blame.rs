@@ -11,6 +11,9 @@ use super::is_hardware;
 /// Signs that follow one another more closely than this are one fault, and such retries one failure.
 const EPISODE: SignedDuration = SignedDuration::from_hours(1);
 
+/// So many outages make an offender even within one episode.
+const FLAPS: u64 = 3;
+
 /// Bounds memory: the nodes of all the failures that are weighed.
 const MAX_SHARES: usize = 1 << 20;
 
@@ -23,6 +26,9 @@ struct Record {
     shared_failures: u64,
     /// From when to when it showed a fault.
     signs: Vec<(Timestamp, Timestamp)>,
+    /// Those of the signs that point at its hardware.
+    hardware_signs: Vec<(Timestamp, Timestamp)>,
+    outages: u64,
 }
 
 struct Failure {
@@ -60,6 +66,7 @@ fn points_at_its_nodes(record: &JobRecord) -> bool {
 fn culprit<'a>(record: &JobRecord, nodes: &'a [NodeName]) -> Option<&'a NodeName> {
     let clue = record.diagnosis.findings.first().filter(|clue| is_hardware(clue.cause))?;
     match (nodes, &clue.hosts[..]) {
+        _ if let [named] = &record.faulty_nodes[..] => nodes.iter().find(|it| *it == named),
         ([only], _) => Some(only),
         (_, [host]) => nodes.iter().find(|it| host.reveal().split('.').next() == Some(it.as_ref())),
         _ => None,
@@ -90,6 +97,14 @@ impl Suspects {
     pub fn fault(&mut self, node: &NodeName, from: Timestamp, to: Timestamp) {
         let place = self.place(node, from);
         self.records[place].signs.push((from, to));
+        self.records[place].hardware_signs.push((from, to));
+    }
+
+    /// It was out of service for a fault that is not known to be its hardware's.
+    pub fn outage(&mut self, node: &NodeName, from: Timestamp, to: Timestamp) {
+        let place = self.place(node, from);
+        self.records[place].signs.push((from, to));
+        self.records[place].outages += 1;
     }
 
     pub fn job(
@@ -120,6 +135,7 @@ impl Suspects {
         if let Some(node) = culprit(record, nodes).filter(|_| is_suspect) {
             let place = self.place(node, start);
             self.records[place].signs.push((end, end));
+            self.records[place].hardware_signs.push((end, end));
         }
         if is_shared {
             self.shares += among.len();
@@ -129,7 +145,10 @@ impl Suspects {
 
     /// The repeat offenders among the present hardware, the worst first.
     pub fn rank(mut self, is_present: impl Fn(&NodeName) -> bool) -> Vec<Offender> {
-        let faults: Vec<_> = self.records.iter_mut().map(Record::count_faults).collect();
+        let faults: Vec<_> =
+            self.records.iter_mut().map(|it| count_episodes(&mut it.signs)).collect();
+        let of_hardware: Vec<_> =
+            self.records.iter_mut().map(|it| count_episodes(&mut it.hardware_signs)).collect();
         // A failure that a fault explains is counted there, and says nothing of the other nodes.
         self.failures.retain(|it| !it.among.iter().any(|i| self.records[*i].was_faulty(it.at)));
         let work: Vec<_> = self.records.iter().map(|it| it.jobs.max(1) as f64).collect();
@@ -143,11 +162,15 @@ impl Suspects {
         };
         let mut offenders: Vec<_> = (self.places.iter())
             .filter(|(machine, _)| is_current(machine))
-            .filter(|(_, i)| faults[**i] >= 2 || (fit.stands_out(**i) && fit.blame[**i] >= 2.0))
+            .filter(|&(_, &i)| {
+                let flaps = self.records[i].outages >= FLAPS;
+                faults[i] >= 2 || flaps || (fit.stands_out(i) && fit.blame[i] >= 2.0)
+            })
             .map(|((node, _), &i)| Offender {
                 node: node.clone(),
                 jobs: self.records[i].jobs,
-                hardware_faults: faults[i],
+                hardware_faults: of_hardware[i],
+                outages: self.records[i].outages,
                 shared_failures: self.records[i].shared_failures,
                 blame: fit.blame[i],
                 expected: work[i] * fit.usual,
@@ -158,17 +181,17 @@ impl Suspects {
     }
 }
 
-impl Record {
-    fn count_faults(&mut self) -> u64 {
-        self.signs.sort();
-        self.signs.dedup_by(|next, last| {
-            let is_same = next.0.duration_since(last.1) < EPISODE;
-            last.1 = if is_same { last.1.max(next.1) } else { last.1 };
-            is_same
-        });
-        self.signs.len() as u64
-    }
+fn count_episodes(signs: &mut Vec<(Timestamp, Timestamp)>) -> u64 {
+    signs.sort();
+    signs.dedup_by(|next, last| {
+        let is_same = next.0.duration_since(last.1) < EPISODE;
+        last.1 = if is_same { last.1.max(next.1) } else { last.1 };
+        is_same
+    });
+    signs.len() as u64
+}
 
+impl Record {
     fn was_faulty(&self, at: Timestamp) -> bool {
         let is_near = |(from, to): &(Timestamp, Timestamp)| {
             from.duration_since(at) < EPISODE && at.duration_since(*to) < EPISODE

@@ -34,6 +34,15 @@ pub fn is_hardware(cause: Cause) -> bool {
     matches!(cause, Cause::GpuHardware | Cause::NetFabric)
 }
 
+/// Not one that somebody ended on purpose, nor one that vanished, of which nothing says that it failed.
+fn has_failed(record: &JobRecord) -> bool {
+    match record.job.status.state {
+        JobState::Cancelled | JobState::Preempted | JobState::Vanished => false,
+        JobState::Requeued => record.diagnosis.cause().is_some_and(|it| it != Cause::JobCancelled),
+        state => state.is_failure(),
+    }
+}
+
 impl Tally {
     /// `replacements` are the times at which a node got new hardware.
     pub fn new(
@@ -69,8 +78,7 @@ impl Tally {
         let Some((start, end)) = status.start.zip(ended) else { return };
         let nodes = record.job.node_names();
         self.jobs += 1;
-        // Nothing says that one which vanished has failed.
-        if status.state.is_failure() && status.state != JobState::Vanished {
+        if has_failed(record) {
             let used = tolls::hours(start, end) * nodes.len() as f64;
             self.failed_jobs.add(record.diagnosis.cause(), used, None);
         }
@@ -88,9 +96,12 @@ impl Tally {
 
     /// `is_present` says whether a node is still one of the cluster's.
     pub fn finish(mut self, is_present: impl Fn(&NodeName) -> bool) -> Retrospect {
-        let (outages, faults) = self.outages.finish(&is_present);
+        let (outages, faults, crashes) = self.outages.finish(&is_present);
         for (node, from, to) in faults {
             self.suspects.fault(&node, from, to.min(self.now));
+        }
+        for (node, from, to) in crashes {
+            self.suspects.outage(&node, from, to.min(self.now));
         }
         Retrospect {
             outages: outages.finish(),

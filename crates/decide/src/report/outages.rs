@@ -1,6 +1,6 @@
 //! Joins a node's changes of state into outages, each with one cause.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{Cause, NodeName};
 use jiff::{SignedDuration, Timestamp};
@@ -11,7 +11,7 @@ use super::tolls::{Tolls, hours};
 /// HyperPod takes a node out within minutes of a health report, and a person who is paged within this.
 const REACTION: SignedDuration = SignedDuration::from_mins(30);
 
-/// When more nodes than this go silent within [`TOGETHER`], the fault is the network's or the head's.
+/// When more nodes than this go out within [`TOGETHER`], the fault is the network's or the head's.
 const FEW: usize = 3;
 
 /// Slurm's default `SlurmdTimeout`.
@@ -69,23 +69,33 @@ impl Outages {
         self.tolls.add(cause, hours(start.max(self.since), end), repair);
         match cause.filter(|_| start >= self.since) {
             Some(cause) if is_hardware(cause) => self.faults.push((node.clone(), start, end)),
-            Some(Cause::SlurmNodeDown) => self.crashes.push((node.clone(), start, end)),
-            _ => {}
+            Some(Cause::HyperpodRecovery) | None => {}
+            Some(_) => self.crashes.push((node.clone(), start, end)),
         }
     }
 
-    pub fn finish(mut self, is_present: impl Fn(&NodeName) -> bool) -> (Tolls, Vec<Fault>) {
+    /// With the tolls come the faults of nodes' hardware, and then their other outages that were theirs alone.
+    pub fn finish(
+        mut self,
+        is_present: impl Fn(&NodeName) -> bool,
+    ) -> (Tolls, Vec<Fault>, Vec<Fault>) {
         let lasting: Vec<_> = self.open.keys().filter(|node| is_present(node)).cloned().collect();
         for node in lasting {
             self.end(&node, self.now, false);
         }
-        let mut starts: Vec<_> = self.crashes.iter().map(|(_, start, _)| *start).collect();
+        let mut starts: Vec<_> =
+            self.crashes.iter().map(|(node, start, _)| (*start, node.clone())).collect();
         starts.sort();
         self.crashes.retain(|(_, start, _)| {
-            let before = |margin| starts.partition_point(|it| it.duration_since(*start) < margin);
-            before(TOGETHER) - before(-TOGETHER) <= FEW
+            let before =
+                |margin| starts.partition_point(|(at, _)| at.duration_since(*start) < margin);
+            // A node that flaps is one node, however often it goes.
+            let mut nodes = BTreeSet::new();
+            starts[before(-TOGETHER)..before(TOGETHER)].iter().all(|(_, node)| {
+                nodes.insert(node);
+                nodes.len() <= FEW
+            })
         });
-        self.faults.append(&mut self.crashes);
-        (self.tolls, self.faults)
+        (self.tolls, self.faults, self.crashes)
     }
 }

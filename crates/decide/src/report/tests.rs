@@ -172,3 +172,33 @@ fn hours_are_cut_to_the_window_and_repairs_are_not() {
     assert_eq!(report.outages, [toll(down, 3, 3.5, repairs), toll(None, 1, 1.0, None)]);
     assert_eq!(report.failed_jobs, [toll(Some(Cause::GpuOom), 1, 1.5, None)]);
 }
+
+fn period(from: i64, to: i64) -> Tally {
+    Tally::new(at(from), at(to), [])
+}
+
+#[test]
+fn a_node_that_flaps_is_an_offender_with_no_hardware_fault() {
+    let mut tally = period(0, 1000);
+    for outage in 0..13 {
+        tally.node_out(&name(1), at(outage * 2), Some(Cause::SlurmNodeDown));
+        tally.node_back(&name(1), at(outage * 2 + 1), true);
+    }
+    let offenders = tally.finish(|_| true).offenders;
+    assert_eq!(
+        Vec::from_iter(offenders.iter().map(|it| (it.hardware_faults, it.outages))),
+        [(0, 13)]
+    );
+}
+
+#[test]
+fn a_job_that_somebody_ended_has_not_failed() {
+    let mut tally = period(0, 1000);
+    for state in [JobState::Cancelled, JobState::Preempted, JobState::Requeued, JobState::Timeout] {
+        let mut record = job(&[1], 100, Some(Cause::JobCancelled));
+        record.job.status.state = state;
+        tally.job(&record);
+    }
+    let found = tally.finish(|_| true);
+    assert_eq!((found.jobs, found.failed_jobs[0].count), (4, 1));
+}

@@ -23,7 +23,8 @@ use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, with_include, wi
 
 pub use catalog::{Entry, catalog, entry};
 pub use rollback_slurm_conf::rolled_back;
-pub use site::{check_site_runbook, site_fixes};
+pub use site::check_site_runbook;
+pub(crate) use site::{nodes_param, site_fixes};
 pub(crate) use targets::MAX_NODES;
 pub use targets::{find_nodes, plain_reason};
 

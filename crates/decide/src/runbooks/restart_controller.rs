@@ -22,7 +22,11 @@ pub const DEFINITION: Definition = Definition {
 const SURELY_HUNG: Duration = Duration::from_secs(120);
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    let (answers, stuck) = (world.answering().is_ok(), stuck_jobs(world));
+    let is_primary = world.usable_conf().is_some_and(|conf| {
+        conf.config.controllers().first().is_some_and(|host| world.is_us(host))
+    });
+    let is_taken_over = is_primary && world.answering().is_ok_and(|it| !world.is_us(&it.host));
+    let (answers, stuck) = (world.answering().is_ok() && !is_taken_over, stuck_jobs(world));
     if answers && stuck.is_empty() {
         return draft.nothing_to_do("the controller answers, and no job is stuck completing");
     }
@@ -36,6 +40,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
 
     let is_dead = !answers && unit.has_no_process();
     draft.guard(guards::munge(world));
+    if is_taken_over && is_dead {
+        draft.guard(Ask::strict("primary").ask("a backup is acting, and hands control back"));
+    }
     if is_dead {
         draft.guard(CONTROLLER.pass("slurmctld is not running"));
         draft.guard(last_fatal(world, current));

@@ -10,7 +10,7 @@ use super::{BadParams, Draft};
 use crate::guards::{self, JOBS};
 use crate::words::list;
 
-fn nodes_param(runbook: &SiteRunbook) -> Option<&String> {
+pub fn nodes_param(runbook: &SiteRunbook) -> Option<&String> {
     runbook.params.iter().find(|(_, param)| matches!(param, Param::Nodes {})).map(|(key, _)| key)
 }
 
@@ -100,9 +100,7 @@ pub fn site_fixes(world: &World, problem: &Problem) -> Vec<Request> {
         key => Some(Request {
             runbook: name.clone(),
             params: key
-                .map(|key| {
-                    (key.clone(), hostlist::compress(problem.nodes.iter().take(super::MAX_NODES)))
-                })
+                .map(|key| (key.clone(), hostlist::compress(&problem.nodes)))
                 .into_iter()
                 .collect(),
         }),

@@ -94,7 +94,8 @@ impl Rules {
                 }
             }
             for rule in added.into_iter().rev() {
-                let (at, rule) = (rule.span().start, rule.into_inner());
+                let (at, mut rule) = (rule.span().start, rule.into_inner());
+                rule.is_sites = true;
                 all.retain(|other| other.id != rule.id);
                 places.push((file, at, rule.id.clone()));
                 all.insert(0, rule);

@@ -30,6 +30,8 @@ pub(crate) struct Rule {
     pub matches: Vec<String>,
     #[serde(default)]
     pub misses: Vec<String>,
+    #[serde(skip)]
+    pub is_sites: bool,
 }
 
 fn root() -> Role {

@@ -267,7 +267,9 @@ impl Lab {
     /// Grows the cluster to three nodes as HyperPod does, and starts the new one.
     pub fn grow(&self) {
         self.sh("echo 3 >/opt/lab/live; /opt/lab/inventory 3; /opt/lab/cluster-agent");
-        self.sh("systemctl restart slurmctld; systemctl start compute@ip-127-1-1-13");
+        self.sh(&format!(
+            "systemctl restart slurmctld; {RECONFIGURE}; systemctl start compute@ip-127-1-1-13"
+        ));
     }
 
     pub fn controller_pid(&self) -> String {

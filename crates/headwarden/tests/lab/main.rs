@@ -7,6 +7,7 @@ mod bundle;
 mod check;
 mod defaults;
 mod faults;
+mod health;
 mod held_jobs;
 mod jobs;
 mod kills;

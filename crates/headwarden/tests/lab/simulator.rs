@@ -53,7 +53,7 @@ async fn the_simulator_prints_what_slurm_does() {
         "scontrol ping",
         "scontrol show config",
         "scontrol show hostnames x",
-        "sinfo --noheader --all --Format NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~end~",
+        "sinfo --noheader --all --Format PartitionName:|,Available:|,NodeList:|,StateComplete:|,User:|,TimeStamp:|,Reason:~end~",
         "squeue --noheader --all --format=%A|%P|%N|%T|%u|%e|%8r",
         "scontrol --oneliner show reservation",
         "sdiag",

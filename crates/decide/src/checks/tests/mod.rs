@@ -1,3 +1,7 @@
+mod availability;
+mod head;
+mod reasons;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +13,7 @@ use crate::scene::*;
 /// Runs every check, so that a test also proves what is *not* reported.
 #[track_caller]
 pub fn check(world: World, expected: &[&str]) -> Vec<Problem> {
-    let verdicts = super::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+    let verdicts = crate::checks::ALL.iter().filter_map(|check| (check.run)(&world).ok());
     let problems: Vec<_> = verdicts.flat_map(|verdict| verdict.problems).collect();
     let found: Vec<_> =
         problems.iter().map(|p| format!("{} {} {}", p.severity, p.cause, p.rule)).collect();
@@ -267,7 +271,7 @@ fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
             Runbook::ReplaceNode.with("node", "n2"),
         ),
     ] {
-        let verdicts = super::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+        let verdicts = crate::checks::ALL.iter().filter_map(|check| (check.run)(&world).ok());
         let found: Vec<_> =
             verdicts.flat_map(|verdict| verdict.problems).map(|it| (it.rule, it.fix)).collect();
         assert_eq!(found, [(rule.to_owned(), Some(fix))]);
@@ -319,7 +323,7 @@ fn a_backup_that_keeps_failing_is_a_ticket_and_never_makes_health_unknown() {
             world.backup.fail(Fault::unreachable("hung"), Duration::from_secs(60 * minutes))
         })
     };
-    assert_eq!(crate::health::health(&failing(1), &[]), Health::Ok);
+    assert_eq!(crate::health::health(&failing(1), &[], &[]), Health::Ok);
     check(failing(14), &[]);
     check(failing(15), &["ticket headwarden.backup backup-failing"]);
 }
@@ -335,7 +339,7 @@ fn a_replacement_is_not_proposed_for_a_node_that_needs_only_a_reboot() {
         let instance = Some("i-3".into());
         all.insert(0, Detection { instance, remedy: Remedy::Reboot, ..all[0].clone() });
     });
-    let problem = super::hardware::faulty(&world).unwrap().problems.remove(0);
+    let problem = crate::checks::hardware::faulty(&world).unwrap().problems.remove(0);
     assert_eq!(problem.nodes.len(), 2);
     assert_eq!(problem.fix, Some(Runbook::ReplaceNode.with("node", "n2")));
 }

@@ -1,8 +1,13 @@
+mod flapping;
+mod nodes;
+mod random;
+
 use std::sync::Arc;
 
 use headwarden_model::*;
 
 use super::*;
+use crate::health::{health, impediments};
 use crate::ledger::Ledger;
 use crate::scene::*;
 
@@ -13,6 +18,8 @@ struct Watch {
     ledger: Ledger,
     told: Told,
     now: Timestamp,
+    /// Every incident as the store would have it.
+    stored: BTreeMap<IncidentId, Incident>,
 }
 
 impl Watch {
@@ -21,38 +28,73 @@ impl Watch {
             ledger: Ledger::new(Vec::new(), IncidentId(0), HOLD_DOWN),
             told: Told::default(),
             now: Timestamp::UNIX_EPOCH,
+            stored: BTreeMap::new(),
         }
     }
 
-    /// What is sent while the world stays so, as `severity kind`.
-    fn live(&mut self, minutes: i64, mut world: World) -> Vec<String> {
-        let mut notices = Vec::new();
-        for _ in 0..minutes * 2 {
-            world.now = self.now;
-            let (changes, open) = (self.ledger.review(&world), self.ledger.open());
-            for id in self.told.ended(&open) {
-                let ended = changes.iter().map(|(_, incident)| incident).find(|it| it.id == id);
-                notices.extend(self.told.resolved(id, ended, self.now));
-            }
-            notices.extend(self.told.news(&world, &open, &[], HOLD_DOWN));
-            self.now += SignedDuration::from_secs(30);
+    /// One review, after which so many seconds pass.
+    fn step(&mut self, seconds: i64, world: &World) -> Vec<Notice> {
+        let world = World { now: self.now, ..world.clone() };
+        self.stored.extend(self.ledger.review(&world).into_iter().map(|(_, it)| (it.id, it)));
+        let (open, mut notices) = (self.ledger.open(), Vec::new());
+        for id in self.told.ended(&open) {
+            notices.extend(self.told.resolved(id, self.stored.get(&id), self.now));
         }
-        notices.iter().map(|notice| format!("{} {}", notice.severity, notice.kind)).collect()
+        notices.extend(self.told.news(&world, &open, &[], HOLD_DOWN));
+        self.now += SignedDuration::from_secs(seconds);
+        notices
+    }
+
+    /// What is sent while the world stays so, as `severity kind`.
+    fn live(&mut self, minutes: i64, world: World) -> Vec<String> {
+        let notices = (0..minutes * 2).flat_map(|_| self.step(30, &world));
+        notices.map(|notice| format!("{} {}", notice.severity, notice.kind)).collect()
+    }
+
+    /// A person's word on an incident.
+    fn amend(&mut self, id: i64, change: impl FnOnce(&mut Incident, Remark)) {
+        let incident = self.ledger.get_mut(IncidentId(id)).unwrap();
+        change(incident, Remark { by: "ann".into(), at: self.now, text: None });
+        self.stored.insert(incident.id, incident.clone());
+    }
+
+    /// Keeps only what has been through the store's JSON.
+    fn restart(&mut self) {
+        fn reread<T: Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+            serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
+        }
+        let is_recent = |it: &&Incident| {
+            it.holds || it.end.is_some_and(|end| end.at >= self.now - RELAPSE_WINDOW)
+        };
+        let last_id = self.stored.keys().next_back().copied().unwrap_or(IncidentId(0));
+        self.ledger = Ledger::new(
+            self.stored.values().filter(is_recent).map(reread).collect(),
+            last_id,
+            HOLD_DOWN,
+        );
+        self.told = reread(&self.told);
+    }
+
+    fn health(&self, world: World) -> Health {
+        let world = World { now: self.now, incidents: self.ledger.holding(), ..world };
+        health(&world, &self.ledger.open(), &impediments(&world))
+    }
+
+    /// The open incidents, as `rule nodes`.
+    fn open(&self) -> Vec<String> {
+        let open = self.ledger.open().into_iter();
+        open.map(|it| format!("{} {}", it.problem.rule, compress(it.node_names(self.now))))
+            .collect()
     }
 
     /// A healthy world at the present time.
     fn world(&self) -> World {
         healthy().with(|world| world.now = self.now).sagemaker(ClusterStatus::InService).hazard()
     }
-
-    fn care(&mut self) -> &mut Care {
-        &mut self.ledger.get_mut(IncidentId(1)).unwrap().care
-    }
 }
 
 fn down(nodes: usize) -> World {
-    let fleet = (4..=100).fold(healthy(), |world, n| world.node(&format!("n{n}"), "idle", ""));
-    (1..=nodes).fold(fleet, |world, n| world.node(&format!("n{n}"), "down", "Not responding"))
+    healthy().fleet_of(100).nodes(1..=nodes, "down", "Not responding")
 }
 
 const NOTHING: [&str; 0] = [];
@@ -69,30 +111,10 @@ fn what_mends_within_the_hold_down_is_never_told_and_the_rest_is_told_once() {
 }
 
 #[test]
-fn a_storm_is_told_again_when_it_has_grown_by_half_or_become_a_page() {
-    let mut watch = Watch::new();
-    let told = [10, 14, 15, 22, 50].map(|nodes| watch.live(5, down(nodes)).concat());
-    assert_eq!(
-        told,
-        ["ticket incident-opened", "", "ticket incident-grew", "", "page incident-grew"]
-    );
-}
-
-#[test]
-fn an_acknowledgement_covers_growth_and_not_a_new_page() {
-    let mut watch = Watch::new();
-    watch.live(5, down(2));
-    watch.care().ack =
-        Some((Remark { by: "ann".into(), at: watch.now, text: None }, Severity::Ticket));
-    assert_eq!(watch.live(5, down(20)), ["ticket incident-acknowledged"]);
-    assert_eq!(watch.live(5, down(60)), ["page incident-grew"]);
-}
-
-#[test]
 fn a_silence_and_a_maintenance_only_put_off_what_is_still_true_when_they_end() {
     let mut watch = Watch::new();
     watch.live(1, healthy().controller_dead());
-    watch.care().silenced_until = Some(watch.now + SignedDuration::from_mins(30));
+    watch.amend(1, |it, by| it.silence(by.clone(), by.at + SignedDuration::from_mins(30)));
     assert_eq!(watch.live(30, healthy().controller_dead()), NOTHING);
     assert_eq!(watch.live(1, healthy().controller_dead()), ["page incident-opened"]);
 
@@ -179,9 +201,18 @@ fn an_ordinary_week_sends_no_page() {
         day.extend(watch.live(60, stalling));
         day.extend(watch.live(3, watch.world().completing_for(0)));
         day.extend(watch.live(60, watch.world().node("n1", "idle+drain", "Kill task failed")));
-        day.extend(watch.live(24 * 60 - 234, watch.world()));
+
+        // A person works on a node, and a health script drains another and resumes it.
+        let quiet = watch.live(5, watch.world()).len();
+        assert_eq!(
+            (quiet, watch.live(120, watch.world().node("n2", "idle+drain", "new fan"))),
+            (1, vec![])
+        );
+        let failed = "NHC: check_ps_service: Service sshd is not running";
+        day.extend(watch.live(20, watch.world().node("n3", "idle+drain", failed)));
+        day.extend(watch.live(24 * 60 - 379, watch.world()));
         assert!(
-            day.iter().filter(|it| it.ends_with("opened")).count() >= 4,
+            day.iter().filter(|it| it.ends_with("opened")).count() >= 5,
             "the day was not noticed: {day:?}"
         );
         sent.extend(day);

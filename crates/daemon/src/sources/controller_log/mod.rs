@@ -1,3 +1,5 @@
+mod errors;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use self::errors::{Errors, Wordings};
 use super::via;
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
@@ -23,9 +26,10 @@ const MAX_CHUNKS: usize = 64;
 /// A line this recent was written with the config that is on disk now.
 const JUST_NOW: SignedDuration = SignedDuration::from_secs(30);
 
+const STARTED: &str = "Running as primary controller";
+
 /// After one of these, an earlier fatal line is not why the controller is down.
-const SIGNS_OF_LIFE: [&str; 3] =
-    ["Running as primary controller", "running in background mode", "Terminate signal"];
+const SIGNS_OF_LIFE: [&str; 3] = [STARTED, "running in background mode", "Terminate signal"];
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
@@ -33,7 +37,16 @@ pub struct Cursor {
     log: ControllerLog,
 }
 
-pub struct Log(pub Cursor);
+pub struct Log {
+    cursor: Cursor,
+    wordings: Wordings,
+}
+
+impl Log {
+    pub fn new(cursor: Cursor) -> Self {
+        Self { cursor, wordings: Wordings::default() }
+    }
+}
 
 impl Poller for Log {
     type Value = ControllerLog;
@@ -51,38 +64,53 @@ impl Poller for Log {
         last == now
     }
 
+    fn gist(log: &ControllerLog) -> String {
+        log.errors.values().map(|error| error.nodes.len()).sum::<usize>().to_string()
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<ControllerLog, Fault> {
         let world = daemon.world();
         let path = via(&world)?
             .config
             .get("SlurmctldLogFile")
             .ok_or(Fault::off("SlurmctldLogFile is not set"))?;
+        let mut errors = Errors::new(&mut self.wordings, daemon.rules(), &world);
         for _ in 0..MAX_CHUNKS {
-            let chunk = daemon.edges.host.follow(Path::new(path), self.0.position.as_ref()).await;
+            let chunk =
+                daemon.edges.host.follow(Path::new(path), self.cursor.position.as_ref()).await;
             // The path comes from slurm.conf, so it is not for anonymous eyes.
             let chunk = chunk.map_err(|fault| {
                 Fault::unreachable("cannot read SlurmctldLogFile").quoting(fault.message)
             })?;
-            let mut cursor = Cursor { position: Some(chunk.position), ..self.0.clone() };
+            let mut cursor = Cursor { position: Some(chunk.position), ..self.cursor.clone() };
             if chunk.lines.iter().any(|line| line.contains("] fatal: ")) {
                 // The edit that killed it may be only a moment older.
                 daemon.refresh(Source::SlurmConf).await;
             }
-            let events = scan(&chunk.lines, &mut cursor.log, &daemon.world(), &daemon.rules());
+            let events =
+                scan(&chunk.lines, &mut cursor.log, &mut errors, &daemon.world(), &daemon.rules());
+            errors::forget(&mut cursor.log, &daemon.world());
             // Lines that gave nothing can be read again after a restart, which spares the disk.
-            if !events.is_empty() || cursor.log != self.0.log || self.0.position.is_none() {
+            if !events.is_empty() || cursor.log != self.cursor.log || self.cursor.position.is_none()
+            {
                 daemon.record_up_to(&events, Self::SOURCE, &cursor).await.map_err(store_fault)?;
             }
-            self.0 = cursor;
+            self.cursor = cursor;
             if !chunk.more {
                 break;
             }
         }
-        Ok(self.0.log.clone())
+        Ok(self.cursor.log.clone())
     }
 }
 
-fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules) -> Vec<Event> {
+fn scan(
+    lines: &[String],
+    log: &mut ControllerLog,
+    errors: &mut Errors,
+    world: &World,
+    rules: &Rules,
+) -> Vec<Event> {
     let event =
         |time, summary: String| Event::new(time, Source::ControllerLog, world.head(), summary);
     let (mut events, mut left_out) = (Vec::new(), 0);
@@ -93,6 +121,11 @@ fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules)
             continue;
         };
         let text = || Captured::new(mask(message));
+        if message.starts_with("error: ") {
+            errors.take(message, || time(stamp).unwrap_or(world.now).min(Timestamp::now()), log);
+        } else if message.starts_with(STARTED) {
+            log.started_at = time(stamp);
+        }
         if message.starts_with("fatal: ") {
             let is_fresh = time(stamp).is_some_and(|at| world.now.duration_since(at) < JUST_NOW);
             let conf = world
@@ -101,8 +134,7 @@ fn scan(lines: &[String], log: &mut ControllerLog, world: &World, rules: &Rules)
                 .as_ref()
                 .filter(|_| is_fresh)
                 .map(|version| version.digest.clone());
-            log.fatal =
-                Some(Fatal { line: text(), finding: rules.controller_fatal(message), conf });
+            log.fatal = Some(Fatal { line: text(), finding: rules.logged_error(message), conf });
             events.push(
                 event(time(stamp).unwrap_or(world.now), "slurmctld logged a fatal error".into())
                     .quoting(text()),
@@ -160,6 +192,11 @@ mod tests {
             scan(
                 &text.lines().map(str::to_owned).collect::<Vec<_>>(),
                 &mut log,
+                &mut Errors::new(
+                    &mut Wordings::default(),
+                    Rules::built_in().into(),
+                    &World::default(),
+                ),
                 &World::default(),
                 &Rules::built_in(),
             ),

@@ -1,0 +1,240 @@
+//! Whether users can run work, whatever is in the way and whoever put it there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use headwarden_model::{
+    Blind, Captured, Cause, Node, NodeName, Resolution, Severity, SubjectKind, World,
+};
+
+use super::{CLEAR, Report, Verdict, nodes};
+use crate::words::{count, shell_word};
+
+pub const NODES_OUT: &str = "nodes-out";
+
+/// More nodes than this are no longer a few that somebody is working on.
+const FEW: usize = 8;
+
+/// HyperPod keeps nodes there while it tests them.
+const HYPERPODS_PARTITION: &str = "hyperpod-system-maintenance";
+
+/// The nodes that work could be expected of. Without a ResumeProgram, nothing wakes one that is powered down.
+fn fleet(world: &World) -> impl Iterator<Item = (&NodeName, &Node)> {
+    let can_wake = world.usable_conf().is_some_and(|it| it.config.get("ResumeProgram").is_some());
+    let all = world.nodes.last().into_iter().flatten().map(|(name, node)| (name, &**node));
+    all.filter(move |(_, node)| !node.is_asleep() || (can_wake && !node.has("future")))
+}
+
+pub fn fleet_size(world: &World) -> usize {
+    fleet(world).count()
+}
+
+fn is_out(node: &Node) -> bool {
+    !node.can_work() && !node.is_asleep()
+}
+
+/// By `maintenance start`, or by a maintenance reservation in Slurm.
+fn is_in_maintenance(world: &World, name: &NodeName, node: &Node) -> bool {
+    node.has("maintenance") || world.controls.maintenance_of(Some(name), world.now).is_some()
+}
+
+/// The nodes that cannot work, outside any maintenance.
+fn out(world: &World) -> Vec<(&NodeName, &Node)> {
+    fleet(world)
+        .filter(|(name, node)| is_out(node) && !is_in_maintenance(world, name, node))
+        .collect()
+}
+
+/// One node is never a share: of two, it may well be a person's.
+fn is_half(part: usize, whole: usize) -> bool {
+    part >= 2 && part * 2 >= whole
+}
+
+fn is_large_share(part: usize, whole: usize) -> bool {
+    is_half(part, whole) || (part >= 3 && part * 4 >= whole)
+}
+
+/// The nodes that the check of reasons has in a problem of at least this severity.
+fn reported(reasons: &Verdict, least: Severity) -> BTreeSet<&NodeName> {
+    let problems = reasons.problems.iter().filter(|it| it.severity >= least);
+    problems.flat_map(|it| &it.nodes).collect()
+}
+
+/// The nodes of incidents that on-call has dismissed, which must not come back as another.
+fn dismissed(world: &World) -> BTreeSet<&NodeName> {
+    let incidents =
+        world.incidents.iter().filter(|it| it.is_dismissed() && it.check == nodes::NAME);
+    incidents.flat_map(|it| it.affected(world.now)).map(|(name, _)| name).collect()
+}
+
+/// Too many nodes are out, and no one reason's incident says how bad that is.
+pub fn nodes_out(world: &World) -> Result<Verdict, Blind> {
+    world.nodes.fresh()?;
+    let (out, total) = (out(world), fleet_size(world));
+    if out.len() <= FEW && !is_large_share(out.len(), total) {
+        return CLEAR;
+    }
+    let (reasons, dismissed) = (nodes::out_of_service(world)?, dismissed(world));
+    let told = reported(&reasons, Severity::Ticket);
+    let stuck = out.iter().filter(|(name, node)| !nodes::is_being_recovered(world, name, node));
+    let stuck: Vec<_> = stuck.map(|(name, _)| *name).collect();
+    let untold = stuck.iter().filter(|name| !told.contains(*name) && !dismissed.contains(*name));
+    let is_settled = !reported(&reasons, Severity::Page).is_empty()
+        || out.iter().all(|(name, _)| dismissed.contains(name));
+    let pages = is_half(stuck.len(), total);
+    let is_news = untold.count() > FEW || (is_large_share(out.len(), total) && told.is_empty());
+    if is_settled || !(pages || is_news) {
+        return CLEAR;
+    }
+
+    let mut alike = BTreeMap::<String, usize>::new();
+    for (_, node) in &out {
+        let reason = node.first_reason().map_or_else(|| node.label(), str::to_owned);
+        *alike.entry(reason).or_default() += 1;
+    }
+    let mut alike = Vec::from_iter(alike);
+    alike.sort_by_key(|(_, nodes)| std::cmp::Reverse(*nodes));
+    let line =
+        |(reason, n): &(String, usize)| Captured::new(format!("{}: {reason}", count(*n, "node")));
+    let summary = format!("{} of {} can take no job", out.len(), count(total, "node"));
+    let mut report =
+        Report::new(Cause::SlurmNodesOut, "many-nodes-out", world.whole_cluster(), summary)
+            .severity(if pages { Severity::Page } else { Severity::Ticket })
+            .evidence(&Vec::from_iter(alike.iter().take(5).map(line)))
+            .try_this("See who took them out, and why.", "sinfo -R")
+            .try_this(
+                "If it is planned, say so.",
+                "headwarden maintenance start --for 2h --reason WHY",
+            );
+    report.0.nodes = out.into_iter().map(|(name, _)| name.clone()).collect();
+    report.alone()
+}
+
+/// A partition in which no job can run.
+struct Blocked<'a> {
+    name: &'a str,
+    state: &'a str,
+    nodes: Vec<&'a NodeName>,
+}
+
+impl Blocked<'_> {
+    fn summary(&self) -> String {
+        let effect = match self.state {
+            "up" => return format!("partition {} has no node that can take a job", self.name),
+            "down" => "starts no job",
+            "drain" => "accepts no job",
+            "inact" | "inactive" => "neither accepts nor starts jobs",
+            _ => "may run no job",
+        };
+        let state = if self.state == "inact" { "inactive" } else { self.state };
+        format!("partition {} is {}, so it {effect}", self.name, state.to_uppercase())
+    }
+
+    fn is_dismissed(&self, world: &World) -> bool {
+        let subject = SubjectKind::Partition.called(self.name);
+        world.incidents.iter().any(|it| it.is_dismissed() && it.problem.subject == subject)
+    }
+}
+
+/// Apart from those that are empty, powered down, under maintenance or HyperPod's own.
+fn blocked(world: &World) -> Vec<Blocked<'_>> {
+    let mut partitions = BTreeMap::<(&str, &str), Vec<(&NodeName, &Node)>>::new();
+    for (name, node) in fleet(world) {
+        for (partition, state) in node.partitions.iter().filter(|it| it.0 != HYPERPODS_PARTITION) {
+            partitions.entry((partition, state)).or_default().push((name, node));
+        }
+    }
+    let is_blocked = |((_, state), nodes): &((&str, &str), Vec<(&NodeName, &Node)>)| {
+        let is_expected = |(name, node): &(&NodeName, &Node)| {
+            node.is_asleep() || is_in_maintenance(world, name, node)
+        };
+        (*state != "up" || nodes.iter().all(|(_, node)| is_out(node)))
+            && !nodes.iter().all(is_expected)
+    };
+    let blocked = partitions.into_iter().filter(is_blocked).map(|((name, state), nodes)| Blocked {
+        name,
+        state,
+        nodes: nodes.into_iter().map(|(name, _)| name).collect(),
+    });
+    blocked.collect()
+}
+
+/// A partition is closed, or none of its nodes can work and no other incident tells of them.
+pub fn partitions(world: &World) -> Result<Verdict, Blind> {
+    world.nodes.fresh()?;
+    let mut blocked = blocked(world);
+    if blocked.iter().any(|it| it.state == "up") {
+        let (reasons, share) = (nodes::out_of_service(world)?, nodes_out(world)?);
+        let told = [
+            reported(&reasons, Severity::Ticket),
+            reported(&share, Severity::Ticket),
+            dismissed(world),
+        ];
+        let is_told = |name: &&NodeName| told.iter().any(|nodes| nodes.contains(name));
+        blocked.retain(|it| it.state != "up" || !it.nodes.iter().all(is_told));
+    }
+
+    // Closing them all is one fault, so only the largest pages.
+    let (dismissed, open): (Vec<_>, Vec<_>) = blocked.iter().partition(|it| it.is_dismissed(world));
+    let closed = open.iter().filter(|it| it.state != "up");
+    let largest =
+        closed.max_by_key(|it| it.nodes.len()).filter(|_| is_half_closed(world, &dismissed));
+    let report = |partition: &Blocked| {
+        let (subject, name) =
+            (SubjectKind::Partition.called(partition.name), shell_word(partition.name));
+        let report = |rule| Report::new(Cause::SlurmPartition, rule, subject, partition.summary());
+        let report = match partition.state {
+            "up" => report("partition-without-nodes")
+                .try_this("See who took its nodes out, and why.", format!("sinfo -R -p {name}")),
+            _ => report("partition-closed").try_this(
+                "Open it, and check that slurm.conf has it UP too.",
+                format!("scontrol update PartitionName={name} State=UP"),
+            ),
+        };
+        let pages = largest.is_some_and(|it| it.name == partition.name);
+        report
+            .severity(if pages { Severity::Page } else { Severity::Ticket })
+            .say("If it is closed on purpose, dismiss this incident.")
+    };
+    Ok(blocked.iter().map(report).collect())
+}
+
+/// Whether half of the nodes that are meant to be used can be reached through no open partition.
+fn is_half_closed(world: &World, on_purpose: &[&Blocked]) -> bool {
+    let is_meant =
+        |name: &str| name != HYPERPODS_PARTITION && on_purpose.iter().all(|it| it.name != name);
+    let (mut meant, mut stranded) = (0, 0);
+    for (_, node) in fleet(world) {
+        let states = || node.partitions.iter().filter(|it| is_meant(it.0)).map(|(_, state)| state);
+        if states().next().is_some() {
+            meant += 1;
+            stranded += usize::from(states().all(|state| state != "up"));
+        }
+    }
+    stranded * 2 >= meant
+}
+
+/// What keeps users from running work, even if every incident about it has been dismissed.
+pub fn impediments(world: &World) -> Vec<String> {
+    let (out, total) = (out(world).len(), fleet_size(world));
+    let share = is_large_share(out, total)
+        .then(|| format!("{out} of {} can take no job", count(total, "node")));
+    let partitions = blocked(world).into_iter().filter(|it| !it.is_dismissed(world));
+    share.into_iter().chain(partitions.map(|it| it.summary())).collect()
+}
+
+/// Whether a large share is still out, though another incident or a maintenance now accounts for it.
+pub fn is_still_short(world: &World, nodes: &[NodeName]) -> bool {
+    let still_out = nodes.iter().filter(|name| world.node(name).is_some_and(is_out));
+    is_large_share(still_out.count(), fleet_size(world))
+}
+
+/// How the incident of a partition has ended, now that the check no longer reports it.
+pub fn end_of_partition(world: &World, partition: &str) -> Resolution {
+    let members =
+        fleet(world).filter_map(|(_, node)| Some((node, node.partitions.get(partition)?)));
+    match members.map(|(node, state)| state == "up" && !is_out(node)).max() {
+        None => Resolution::SubjectGone,
+        Some(true) => Resolution::Repaired,
+        Some(false) => Resolution::Superseded,
+    }
+}

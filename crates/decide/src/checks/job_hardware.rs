@@ -1,0 +1,39 @@
+//! Nodes that a job's output blames for a GPU hardware error.
+//!
+//! Any user can print such a line, so this never pages, no guard reads it, and its drain always asks.
+
+use headwarden_model::{Blind, Captured, NodeName, SubjectKind, Suspect, World};
+use headwarden_slurm_conf::hostlist::compress;
+
+use super::{Report, Verdict, remedies};
+use crate::suspects::{TICKETS_PER_USER, within_the_cap};
+use crate::words::list;
+
+pub const NAME: &str = "job-hardware";
+
+pub fn blamed(world: &World) -> Result<Verdict, Blind> {
+    let (tickets, over) = within_the_cap(&world.suspects);
+    let report = |(node, claims): (&NodeName, Vec<&Suspect>)| {
+        let finding = &claims[0].finding;
+        let summary = format!("a job's output says of {node} that {}", finding.summary);
+        let source = |it: &&Suspect| {
+            Captured::new(format!("From the output of {}'s job {}", it.user_name, list(&it.jobs)))
+        };
+        let mut report = Report::new(finding.cause, "job-reports-gpu-fault", SubjectKind::Node.called(node), summary)
+            .evidence([&finding.evidence])
+            .evidence(&Vec::from_iter(claims.iter().map(source)))
+            .say("A job wrote this, and nothing has confirmed it. \"nvidia-smi -q\" and dmesg on the node can.");
+        report.0.nodes = vec![node.clone()];
+        report = remedies::for_suspect(world, report);
+
+        let unticketed = over.iter().filter(|it| claims.iter().any(|claim| claim.uid == it.uid));
+        let also = compress(unticketed.map(|it| &it.node));
+        let cap = format!(
+            "The same user's jobs also blame {also}. One user gets {TICKETS_PER_USER} tickets at a time."
+        );
+        let report = if also.is_empty() { report } else { report.say(cap) };
+        report
+            .say("It ends when the node is resumed or replaced. If the node is sound, dismiss it.")
+    };
+    Ok(tickets.into_iter().map(report).collect())
+}

@@ -1,0 +1,68 @@
+//! How an incident ended. It counts as repaired only if nothing else explains its end.
+
+use headwarden_model::{Incident, Node, Resolution, SubjectKind, World};
+use jiff::SignedDuration;
+
+use crate::checks::{self, availability};
+use crate::reasons::meaning;
+
+/// A dying job writes a line or two, which can be read some polls before Slurm's word of its end.
+const LAST_WORDS: SignedDuration = SignedDuration::from_mins(1);
+
+pub fn resolution(incident: &Incident, world: &World) -> Resolution {
+    let problem = &incident.problem;
+    let nodes_gone =
+        world.nodes.last().is_some_and(|now| problem.nodes.iter().all(|it| !now.contains_key(it)));
+    let instances_gone = (world.fleet.last())
+        .is_some_and(|now| problem.instances.iter().all(|id| !now.instances.contains_key(id)));
+    let still_out: Vec<_> = problem
+        .nodes
+        .iter()
+        .filter_map(|it| world.node(it))
+        .filter(|it| it.is_out_of_service())
+        .collect();
+    let is_a_persons = |node: &&Node| node.holder().is_a_persons() && meaning(node).is_none();
+
+    match incident.check.as_str() {
+        _ if has_job_ended(incident, world) => Resolution::SubjectGone,
+        _ if !problem.nodes.is_empty() && nodes_gone => Resolution::SubjectGone,
+        _ if !problem.instances.is_empty() && instances_gone => Resolution::SubjectGone,
+        checks::nodes::NAME if still_out.iter().any(is_a_persons) => Resolution::TakenOver,
+        checks::nodes::NAME if !still_out.is_empty() => Resolution::Superseded,
+        availability::NODES_OUT if availability::is_still_short(world, &problem.nodes) => {
+            Resolution::Superseded
+        }
+        _ if problem.subject.kind == SubjectKind::Partition => {
+            availability::end_of_partition(world, &problem.subject.id)
+        }
+        _ => Resolution::Repaired,
+    }
+}
+
+/// Corrects the end of a job's incident, if what looked like its recovery was its death.
+pub fn reconsider(incident: &mut Incident, world: &World) -> bool {
+    let is_recent = incident.end.is_some_and(|end| {
+        end.resolution == Resolution::Repaired && world.now.duration_since(end.at) < LAST_WORDS
+    });
+    let has_died = is_recent && has_job_ended(incident, world);
+    if let Some(end) = incident.end.as_mut().filter(|_| has_died) {
+        end.resolution = Resolution::SubjectGone;
+    }
+    has_died
+}
+
+/// Whether the run of the job that it is about is over, even if the job has been started again.
+fn has_job_ended(incident: &Incident, world: &World) -> bool {
+    let subject = &incident.problem.subject;
+    let is_completing =
+        |id| world.jobs.last().into_iter().flatten().any(|job| job.id == id && job.is_completing);
+    let Some(running) = world.running_jobs.last().filter(|_| subject.kind == SubjectKind::Job)
+    else {
+        return false;
+    };
+    !running.iter().any(|job| {
+        job.family() == subject.id
+            && job.status.attempt.submitted <= incident.since
+            && !is_completing(job.status.attempt.id)
+    })
+}
