@@ -10,6 +10,7 @@ use crate::checks::availability;
 fn is_in_doubt(world: &World) -> bool {
     (world.answering().is_err() && !world.controller.sight.is_off())
         || world.slurmdbd.fresh().is_ok_and(|answer| answer.is_err())
+        || availability::is_in_doubt(world)
         || world.shared_disks.fresh().is_ok_and(|disks| disks.values().any(Result::is_err))
 }
 

@@ -73,6 +73,7 @@ pub fn silence(reason: NoAnswerReason, seconds: u64) -> Silence {
     Silence {
         answer: NoAnswer { reason, detail: Captured::new("DOWN") },
         lasted: Duration::from_secs(seconds),
+        recurs: false,
     }
 }
 
@@ -406,6 +407,7 @@ pub trait Scene: Sized {
             flags: words.collect(),
             reason,
             partitions: in_dev(),
+            silent_since: None,
         });
         self.with(|world| change(&mut world.nodes, |nodes| drop(nodes.insert(name.into(), node))))
     }

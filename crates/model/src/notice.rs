@@ -30,6 +30,9 @@ pub struct Notice {
     pub thread: String,
     /// Nothing more is needed on its thread.
     pub is_over: bool,
+    /// Its thread was acknowledged, and this is news all the same.
+    #[serde(default)]
+    pub overrides_ack: bool,
     pub summary: String,
     pub cause: Option<Cause>,
     pub incident: Option<IncidentId>,
@@ -51,6 +54,7 @@ impl Notice {
             at,
             thread: topic.to_string(),
             is_over: false,
+            overrides_ack: false,
             summary,
             cause: None,
             incident: None,

@@ -123,6 +123,8 @@ pub struct Silence {
     pub answer: NoAnswer,
     /// How long it has failed for this reason.
     pub lasted: Duration,
+    /// It has fallen silent again and again of late, if never for long.
+    pub recurs: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -167,6 +169,8 @@ pub struct Node {
     pub reason: Option<Reason>,
     /// The state of each partition that it is in, such as `up` or `drain`, by name.
     pub partitions: BTreeMap<String, String>,
+    /// Since when it has been seen unable to work, though Slurm has not taken it out of service.
+    pub silent_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -224,6 +228,11 @@ impl Node {
         ["idle", "allocated", "mixed", "completing"].contains(&self.state.as_str())
             && !self.is_out_of_service()
             && !self.has("not_responding")
+    }
+
+    /// It has yet to register or has stopped answering, and Slurm is still waiting for it.
+    pub fn is_silent(&self) -> bool {
+        !self.can_work() && !self.is_out_of_service() && !self.is_asleep()
     }
 
     pub fn is_busy(&self) -> bool {

@@ -61,8 +61,13 @@ impl Postman {
             }
             Receiver::PagerDuty { url, routing_key } => {
                 for notice in notices {
-                    let body = forms::pagerduty(from, notice, &routing_key.read().await?);
-                    finish(self.request(Method::POST, url).await?.json(&body)).await?;
+                    // PagerDuty wakes nobody for an alert that is acknowledged, so that one is ended first.
+                    let end =
+                        notice.overrides_ack.then(|| Notice { is_over: true, ..notice.clone() });
+                    for notice in end.iter().chain([notice]) {
+                        let body = forms::pagerduty(from, notice, &routing_key.read().await?);
+                        finish(self.request(Method::POST, url).await?.json(&body)).await?;
+                    }
                 }
             }
             Receiver::Webhook { url, secret } => {

@@ -55,6 +55,7 @@ impl Poller for NodeStates {
         }
         self.reasons.explain(&mut nodes, &world, via(&world)?, daemon.rules());
         note_when_busy(&mut nodes, &world);
+        note_when_silent(&mut nodes, &world);
 
         let troubled: Troubled =
             nodes.iter().filter_map(|(name, node)| Some((name.clone(), trouble(node)?))).collect();
@@ -118,6 +119,18 @@ fn note_when_busy(nodes: &mut Nodes, world: &World) {
         let before = world.node(name).and_then(|node| node.reason.as_ref()?.busy_at);
         let busy_at = node.is_busy().then_some(world.now).or(before);
         Arc::make_mut(node).reason.iter_mut().for_each(|reason| reason.busy_at = busy_at);
+    }
+}
+
+/// Remembers since when each node has been silent, which Slurm shows only once it gives the node up.
+fn note_when_silent(nodes: &mut Nodes, world: &World) {
+    let mut last: Option<Arc<Node>> = None;
+    for (name, node) in nodes.iter_mut().filter(|(_, node)| node.is_silent()) {
+        let silent_since = world.node(name).and_then(|it| it.silent_since).or(Some(world.now));
+        let dated = Node { silent_since, ..Node::clone(node) };
+        // A restart of the controller silences every node at once, and they go on sharing one value.
+        *node = last.filter(|last| **last == dated).unwrap_or_else(|| dated.into());
+        last = Some(node.clone());
     }
 }
 

@@ -364,3 +364,21 @@ fn every_node_going_down_is_one_incident_and_one_message() {
     let sizes: Vec<_> = rig.incidents().iter().map(|incident| incident.nodes.len()).collect();
     assert_eq!((sizes, receiver.bodies("/hook").len()), (vec![NODES], 1));
 }
+
+#[test]
+fn a_new_node_pages_again_although_the_alert_was_acknowledged() {
+    let receiver = Receiver::new();
+    let rig = receiver.rig();
+    let actions = || {
+        Vec::from_iter(receiver.bodies("/pager").into_iter().map(|it| it["event_action"].clone()))
+    };
+    (2..=3).for_each(|node| rig.head.hold_node(node, "down", "Not responding"));
+    receiver.first("/pager", "trigger");
+    let id = rig.incident("not-responding").id.parse().unwrap();
+    rig.call(async |daemon| daemon.acknowledge(id, "ann", None).await).unwrap();
+    receiver.first("/pager", "acknowledge");
+    rig.head.hold_node(1, "down", "Not responding");
+    receiver.first("/pager", "3 nodes");
+    until_sent(&rig);
+    assert_eq!(actions(), ["trigger", "acknowledge", "resolve", "trigger"]);
+}

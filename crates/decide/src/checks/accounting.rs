@@ -86,7 +86,7 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
         let report = Report::new(Cause::SlurmAccounting, rule, world.head(), summary);
         return until_mended(report, fatal, service).alone();
     }
-    if unit.is_none() && silence.lasted < PATIENCE {
+    if unit.is_none() && silence.lasted < PATIENCE && !silence.recurs {
         return Err(Blind);
     }
 

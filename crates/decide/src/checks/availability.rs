@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use headwarden_model::{
     Blind, Captured, Cause, Node, NodeName, Resolution, Severity, SubjectKind, World,
 };
+use jiff::SignedDuration;
 
 use super::{CLEAR, Report, Verdict, nodes};
 use crate::words::{count, shell_word};
@@ -13,6 +14,9 @@ pub const NODES_OUT: &str = "nodes-out";
 
 /// More nodes than this are no longer a few that somebody is working on.
 const FEW: usize = 8;
+
+/// Every node is silent for a moment after the controller has started.
+const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_secs(45);
 
 /// HyperPod keeps nodes there while it tests them.
 const HYPERPODS_PARTITION: &str = "hyperpod-system-maintenance";
@@ -28,8 +32,18 @@ pub fn fleet_size(world: &World) -> usize {
     fleet(world).count()
 }
 
-fn is_out(node: &Node) -> bool {
-    !node.can_work() && !node.is_asleep()
+fn is_out(world: &World, node: &Node) -> bool {
+    let has_had_its_time = |since| world.now.duration_since(since) >= TIME_TO_ANSWER;
+    node.is_out_of_service() || (node.is_silent() && node.silent_since.is_none_or(has_had_its_time))
+}
+
+/// Whether a large share is out or has just fallen silent.
+pub fn is_in_doubt(world: &World) -> bool {
+    let unable = |(name, node): &(&NodeName, &Node)| {
+        !node.can_work() && !node.is_asleep() && !is_in_maintenance(world, name, node)
+    };
+    let unable = fleet(world).filter(unable).count();
+    unable > 0 && is_large_share(unable, fleet_size(world))
 }
 
 /// By `maintenance start`, or by a maintenance reservation in Slurm.
@@ -40,7 +54,7 @@ fn is_in_maintenance(world: &World, name: &NodeName, node: &Node) -> bool {
 /// The nodes that cannot work, outside any maintenance.
 fn out(world: &World) -> Vec<(&NodeName, &Node)> {
     fleet(world)
-        .filter(|(name, node)| is_out(node) && !is_in_maintenance(world, name, node))
+        .filter(|(name, node)| is_out(world, node) && !is_in_maintenance(world, name, node))
         .collect()
 }
 
@@ -66,9 +80,18 @@ fn dismissed(world: &World) -> BTreeSet<&NodeName> {
     incidents.flat_map(|it| it.affected(world.now)).map(|(name, _)| name).collect()
 }
 
+/// Nodes that have only just fallen silent neither open an incident nor end one.
+fn unless_nodes_are_awaited(world: &World) -> Result<(), Blind> {
+    let mut nodes = world.nodes.fresh()?.values();
+    let is_awaited = nodes.any(|node| node.is_silent() && !is_out(world, node));
+    let is_undecided =
+        is_awaited && is_in_doubt(world) && !is_large_share(out(world).len(), fleet_size(world));
+    if is_undecided { Err(Blind) } else { Ok(()) }
+}
+
 /// Too many nodes are out, and no one reason's incident says how bad that is.
 pub fn nodes_out(world: &World) -> Result<Verdict, Blind> {
-    world.nodes.fresh()?;
+    unless_nodes_are_awaited(world)?;
     let (out, total) = (out(world), fleet_size(world));
     if out.len() <= FEW && !is_large_share(out.len(), total) {
         return CLEAR;
@@ -147,7 +170,7 @@ fn blocked(world: &World) -> Vec<Blocked<'_>> {
         let is_expected = |(name, node): &(&NodeName, &Node)| {
             node.is_asleep() || is_in_maintenance(world, name, node)
         };
-        (*state != "up" || nodes.iter().all(|(_, node)| is_out(node)))
+        (*state != "up" || nodes.iter().all(|(_, node)| is_out(world, node)))
             && !nodes.iter().all(is_expected)
     };
     let blocked = partitions.into_iter().filter(is_blocked).map(|((name, state), nodes)| Blocked {
@@ -158,9 +181,29 @@ fn blocked(world: &World) -> Vec<Blocked<'_>> {
     blocked.collect()
 }
 
+const NO_PARTITION: &str = "no node is in a partition, so no job can start";
+
+fn has_no_partition(world: &World) -> bool {
+    let awake = fleet(world)
+        .filter(|(name, node)| !node.is_asleep() && !is_in_maintenance(world, name, node));
+    let mut awake = awake.peekable();
+    awake.peek().is_some() && fleet(world).all(|(_, node)| node.partitions.is_empty())
+}
+
 /// A partition is closed, or none of its nodes can work and no other incident tells of them.
 pub fn partitions(world: &World) -> Result<Verdict, Blind> {
-    world.nodes.fresh()?;
+    unless_nodes_are_awaited(world)?;
+    if has_no_partition(world) {
+        return Report::new(
+            Cause::SlurmPartition,
+            "no-partition",
+            world.whole_cluster(),
+            NO_PARTITION,
+        )
+        .severity(Severity::Page)
+        .try_this("Compare them with the partitions in slurm.conf.", "scontrol show partition")
+        .alone();
+    }
     let mut blocked = blocked(world);
     if blocked.iter().any(|it| it.state == "up") {
         let (reasons, share) = (nodes::out_of_service(world)?, nodes_out(world)?);
@@ -219,12 +262,14 @@ pub fn impediments(world: &World) -> Vec<String> {
     let share = is_large_share(out, total)
         .then(|| format!("{out} of {} can take no job", count(total, "node")));
     let partitions = blocked(world).into_iter().filter(|it| !it.is_dismissed(world));
-    share.into_iter().chain(partitions.map(|it| it.summary())).collect()
+    let no_partition = has_no_partition(world).then(|| NO_PARTITION.to_owned());
+    share.into_iter().chain(no_partition).chain(partitions.map(|it| it.summary())).collect()
 }
 
 /// Whether a large share is still out, though another incident or a maintenance now accounts for it.
 pub fn is_still_short(world: &World, nodes: &[NodeName]) -> bool {
-    let still_out = nodes.iter().filter(|name| world.node(name).is_some_and(is_out));
+    let still_out =
+        nodes.iter().filter(|name| world.node(name).is_some_and(|node| is_out(world, node)));
     is_large_share(still_out.count(), fleet_size(world))
 }
 
@@ -232,7 +277,7 @@ pub fn is_still_short(world: &World, nodes: &[NodeName]) -> bool {
 pub fn end_of_partition(world: &World, partition: &str) -> Resolution {
     let members =
         fleet(world).filter_map(|(_, node)| Some((node, node.partitions.get(partition)?)));
-    match members.map(|(node, state)| state == "up" && !is_out(node)).max() {
+    match members.map(|(node, state)| state == "up" && !is_out(world, node)).max() {
         None => Resolution::SubjectGone,
         Some(true) => Resolution::Repaired,
         Some(false) => Resolution::Superseded,

@@ -13,6 +13,10 @@ pub const NAME: &str = "job-hardware";
 
 pub fn blamed(world: &World) -> Result<Verdict, Blind> {
     let (tickets, over) = within_the_cap(&world.suspects);
+    if !tickets.is_empty() {
+        // What is proposed depends on the nodes' states.
+        world.nodes.fresh()?;
+    }
     let report = |(node, claims): (&NodeName, Vec<&Suspect>)| {
         let finding = &claims[0].finding;
         let summary = format!("a job's output says of {node} that {}", finding.summary);

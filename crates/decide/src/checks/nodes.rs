@@ -175,6 +175,10 @@ fn ours(world: &World) -> impl Iterator<Item = &Incident> {
 
 fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
     let nodes = world.nodes.fresh()?;
+    // Just after a start, what they add to a reason is still to come.
+    if world.controller_log.sight.is_awaited() || world.node_details.sight.is_awaited() {
+        return Err(Blind);
+    }
     // These have an incident that says more than that we hold them.
     let faulty = hardware::faulty(world).unwrap_or_default().problems.into_iter();
     let suspects = world.suspects.iter().filter(|it| it.dismissed_at.is_none());

@@ -166,7 +166,9 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
             .silence()
             .filter(|silence| silence.answer.reason != NoAnswerReason::Munge)
             .ok_or(Blind)?;
-        if silence.lasted < PATIENCE || unit.is_some_and(|unit| unit.steady_for < PATIENCE) {
+        if (silence.lasted < PATIENCE && !silence.recurs)
+            || unit.is_some_and(|unit| unit.steady_for < PATIENCE)
+        {
             return Err(Blind);
         }
         down(match unit {

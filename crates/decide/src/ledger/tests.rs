@@ -1,4 +1,3 @@
-
 use super::*;
 use crate::health::health;
 use crate::scene::{Scene, disk, healthy};

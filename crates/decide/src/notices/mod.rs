@@ -158,8 +158,9 @@ impl Told {
                 is_acknowledged: false,
                 nodes: incident.affected(world.now).map(|(name, _)| name.clone()).collect(),
             };
-            self.incidents.insert(id, telling);
-            notices.push(in_full(incident, kind, waiting, world.now));
+            let overrides_ack =
+                self.incidents.insert(id, telling).is_some_and(|it| it.is_acknowledged);
+            notices.push(Notice { overrides_ack, ..in_full(incident, kind, waiting, world.now) });
         }
 
         self.approvals.retain(|id, _| waiting.iter().any(|run| run.id == *id));

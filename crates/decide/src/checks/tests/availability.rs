@@ -92,3 +92,22 @@ fn a_partition_whose_nodes_are_all_out_is_told_of_once() {
         &["ticket slurm.node-down not-responding"],
     );
 }
+
+#[test]
+fn nodes_that_have_only_just_fallen_silent_make_health_unknown() {
+    let silent = |seconds| {
+        let since = Some(Timestamp::UNIX_EPOCH - SignedDuration::from_secs(seconds));
+        let world = healthy().nodes(1..=3, "unknown", "");
+        ALL.iter().fold(world, |world, name| world.edit_node(name, |it| it.silent_since = since))
+    };
+    check(silent(44), &[]);
+    assert_eq!(crate::health::health(&silent(44), &[], &[]), Health::Unknown);
+    check(silent(45), &["page slurm.nodes-out many-nodes-out"]);
+}
+
+#[test]
+fn a_cluster_with_no_node_in_a_partition_pages() {
+    let leave = |world: World, name: &&str| world.edit_node(name, |it| it.partitions.clear());
+    check(ALL[1..].iter().fold(healthy(), leave), &[]);
+    check(ALL.iter().fold(healthy(), leave), &["page slurm.partition no-partition"]);
+}

@@ -55,6 +55,13 @@ fn munge_is_reported_beside_a_dead_controller_unless_slurm_does_without_it() {
 #[test]
 fn one_missed_ping_is_not_a_hung_controller() {
     check(healthy().silent(NoAnswerReason::Other, 10), &[]);
+    let again = |world: &mut World| {
+        change(&mut world.controller, |it| it.answer.as_mut().unwrap_err().recurs = true)
+    };
+    check(
+        healthy().silent(NoAnswerReason::Other, 10).with(again),
+        &["page slurm.controller-unreachable slurmctld-down"],
+    );
     check(
         healthy().silent(NoAnswerReason::Other, 25),
         &["page slurm.controller-unreachable slurmctld-down"],

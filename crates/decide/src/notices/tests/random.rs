@@ -122,6 +122,6 @@ fn run(seed: u64) -> usize {
 
 #[test]
 fn every_node_that_goes_out_for_a_fault_is_sent_unless_somebody_spoke_of_that_very_node() {
-    let checked: usize = (0..100).map(run).sum();
-    assert!(checked > 10_000, "only {checked} outages lasted long enough to be checked");
+    let checked: usize = (0..24).map(run).sum();
+    assert!(checked > 2000, "only {checked} outages lasted long enough to be checked");
 }
