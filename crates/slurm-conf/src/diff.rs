@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::Snapshot;
+use crate::{File, Snapshot};
 
 /// Past this the diff is still right, only longer than it need be.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -14,11 +14,8 @@ pub fn diff(old: &Snapshot, new: &Snapshot) -> String {
     let names: BTreeSet<_> = old.files.keys().chain(new.files.keys()).collect();
     let mut out = String::new();
     for name in names {
-        if let (Some(a), Some(b)) = (old.files.get(name), new.files.get(name)) {
-            let [a, b] = [a, b].map(|f| format!("mode {:o}, owner {}:{}", f.mode, f.uid, f.gid));
-            if a != b {
-                let _ = writeln!(out, "{name}: {a} became {b}");
-            }
+        for note in notes(old.files.get(name), new.files.get(name)) {
+            let _ = writeln!(out, "{name}: {note}");
         }
         let [before, after] = [old, new].map(|side| String::from_utf8_lossy(side.bytes(name)));
         let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(&*before, &*after);
@@ -29,6 +26,24 @@ pub fn diff(old: &Snapshot, new: &Snapshot) -> String {
         );
     }
     out
+}
+
+/// What changed that the file's lines do not show.
+fn notes(old: Option<&File>, new: Option<&File>) -> Vec<String> {
+    let access = |file: &File| format!("mode {:o}, owner {}:{}", file.mode, file.uid, file.gid);
+    let nature = |file: &File| match &file.link {
+        Some(target) => format!("a link to {}", target.display()),
+        None => "a plain file".to_owned(),
+    };
+    match (old, new) {
+        (Some(old), Some(new)) => [(access(old), access(new)), (nature(old), nature(new))]
+            .into_iter()
+            .filter(|(before, after)| before != after)
+            .map(|(before, after)| format!("{before} became {after}"))
+            .collect(),
+        (None, _) => vec!["added".to_owned()],
+        (_, None) => vec!["removed".to_owned()],
+    }
 }
 
 #[cfg(test)]
@@ -44,5 +59,16 @@ mod tests {
             "--- a/slurm.conf\n+++ b/slurm.conf\n@@ -1 +1 @@\n-B=1\n+B=2\n"
         );
         assert_eq!(diff(&old, &old), "");
+    }
+
+    #[test]
+    fn a_change_that_touches_no_line_is_shown_too() {
+        let old = Snapshot::from_iter([("a.conf", ""), ("slurm.conf", "B=1\n")]);
+        let mut new = Snapshot::from_iter([("b.conf", ""), ("slurm.conf", "B=1\n")]);
+        new.files.get_mut("slurm.conf").unwrap().link = Some("/fsx/x".into());
+        assert_eq!(
+            diff(&old, &new),
+            "a.conf: removed\nb.conf: added\nslurm.conf: a plain file became a link to /fsx/x\n"
+        );
     }
 }
