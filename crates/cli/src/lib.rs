@@ -109,7 +109,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
             anyhow::bail!("conf check talks to no daemon")
         }
         ClientCommand::Conf(ConfCommand::History(list)) => {
-            read::versions(&client, out, list).await?
+            read::conf_history(&client, out, list).await?
         }
         ClientCommand::Conf(ConfCommand::Show { version, file }) => {
             read::version_file(&client, out, &version, &file).await?

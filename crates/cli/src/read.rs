@@ -85,9 +85,9 @@ pub async fn node(client: &Client, out: Output, id: &str, extent: Extent) -> Res
     out.print(&story, |story| show::story(story, Timestamp::now()))
 }
 
-pub async fn versions(client: &Client, out: Output, list: List) -> Result<()> {
-    let one = |version: &wire::ConfVersion, now| show::versions(std::slice::from_ref(version), now);
-    list.print(client, out, (&["conf", "versions"], &[]), one, show::versions).await
+pub async fn conf_history(client: &Client, out: Output, list: List) -> Result<()> {
+    let path = ["conf", if list.id.is_some() { "versions" } else { "history" }];
+    list.print(client, out, (&path, &[]), show::version, show::conf_history).await
 }
 
 pub async fn version_file(client: &Client, out: Output, version: &str, file: &str) -> Result<()> {

@@ -1,10 +1,14 @@
-//! Keeps the versions of the config directory, and which is the latest, loaded and baseline.
+//! Keeps the versions of the config directory, its changes, and which version is the latest, loaded and baseline.
+
+mod views;
 
 use std::sync::Arc;
 
-use headwarden_model::{Captured, Event, Origin, Source, SubjectKind, Version, VersionId};
+use headwarden_model::{
+    Captured, ChangeKind, ConfChange, Event, Origin, Source, SubjectKind, Version, VersionId,
+};
 use headwarden_slurm_conf::{File, MAIN, Snapshot, diff, losses};
-use headwarden_store::Mark;
+use headwarden_store::{Mark, OnDisk, Transaction};
 use jiff::Timestamp;
 
 use crate::{Daemon, Error, Result};
@@ -13,20 +17,48 @@ fn event(id: VersionId, summary: String) -> Event {
     Event::new(Timestamp::now(), Source::SlurmConf, SubjectKind::Version.called(id), summary)
 }
 
+/// Records that `version` is on disk in place of `latest`, unless the history says so already. Returns the diff.
+async fn record_arrival(
+    transaction: &mut Transaction,
+    latest: Option<&Version>,
+    version: &Version,
+) -> headwarden_store::Result<Option<Captured>> {
+    let was_deleted = match transaction.on_disk().await? {
+        OnDisk::Version(id) if id == version.id => return Ok(None),
+        on_disk => on_disk == OnDisk::Deleted,
+    };
+    let previous = latest.filter(|latest| was_deleted || latest.id != version.id);
+    let earlier = transaction.kinds_of_change(version.id).await?;
+    let kind = match previous {
+        _ if was_deleted => ChangeKind::Restored,
+        None => ChangeKind::Found,
+        Some(_) if earlier.iter().any(|kind| *kind != ChangeKind::Served) => ChangeKind::Returned,
+        Some(_) => ChangeKind::Edited,
+    };
+    let change = ConfChange {
+        previous: previous.map(|previous| previous.id),
+        diff: previous.map(|previous| Captured::new(diff(&previous.snapshot, &version.snapshot))),
+        ..ConfChange::new(kind, version.id, Timestamp::now())
+    };
+    transaction.add_change(&change).await?;
+    Ok(change.diff)
+}
+
 impl Daemon {
     pub(crate) async fn saw_on_disk(
         &self,
         snapshot: Snapshot,
     ) -> headwarden_store::Result<Arc<Version>> {
-        let latest = self.world().history.latest;
-        if let Some(same) = latest.as_ref().filter(|latest| latest.snapshot == snapshot) {
-            return Ok(same.clone());
+        if let Some(same) = self.world().history.latest.filter(|it| it.snapshot == snapshot) {
+            return Ok(same);
         }
         let mut transaction = self.store.begin().await?;
+        // Read again, since a run may have stored a version while this waited for the writer.
+        let latest = self.world().history.latest;
         let version =
             Arc::new(transaction.add_version(snapshot, Origin::Disk, Timestamp::now()).await?);
         transaction.mark(Mark::Latest, version.id, Timestamp::now()).await?;
-        let change = latest.map(|latest| Captured::new(diff(&latest.snapshot, &version.snapshot)));
+        let change = record_arrival(&mut transaction, latest.as_deref(), &version).await?;
         transaction
             .add_event(
                 &event(version.id, format!("version {} is on disk", version.id)).quoting(change),
@@ -35,6 +67,24 @@ impl Daemon {
         transaction.commit().await?;
         self.world.send_modify(|world| world.history.latest = Some(version.clone()));
         Ok(version)
+    }
+
+    /// Records that the latest version has lost its slurm.conf, or has it again, unless the history says so already.
+    pub(crate) async fn saw_presence(&self, is_present: bool) -> headwarden_store::Result<()> {
+        let Some(latest) = self.world().history.latest else { return Ok(()) };
+        let seen = if is_present { OnDisk::Version(latest.id) } else { OnDisk::Deleted };
+        if self.store.on_disk().await? == seen {
+            return Ok(());
+        }
+        let mut transaction = self.store.begin().await?;
+        let latest = self.world().history.latest.unwrap_or(latest);
+        if is_present {
+            record_arrival(&mut transaction, Some(&latest), &latest).await?;
+        } else {
+            let deletion = ConfChange::new(ChangeKind::Deleted, latest.id, Timestamp::now());
+            transaction.add_change(&deletion).await?;
+        }
+        transaction.commit().await
     }
 
     pub(crate) async fn saw_served(
@@ -47,6 +97,10 @@ impl Daemon {
         let mut transaction = self.store.begin().await?;
         let version =
             transaction.add_version(snapshot, Origin::Controller, Timestamp::now()).await?;
+        if transaction.kinds_of_change(version.id).await?.is_empty() {
+            let change = ConfChange::new(ChangeKind::Served, version.id, Timestamp::now());
+            transaction.add_change(&change).await?;
+        }
         transaction.commit().await?;
         Ok(Arc::new(version))
     }

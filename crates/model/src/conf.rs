@@ -15,6 +15,42 @@ words! {
     }
 }
 
+words! {
+    /// What happened to the config directory.
+    pub enum ChangeKind {
+        /// It held this version, and what it held before is not known.
+        Found,
+        Edited,
+        /// It went back to a version that it had held before.
+        Returned,
+        /// slurm.conf went missing.
+        Deleted,
+        /// There was a slurm.conf again.
+        Restored,
+        /// Nothing: the version was read from the controller's memory.
+        Served,
+    }
+}
+
+/// One entry of the config history.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfChange {
+    pub at: Timestamp,
+    pub kind: ChangeKind,
+    /// The version that it brought, or for a deletion the one that lost its slurm.conf.
+    pub version: VersionId,
+    /// The last version on disk before it, if that is known.
+    pub previous: Option<VersionId>,
+    pub diff: Option<Captured>,
+}
+
+impl ConfChange {
+    /// One that has no diff.
+    pub fn new(kind: ChangeKind, version: VersionId, at: Timestamp) -> Self {
+        Self { at, kind, version, previous: None, diff: None }
+    }
+}
+
 /// One stored state of the config directory.
 #[derive(Debug)]
 pub struct Version {

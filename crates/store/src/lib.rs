@@ -4,9 +4,12 @@
 
 pub mod backup;
 mod batch;
+mod blobs;
+mod changes;
 mod controls;
 mod cursors;
 mod damage;
+mod delta;
 mod error;
 mod events;
 mod incidents;
@@ -27,6 +30,7 @@ use jiff::Timestamp;
 use sqlx::{Sqlite, SqlitePool};
 
 pub use batch::Batch;
+pub use changes::{OnDisk, StoredChange};
 pub use damage::{Damage, corrupt_files, set_aside};
 use error::unreadable;
 pub use error::{Error, Result};

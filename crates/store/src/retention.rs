@@ -22,7 +22,7 @@ struct Table {
     cap: u32,
 }
 
-const TABLES: [Table; 7] = [
+const TABLES: [Table; 8] = [
     Table { name: "outbox", spent: "true", time: "NULL", cap: 20_000 },
     Table { name: "events", spent: "true", time: "time", cap: 2_000_000 },
     Table { name: "incidents", spent: "NOT holds", time: "ended_at", cap: 50_000 },
@@ -36,8 +36,17 @@ const TABLES: [Table; 7] = [
         cap: 20_000,
     },
     Table {
+        name: "conf_changes",
+        spent: "id < (SELECT max(id) FROM conf_changes WHERE kind != 'served')",
+        time: "time",
+        cap: 1_000,
+    },
+    Table {
         name: "conf_versions",
-        spent: "id NOT IN (SELECT version FROM conf_marks)",
+        spent: "id NOT IN (
+            SELECT version FROM conf_marks UNION SELECT version FROM conf_changes
+            UNION SELECT previous FROM conf_changes WHERE previous IS NOT NULL
+        )",
         time: "coalesce(loaded_at, seen_at)",
         cap: 1_000,
     },
@@ -46,6 +55,8 @@ const TABLES: [Table; 7] = [
 impl Store {
     /// Drops what is from `before`, and then the oldest of the rest until the file fits.
     pub async fn prune(&self, before: Timestamp, max_bytes: u64) -> Result<()> {
+        // On a full disk this fails, and the rest may yet make room.
+        let packed = self.pack_plain_blobs().await;
         let mut share = 1.0;
         loop {
             let mut dropped = 0;
@@ -58,7 +69,7 @@ impl Store {
             share *= SHRINK;
             if self.bytes("page_count - freelist_count").await? <= max_bytes || share < LEAST_SHARE
             {
-                return self.give_back().await;
+                return self.give_back().await.and(packed);
             }
         }
     }
@@ -82,7 +93,10 @@ impl Store {
     }
 
     async fn drop_orphans(&self) -> Result<()> {
-        let orphans = "DELETE FROM conf_blobs WHERE digest NOT IN (SELECT blob FROM conf_files);
+        let orphans = "DELETE FROM conf_blobs WHERE digest NOT IN (
+                SELECT blob FROM conf_files
+                UNION SELECT base FROM conf_blobs WHERE base IS NOT NULL AND digest IN (SELECT blob FROM conf_files)
+            );
             DELETE FROM mentions WHERE event < (SELECT coalesce(min(id), 1e18) FROM events);
             DELETE FROM event_hours WHERE hour < (SELECT min(time) FROM events) / 3600000000";
         Ok(sqlx::raw_sql(orphans).execute(&self.writer).await.map(drop)?)
@@ -118,7 +132,7 @@ mod tests {
         INSERT INTO jobs VALUES (1, 1, 0, '', '', NULL, 0, ''), (2, 2, 0, '', '', 5, 0, '');
         INSERT INTO events VALUES (1, 0, '', NULL, '', '', '', NULL);
         INSERT INTO conf_versions VALUES (1, 'a', '', 0, 0), (2, 'b', '', 0, 0);
-        INSERT INTO conf_blobs VALUES ('1', x''), ('2', x'');
+        INSERT INTO conf_blobs VALUES ('1', x'', 1, NULL), ('2', x'', 1, NULL);
         INSERT INTO conf_files VALUES (1, 'f', '1', 0, 0, 0, NULL), (2, 'f', '2', 0, 0, 0, NULL);
         INSERT INTO conf_marks VALUES ('baseline', 1);";
 
@@ -141,7 +155,7 @@ mod tests {
         let ids = ["incidents", "runs", "jobs", "conf_versions"]
             .map(|table| format!("(SELECT group_concat(id ORDER BY id) FROM {table})"));
         let query = format!(
-            "SELECT concat_ws(' ', {}, (SELECT group_concat(digest) FROM conf_blobs), (SELECT min(id) FROM events))",
+            "SELECT concat_ws(' ', {}, (SELECT group_concat(digest ORDER BY digest) FROM conf_blobs), (SELECT min(id) FROM events))",
             ids.join(", ")
         );
         sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&store.readers).await.unwrap()
@@ -155,6 +169,23 @@ mod tests {
             let store = store(&dir, "").await;
             store.prune(before, max_bytes).await.unwrap();
             assert_eq!(left(&store).await, "1,999 1,999 1,999 1,999 1 9999");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_old_version_stays_while_a_kept_change_leads_to_it_or_from_it() {
+        let year_2000 = "2000-01-01T00:00:00Z".parse().unwrap();
+        for (changes, versions) in [
+            ("(1, 0, 'edited', 2, 1, ''), (2, 1e15, 'edited', 999, 2, '')", " 1,2,999 "),
+            ("(1, 1e15, 'returned', 2, 1, ''), (2, 1e15, 'edited', 999, 1, '')", " 1,2,999 "),
+            ("(1, 0, 'edited', 2, 1, ''), (2, 1e15, 'edited', 999, 1, '')", " 1,999 1 "),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            let store = store(&dir, "").await;
+            let changes = AssertSqlSafe(format!("INSERT INTO conf_changes VALUES {changes}"));
+            sqlx::raw_sql(changes).execute(&store.writer).await.unwrap();
+            store.prune(year_2000, u64::MAX).await.unwrap();
+            assert!(left(&store).await.contains(versions), "{}", left(&store).await);
         }
     }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -5,7 +7,7 @@ use headwarden_model::{History, Origin, Version, VersionId};
 use headwarden_slurm_conf::{File, Snapshot};
 use jiff::Timestamp;
 
-use crate::{Result, Store, Transaction, Window, time, unreadable};
+use crate::{Error, Result, Store, Transaction, Window, blobs, time, unreadable};
 
 /// A role that one version has at a time; see [`History`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -27,13 +29,16 @@ pub struct VersionSummary {
 }
 
 impl Transaction {
-    /// The version with these contents, stored now if it is new.
+    /// The version with these contents, stored now if it is new, and mended if it was damaged.
     pub async fn add_version(
         &mut self,
         snapshot: Snapshot,
         origin: Origin,
         now: Timestamp,
     ) -> Result<Version> {
+        for (name, file) in &snapshot.files {
+            blobs::write(&mut self.0, name, &file.digest(), &file.bytes).await?;
+        }
         let digest = snapshot.digest();
         let query = sqlx::query_as(
             "SELECT id, origin, seen_at, loaded_at FROM conf_versions WHERE digest = ?",
@@ -53,14 +58,10 @@ impl Transaction {
             .await?;
         let id = VersionId(inserted.last_insert_rowid());
         for (name, file) in &snapshot.files {
-            let blob = file.digest();
-            let query =
-                sqlx::query("INSERT OR IGNORE INTO conf_blobs (digest, bytes) VALUES (?, ?)");
-            query.bind(&blob).bind(&file.bytes).execute(&mut *self.0).await?;
             sqlx::query("INSERT INTO conf_files (version, name, blob, mode, uid, gid, link) VALUES (?, ?, ?, ?, ?, ?, ?)")
                 .bind(id.0)
                 .bind(name)
-                .bind(&blob)
+                .bind(file.digest())
                 .bind(file.mode)
                 .bind(file.uid)
                 .bind(file.gid)
@@ -84,19 +85,34 @@ impl Transaction {
 
 impl Store {
     pub async fn version(&self, id: VersionId) -> Result<Option<Arc<Version>>> {
-        let Some(VersionSummary { origin, seen_at, .. }) = self.version_summary(id).await? else {
-            return Ok(None);
-        };
-        let rows: Vec<(_, _, _, _, _, Option<String>)> = sqlx::query_as(
-            "SELECT name, bytes, mode, uid, gid, link FROM conf_files JOIN conf_blobs ON blob = digest WHERE version = ?",
-        )
-        .bind(id.0)
-        .fetch_all(&self.readers)
-        .await?;
-        let files = rows.into_iter().map(|(name, bytes, mode, uid, gid, link)| {
-            (name, File { bytes, mode, uid, gid, link: link.map(PathBuf::from) })
-        });
-        Ok(Some(Arc::new(Version::new(id, origin, seen_at, Snapshot { files: files.collect() }))))
+        match self.undamaged_version(id).await? {
+            None if self.version_summary(id).await?.is_some() => {
+                Err(Error(io::Error::other(format!("version {id} is damaged")).into()))
+            }
+            version => Ok(version),
+        }
+    }
+
+    /// A damaged version counts as none, for those who can do without it.
+    pub async fn undamaged_version(&self, id: VersionId) -> Result<Option<Arc<Version>>> {
+        // In one transaction, so that pruning cannot take a part of it.
+        let mut db = self.readers.begin().await?;
+        let query =
+            sqlx::query_as("SELECT id, origin, seen_at, loaded_at FROM conf_versions WHERE id = ?");
+        let Some(row) = query.bind(id.0).fetch_optional(&mut *db).await? else { return Ok(None) };
+        let VersionSummary { origin, seen_at, .. } = summary(row)?;
+
+        let query = sqlx::query_as(
+            "SELECT name, blob, mode, uid, gid, link FROM conf_files WHERE version = ?",
+        );
+        let rows: Vec<(_, String, _, _, _, Option<String>)> =
+            query.bind(id.0).fetch_all(&mut *db).await?;
+        let mut files = BTreeMap::new();
+        for (name, blob, mode, uid, gid, link) in rows {
+            let Some(bytes) = blobs::read(&mut db, &blob).await? else { return Ok(None) };
+            files.insert(name, File { bytes, mode, uid, gid, link: link.map(PathBuf::from) });
+        }
+        Ok(Some(Arc::new(Version::new(id, origin, seen_at, Snapshot { files }))))
     }
 
     pub async fn version_summary(&self, id: VersionId) -> Result<Option<VersionSummary>> {
@@ -127,7 +143,7 @@ impl Store {
             // The three are usually one version, and a large one is worth sharing.
             marked.push(
                 match (id, marked.iter().flatten().find(|version| Some(version.id) == id)) {
-                    (Some(id), None) => self.version(id).await?,
+                    (Some(id), None) => self.undamaged_version(id).await?,
                     (_, shared) => shared.cloned(),
                 },
             );
@@ -137,7 +153,7 @@ impl Store {
     }
 }
 
-fn summary(
+pub(crate) fn summary(
     (id, origin, seen_at, loaded_at): (i64, String, i64, Option<i64>),
 ) -> Result<VersionSummary> {
     Ok(VersionSummary {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{GuardVerdict, Health, Origin};
+use headwarden_model::{ChangeKind, GuardVerdict, Health, Origin};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -19,6 +19,23 @@ pub struct ConfVersion {
     /// The contents by file name: only when one version is asked for, and not for anonymous callers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<BTreeMap<String, String>>,
+}
+
+/// One change of the config directory, with the version that it brought or, for a deletion, took away.
+///
+/// Only a version's last arrival is ever `current`, `running` or `baseline`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ConfChange {
+    /// The change's own number. `id` is the version's.
+    pub change: String,
+    pub at: Timestamp,
+    pub kind: ChangeKind,
+    /// The last version on disk before it, if that is known.
+    pub previous: Option<String>,
+    /// Against what was there before, cut at 16 KiB. Not for anonymous callers.
+    pub diff: Option<String>,
+    #[serde(flatten)]
+    pub version: ConfVersion,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

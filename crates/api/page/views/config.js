@@ -1,6 +1,6 @@
-// The versions of Slurm's config directory, and what each changed.
+// The changes of Slurm's config directory, and the diff of each.
 
-/** @import { ConfDiff, ConfVersion } from "headwarden" */
+/** @import { ConfChange, ConfDiff, ConfVersion } from "headwarden" */
 /** @import { Page, Place, View } from "../parts.js" */
 import { get, mayReadText } from "../api.js";
 import { h } from "../dom.js";
@@ -9,21 +9,37 @@ import { address, ago, badge, diff, facts, nothing, pager, section, table, withh
 /** A version never changes. */
 const KEEP_MS = 600_000;
 
+/** @type {Record<ConfChange["kind"], string>} */
+const KINDS = {
+  found: "found on disk",
+  edited: "edited",
+  returned: "returned to",
+  deleted: "slurm.conf deleted",
+  restored: "restored",
+  served: "read from the controller",
+};
+
 /**
- * @param {Place} place With no id, the latest version is the one shown.
+ * @param {Place} place With no id, the latest change is the one shown. With a version's, its last arrival.
  * @returns {Promise<View>}
  */
 export async function all(place) {
-  const cursor = place.query.get("cursor");
-  /** @type {Page<ConfVersion>} */
-  const page = await get("conf/versions", { cursor });
-  const chosen = place.id || page.items[0]?.id;
-  const href = (/** @type {string} */ id) => address("version", id) + (cursor ? `?cursor=${cursor}` : "");
+  const { id, query } = place;
+  const cursor = query.get("cursor");
+  /** @type {Page<ConfChange>} */
+  const page = await get("conf/history", { cursor });
+  const chosen =
+    page.items.find((it) => it.change === query.get("change")) ??
+    page.items.find((it) => !id || (it.id === id && it.kind !== "deleted"));
+  const href = (/** @type {ConfChange} */ it) =>
+    `${address("version", it.id)}?change=${it.change}${cursor ? `&cursor=${cursor}` : ""}`;
   const list = table(
     page.items,
     {
-      Version: (it) => h("a", { href: href(it.id), "aria-current": it.id === chosen && "true" }, `Version ${it.id}`),
-      Seen: (it) => ago(it.seen_at),
+      "#": (it) => it.change,
+      Version: (it) => h("a", { href: href(it), "aria-current": it === chosen && "true" }, `Version ${it.id}`),
+      Change: (it) => KINDS[it.kind],
+      When: (it) => ago(it.at),
       Loaded: (it) => (it.loaded_at ? ago(it.loaded_at) : "never"),
       Now: (it) =>
         [it.current && "on disk", it.running && "in use", it.baseline && "baseline"].map(
@@ -32,7 +48,12 @@ export async function all(place) {
     },
     "No version is stored yet.",
   );
-  const columns = [section("Versions", list, pager(page, place)), chosen && (await change(chosen, place, page.items))];
+  const version = chosen?.id ?? id;
+  const baseline = page.items.find((it) => it.baseline)?.id;
+  const columns = [
+    section("Changes", list, pager(page, place)),
+    version && (await details(version, chosen, query.get("from"), baseline)),
+  ];
   const content = [
     h("h1", {}, "Config history"),
     h(
@@ -48,27 +69,38 @@ export const one = all;
 
 /**
  * @param {string} to
- * @param {Place} place
- * @param {ConfVersion[]} listed
+ * @param {ConfChange | undefined} change The one that brought `to`, if it is on this page.
+ * @param {string | null} from The version that the reader asked to compare with.
+ * @param {string | undefined} baseline
  */
-async function change(to, { query }, listed) {
-  if (!mayReadText()) return section(`Version ${to}`, withheld("what it changed"));
-  /** @type {Page<ConfVersion>} */
-  const { items: older } = await get("conf/versions", { cursor: to, limit: "1" }, KEEP_MS);
-  const from = query.get("from") ?? older[0]?.id;
-  if (!from) {
-    /** @type {ConfVersion} */
-    const { files } = await get(`conf/versions/${to}`, {}, KEEP_MS);
-    const file = (/** @type {[string, string]} */ [name, text]) =>
-      h("details.card", {}, h("summary", {}, name), h("pre.quote", {}, text));
-    return section(`Version ${to}, the first on record`, Object.entries(files ?? {}).map(file));
+async function details(to, change, from, baseline) {
+  if (change?.kind === "deleted") {
+    return section("slurm.conf was deleted", nothing(`Until then the directory held version ${to}.`));
   }
-  /** @type {ConfDiff} */
-  const found = await get("conf/diff", { from, to }, KEEP_MS);
-  const baseline = listed.find((it) => it.baseline && it.id !== from && it.id !== to);
-  return section(
-    `From version ${found.from} to ${found.to}`,
-    found.diff ? diff(found.diff) : nothing("They are the same."),
-    facts(baseline && h("a", { href: `${address("version", to)}?from=${baseline.id}` }, "Compare with the baseline")),
-  );
+  if (!mayReadText()) return section(`Version ${to}`, withheld("what it changed"));
+  const compare = (/** @type {string} */ other, /** @type {string} */ text) =>
+    h("a", { href: `${address("version", to)}?from=${other}` }, text);
+  const withBaseline =
+    baseline && ![to, from ?? change?.previous].includes(baseline) && compare(baseline, "Compare with the baseline");
+  const shown = (/** @type {string} */ text) => (text ? diff(text) : nothing("They are the same."));
+
+  if (from || !change) {
+    /** @type {ConfDiff} */
+    const found = await get("conf/diff", { from, to }, from ? KEEP_MS : 0);
+    return section(`From version ${found.from} to ${found.to}`, shown(found.diff), facts(withBaseline));
+  }
+  if (typeof change.diff === "string") {
+    const { previous } = change;
+    const isCut = / more bytes\]$/.test(change.diff);
+    return section(
+      previous ? `From version ${previous} to ${to}` : `To version ${to}`,
+      shown(change.diff),
+      facts(isCut && previous && compare(previous, "The whole diff"), withBaseline),
+    );
+  }
+  /** @type {ConfVersion} */
+  const { files } = await get(`conf/versions/${to}`, {}, KEEP_MS);
+  const file = (/** @type {[string, string]} */ [name, text]) =>
+    h("details.card", {}, h("summary", {}, name), h("pre.quote", {}, text));
+  return section(`Version ${to}, ${KINDS[change.kind]}`, Object.entries(files ?? {}).map(file), facts(withBaseline));
 }

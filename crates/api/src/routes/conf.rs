@@ -15,13 +15,29 @@ use crate::paging::Paging;
 
 pub fn routes() -> Routes {
     Routes::new()
+        .routes(routes!(conf_history))
         .routes(routes!(versions))
         .routes(routes!(version))
         .routes(routes!(conf_diff))
         .routes(routes!(accept_conf))
 }
 
-/// The stored versions of the config directory.
+/// Every change of the config directory, with its diff.
+#[utoipa::path(
+    get, path = "/v1/conf/history",
+    params(Paging),
+    responses((status = OK, body = Page<wire::ConfChange>))
+)]
+async fn conf_history(
+    State(daemon): Shared,
+    Reader(audience): Reader,
+    Options(paging): Options<Paging>,
+) -> Reply<Page<wire::ConfChange>> {
+    let rows = daemon.store().changes(paging.window()?).await?;
+    paging.page(rows, |row| row.id.to_string(), |row| daemon.show_change(row, audience)).map(Json)
+}
+
+/// The stored versions of the config directory, each once.
 #[utoipa::path(
     get, path = "/v1/conf/versions",
     params(Paging),
@@ -72,11 +88,9 @@ async fn conf_diff(
     _: TrustedReader,
     Options(options): Options<DiffOptions>,
 ) -> Reply<wire::ConfDiff> {
-    Ok(Json(
-        daemon
-            .conf_diff(field("from", options.from.as_deref())?, field("to", options.to.as_deref())?)
-            .await?,
-    ))
+    let (from, to) = (field("from", options.from.as_deref())?, field("to", options.to.as_deref())?);
+    let (from, to) = daemon.versions_to_compare(from, to).await?;
+    Ok(Json(daemon.conf_diff(Some(from), Some(to)).await?))
 }
 
 /// Makes the version on disk the baseline.

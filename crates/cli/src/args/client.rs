@@ -203,9 +203,9 @@ pub enum ConfCommand {
         /// A candidate, whose includes are those of the real directory [default: the file on disk]
         file: Option<PathBuf>,
     },
-    /// List the versions
+    /// List every change, with its diff
     History(List),
-    /// Compare two versions [default: the baseline, or else the one before, with the latest]
+    /// Compare two versions [default: the latest, with the baseline that it was edited from or the one that it replaced]
     Diff {
         #[arg(value_name = "A")]
         from: Option<String>,

@@ -17,7 +17,7 @@ pub mod text;
 
 pub use archive::{backup, bundle};
 pub use check::{capacity, check, clusters, preflight};
-pub use conf::{conf_diff, versions};
+pub use conf::{conf_diff, conf_history, version};
 pub use controls::{breaker, maintenance, maintenance_report, tested, tokens};
 pub use diagnosis::log_report;
 pub use event::{event, event_line, events};

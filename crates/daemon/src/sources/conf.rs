@@ -22,6 +22,8 @@ const MAX_GLANCES: usize = 200;
 pub struct Conf {
     /// Slurm's verdict on the last version that it was asked about, with that version's digest.
     verdict: Option<(String, Option<Captured>)>,
+    /// Whether slurm.conf was there, as the history last heard.
+    recorded_presence: Option<bool>,
 }
 
 impl Poller for Conf {
@@ -49,22 +51,15 @@ impl Poller for Conf {
     }
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<ConfDir, Fault> {
-        let snapshot = daemon.conf_on_disk().await?;
-        let version = match daemon.world().slurm_conf.last() {
-            Some(ConfDir::Missing) if snapshot.main().is_none() => return Ok(ConfDir::Missing),
-            Some(ConfDir::Present { version, .. }) if version.snapshot == snapshot => {
-                match version.id {
-                    VersionId::UNSTORED => {
-                        daemon.saw_on_disk(snapshot).await.unwrap_or(version.clone())
-                    }
-                    _ => version.clone(),
-                }
-            }
-            _ => match settled(daemon, snapshot).await? {
-                snapshot if snapshot.main().is_none() => return Ok(ConfDir::Missing),
-                snapshot => stored_if_possible(daemon, snapshot).await,
-            },
-        };
+        let version = version_on_disk(daemon).await?;
+        let is_present = version.is_some();
+        let is_unstored = version.as_ref().is_some_and(|it| it.id == VersionId::UNSTORED);
+        // What cannot be recorded is tried again at the next poll, and the file is judged meanwhile.
+        if self.recorded_presence != Some(is_present) && !is_unstored {
+            let recorded = daemon.saw_presence(is_present).await;
+            self.recorded_presence = recorded.ok().map(|()| is_present);
+        }
+        let Some(version) = version else { return Ok(ConfDir::Missing) };
 
         if self.verdict.as_ref().is_none_or(|(digest, _)| *digest != version.digest) {
             // If Slurm cannot be asked, the controller's source says so, and this is tried again.
@@ -76,6 +71,26 @@ impl Poller for Conf {
             rejected: self.verdict.clone().and_then(|(_, rejected)| rejected),
         })
     }
+}
+
+/// `None` if slurm.conf is missing.
+async fn version_on_disk(daemon: &Daemon) -> Result<Option<Arc<Version>>, Fault> {
+    let snapshot = daemon.conf_on_disk().await?;
+    Ok(match daemon.world().slurm_conf.last() {
+        Some(ConfDir::Missing) if snapshot.main().is_none() => None,
+        Some(ConfDir::Present { version, .. }) if version.snapshot == snapshot => {
+            Some(match version.id {
+                VersionId::UNSTORED => {
+                    daemon.saw_on_disk(snapshot).await.unwrap_or(version.clone())
+                }
+                _ => version.clone(),
+            })
+        }
+        _ => match settled(daemon, snapshot).await? {
+            snapshot if snapshot.main().is_none() => None,
+            snapshot => Some(stored_if_possible(daemon, snapshot).await),
+        },
+    })
 }
 
 /// A full disk is just when an editor spoils the file, so one that cannot be stored is still judged.

@@ -104,8 +104,10 @@ impl Controllers {
         stamp: &str,
         is_missing: bool,
     ) -> Result<Option<Arc<Version>>, Fault> {
-        if self.recognised.as_deref() == Some(stamp) {
-            return Ok(daemon.world().history.loaded);
+        if self.recognised.as_deref() == Some(stamp)
+            && let Some(loaded) = daemon.world().history.loaded
+        {
+            return Ok(Some(loaded));
         }
         if self.ruled_out.0 != stamp {
             self.ruled_out = (stamp.to_owned(), BTreeSet::new());
@@ -143,7 +145,7 @@ impl Controllers {
             // A large one is worth sharing.
             let version = match marked.iter().find(|version| version.id == id) {
                 Some(held) => Some(held.clone()),
-                None => daemon.store.version(id).await.map_err(store_fault)?,
+                None => daemon.store.undamaged_version(id).await.map_err(store_fault)?,
             };
             let Some(version) = version else { continue };
             if daemon.edges.slurm.runs(&version.snapshot).await? {

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use headwarden_model::ConfChange;
 use headwarden_store::{EventFilter, Window};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
@@ -79,4 +80,49 @@ fn an_idempotency_key_from_before_the_table_of_keys_still_finds_its_run() {
         load(&dump, &rig.state_dir().join("headwarden.db")).await.unwrap();
         assert_eq!(rig.open_store().await.run_with_key("k").await.unwrap().unwrap().id.0, 1);
     });
+}
+
+/// The config history, oldest first, of a database that `statements` have changed.
+fn conf_history(dump: &str, statements: &str) -> String {
+    let rig = Rig::unstarted(3, "");
+    std::fs::create_dir(rig.state_dir()).expect("the directory");
+    tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
+        let database = rig.state_dir().join("headwarden.db");
+        load(&format!("{dump}{statements}"), &database).await.expect("the dump");
+        let changes = rig.open_store().await.changes(Window::newest(100)).await;
+        let entries = changes.expect("the changes").into_iter().rev().map(|stored| {
+            let ConfChange { kind, version, previous, diff, .. } = stored.change;
+            let previous = previous.map(|id| id.to_string()).unwrap_or_default();
+            let has_diff = diff.is_some_and(|diff| diff.reveal().starts_with("--- a/slurm.conf"));
+            format!("{kind} {previous}>{version}{}", if has_diff { " diff" } else { "" })
+        });
+        Vec::from_iter(entries).join(", ")
+    })
+}
+
+#[test]
+fn the_config_history_of_an_earlier_release_is_as_true_as_what_it_kept() {
+    let (first, last) = (include_str!("released/0001.sql"), include_str!("released/0005.sql"));
+    assert_eq!(conf_history(last, ""), "found >1, deleted >1, restored 1>1, edited 1>2 diff");
+    for (statements, expected) in [
+        ("", "found >1, deleted >1, restored 1>1, edited 1>2 diff, returned 2>1 diff"),
+        (
+            "DELETE FROM incidents; DELETE FROM events WHERE id < 35",
+            "found >1, found >2, returned >1 diff",
+        ),
+        (
+            "DELETE FROM incidents; DELETE FROM conf_files WHERE version = 2; DELETE FROM conf_versions WHERE id = 2",
+            "found >1, returned 2>1 diff",
+        ),
+        (
+            "UPDATE incidents SET ended_at = (SELECT time + 1 FROM events WHERE id = 31) WHERE id = 3",
+            "found >1, deleted >1, restored 1>2 diff, returned 2>1 diff",
+        ),
+        (
+            "DELETE FROM events; UPDATE conf_versions SET origin = 'controller' WHERE id = 2; UPDATE incidents SET body = '{'",
+            "found >1, served >2",
+        ),
+    ] {
+        assert_eq!(conf_history(first, statements), expected, "{statements}");
+    }
 }

@@ -120,7 +120,7 @@ pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
         .evidence([&list_losses(&lost)])
         .try_this(
             "See what changed. Loading a file without a partition ends the jobs in it.",
-            "headwarden conf diff",
+            format!("headwarden conf diff {}", baseline.id),
         )
         .try_this("If it was meant, make it the baseline.", "headwarden conf accept");
     match lost.iter().all(is_accounting) {

@@ -81,8 +81,9 @@ pub fn settings(world: &World, config: &Config) -> Guard {
         0 => guard.pass(format!("nothing in version {}, the baseline, is lost", baseline.id)),
         n => guard.fail_quoting(
             format!(
-                "slurm.conf lacks {} of the baseline; see \"conf diff\" and \"conf accept\"",
-                count(n, "setting")
+                "slurm.conf lacks {} of the baseline; see \"conf diff {}\" and \"conf accept\"",
+                count(n, "setting"),
+                baseline.id
             ),
             list_losses(&lost),
         ),
