@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub jobs: BTreeMap<u64, Job>,
     /// The state and reason of each node that is not simply working.
     pub held: BTreeMap<String, (String, String)>,
+    /// When each was given its reason.
+    pub held_at: BTreeMap<String, i64>,
     /// Commands that start with one of these never return.
     pub stuck: BTreeSet<String>,
     /// These take effect first, and then never return.

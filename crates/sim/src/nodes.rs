@@ -13,7 +13,7 @@ use crate::{Head, lock, node_name};
 
 impl Head {
     pub fn hold_node(&self, node: usize, state: &str, reason: &str) {
-        lock(&self.state).held.insert(node_name(node), (state.to_owned(), reason.to_owned()));
+        hold(&mut lock(&self.state), node_name(node), state, reason);
     }
 
     pub fn resume_node(&self, node: usize) {
@@ -67,6 +67,11 @@ impl Head {
     }
 }
 
+fn hold(state: &mut State, node: String, words: &str, reason: &str) {
+    state.held_at.insert(node.clone(), Timestamp::now().as_second());
+    state.held.insert(node, (words.to_owned(), reason.to_owned()));
+}
+
 /// `scontrol update`, whose words are `nodename=`, `state=` and perhaps `reason=`.
 pub(crate) fn update(state: &mut State, words: &[&str]) -> Output {
     let value = |key| words.iter().find_map(|word| word.strip_prefix(key)).unwrap_or_default();
@@ -87,7 +92,7 @@ pub(crate) fn update(state: &mut State, words: &[&str]) -> Output {
             flag => {
                 state.handed_over.extend((flag == "fail").then(|| node.clone()));
                 let base = if state.is_busy(&node) { "allocated" } else { "idle" };
-                state.held.insert(node, (format!("{base}+{flag}"), value("reason=").to_owned()));
+                hold(state, node, &format!("{base}+{flag}"), value("reason="));
             }
         }
     }
@@ -111,9 +116,7 @@ pub(crate) fn reservations(state: &State) -> String {
 /// A node's state, and its reason with the time of that.
 fn standing<'a>(state: &'a State, node: &str) -> (&'a str, Option<(i64, &'a str)>) {
     match state.held.get(node) {
-        Some((words, reason)) => {
-            (words, Some((Timestamp::now().as_second() / 3600 * 3600, reason)))
-        }
+        Some((words, reason)) => (words, Some((state.held_at[node], reason))),
         None if state.is_busy(node) => ("allocated", None),
         None => ("idle", None),
     }
