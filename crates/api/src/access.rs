@@ -1,5 +1,7 @@
 //! Who is calling. The head node has many users, so loopback is not trust.
 
+mod viewer;
+
 use std::sync::Arc;
 
 use axum::Extension;
@@ -9,10 +11,11 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use headwarden_daemon::{Caller, Daemon};
-use headwarden_model::{JobRecord, Scope};
+use headwarden_model::Scope;
 use headwarden_wire::{self as wire, Audience, USER_HEADER};
 use tokio::sync::Semaphore;
 
+pub use self::viewer::Viewer;
 use crate::browser::Names;
 use crate::connections::Connection;
 use crate::{Problem, Token};
@@ -63,18 +66,6 @@ pub struct Reader(pub Audience);
 
 /// A caller who may be shown everything.
 pub struct TrustedReader;
-
-/// A caller who may also be shown all of their own jobs.
-pub struct Viewer {
-    audience: Audience,
-    uid: Option<u32>,
-}
-
-impl Viewer {
-    pub fn of(&self, record: &JobRecord) -> Audience {
-        if self.uid == Some(record.job.status.user.uid) { Audience::Trusted } else { self.audience }
-    }
-}
 
 pub async fn admit(
     State(gate): State<Arc<Gate>>,
@@ -197,17 +188,5 @@ impl<S: Sync> FromRequestParts<S> for TrustedReader {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         require(parts, &READERS).map(|_| Self)
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Viewer {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let uid = match parts.extensions.get::<Arc<Connection>>().map(|it| it.peer) {
-            Some(Peer::Socket { uid }) => uid,
-            _ => None,
-        };
-        Ok(Self { audience: Reader::from_request_parts(parts, state).await?.0, uid })
     }
 }

@@ -25,6 +25,11 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
+    pub fn hidden(what: impl std::fmt::Display) -> Self {
+        let why = format!("Slurm's PrivateData hides {what} from you, or is not known yet");
+        Self::new(StatusCode::FORBIDDEN, why + "; use sudo or a read token")
+    }
+
     pub fn not_an_operator() -> Self {
         Self::new(
             StatusCode::UNAUTHORIZED,

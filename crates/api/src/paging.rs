@@ -1,8 +1,7 @@
 //! How a list is cut into pages.
 
-use headwarden_model::{Event, EventId};
 use headwarden_store::Window;
-use headwarden_wire::{self as wire, Audience, Page};
+use headwarden_wire::Page;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -12,6 +11,9 @@ use crate::extract::field;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
+
+/// Among many hidden rows, a page ends early and leaves the rest of the search to the next.
+const MAX_FETCHES: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -58,16 +60,36 @@ impl Paging {
         Ok(Page { items: rows.into_iter().map(show).collect(), next })
     }
 
-    pub fn events(
+    /// A page of the rows that `show` lets through.
+    pub async fn sift<R, T, E, Rows, Shown>(
         &self,
-        rows: Vec<(EventId, Event)>,
-        audience: Audience,
-    ) -> Result<Page<wire::Event>, Problem> {
-        self.page(
-            rows,
-            |(id, _)| id.to_string(),
-            |(id, event)| wire::Event::new(id, &event, audience),
-        )
+        fetch: impl Fn(Window) -> Rows,
+        id: impl Fn(&R) -> i64,
+        show: impl Fn(R) -> Shown,
+    ) -> Result<Page<T>, Problem>
+    where
+        Rows: Future<Output = Result<Vec<R>, E>>,
+        Shown: Future<Output = Option<T>>,
+        Problem: From<E>,
+    {
+        let (limit, mut window, mut items) = (self.limit()? as usize, self.window()?, Vec::new());
+        'search: for _ in 0..MAX_FETCHES {
+            let rows = fetch(window).await?;
+            let is_the_end = rows.len() < window.limit as usize;
+            for row in rows {
+                let id = id(&row);
+                match show(row).await {
+                    Some(_) if items.len() == limit => break 'search,
+                    item => items.extend(item),
+                }
+                window.before = Some(id);
+            }
+            if is_the_end {
+                return Ok(Page::whole(items));
+            }
+            window.limit = MAX_LIMIT;
+        }
+        Ok(Page { items, next: window.before.map(|id| id.to_string()) })
     }
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
 use headwarden_decide::suspects::accuse;
-use headwarden_jobs::weigh_node_faults;
+use headwarden_jobs::{faulty_nodes, weigh_node_faults};
 use headwarden_model::{
-    Captured, Event, Extent, JobDetails, JobRecord, NodeFault, Reading, Source, SubjectKind,
+    Captured, Event, Extent, JobDetails, JobRecord, JobState, NodeFault, Reading, Source,
+    SubjectKind,
 };
 use headwarden_store::Batch;
 use jiff::Timestamp;
@@ -22,7 +23,7 @@ const ALL_OUTPUT_BYTES: u64 = 512 << 20;
 const JOBS_PER_READING: usize = 16;
 
 impl Daemon {
-    /// Stores each job as it now is, with an event for each that failed.
+    /// Stores each job as it now is, with an event for each job or array that failed.
     pub(crate) async fn record_jobs(&self, jobs: Vec<JobDetails>) -> headwarden_store::Result<()> {
         let (failed, others): (Vec<_>, Vec<_>) =
             jobs.into_iter().partition(|job| job.status.state.is_failure());
@@ -52,42 +53,34 @@ impl Daemon {
         let readings = jobs.iter().filter(|_| is_allowed).map(reading).collect();
         let mut readouts = self.edges.outputs.read(rules.site(), readings).await.into_iter();
 
-        let schedules_gpus = self.world().usable_conf().is_some_and(|conf| schedules_gpus(conf));
-        let faults = self.node_faults(jobs.iter()).await?;
-        let record = |job: &JobDetails| {
+        let world = self.world();
+        let conf = world.usable_conf().map(|conf| &**conf);
+        let mut records = Vec::new();
+        for job in jobs {
+            let readout = readouts.next().flatten();
+            let faulty_nodes = faulty_nodes(job, readout.as_ref(), &*self.edges.slurm, conf).await;
             let mut record =
-                headwarden_jobs::record(job.clone(), readouts.next().flatten(), &rules);
+                JobRecord { faulty_nodes, ..headwarden_jobs::record(job.clone(), readout, &rules) };
             record.output.retain(|_| is_allowed);
-            if !expects_a_gpu(job, schedules_gpus) {
+            if !expects_a_gpu(job, conf.is_some_and(schedules_gpus)) {
                 excuse_the_cpu(&mut record.diagnosis);
             }
-            weigh_node_faults(&mut record, &faults, &rules);
-            record
-        };
-        Ok(jobs.iter().map(record).collect())
+            weigh_node_faults(&mut record, &self.node_faults(job).await?, &rules);
+            records.push(record);
+        }
+        Ok(records)
     }
 
-    /// Those of any node, since the first of these jobs started.
+    /// Those of its nodes, while it ran and just after.
     pub(crate) async fn node_faults(
         &self,
-        jobs: impl Iterator<Item = &JobDetails>,
+        job: &JobDetails,
     ) -> headwarden_store::Result<Vec<NodeFault>> {
-        let spans: Vec<_> = jobs
-            .filter_map(|job| job.status.start.zip(Some(job.status.end.unwrap_or(Timestamp::MAX))))
-            .collect();
-        let (Some(from), Some(to)) =
-            (spans.iter().map(|span| span.0).min(), spans.iter().map(|span| span.1).max())
-        else {
-            return Ok(Vec::new());
-        };
-        let to = to.saturating_add(headwarden_jobs::AFTERMATH).unwrap_or(to);
-        Ok(self
-            .store
-            .node_events(from, to, MAX_NODE_EVENTS)
-            .await?
-            .into_iter()
-            .filter_map(fault_in)
-            .collect())
+        let Some(from) = job.status.start else { return Ok(Vec::new()) };
+        let to = job.status.end.and_then(|end| end.checked_add(headwarden_jobs::AFTERMATH).ok());
+        let (nodes, to) = (job.node_names(), to.unwrap_or(Timestamp::MAX));
+        let events = self.store.events_of_nodes(&nodes, from, to, MAX_NODE_EVENTS).await?;
+        Ok(events.into_iter().filter_map(fault_in).collect())
     }
 
     async fn save_jobs(&self, records: Vec<JobRecord>) -> headwarden_store::Result<()> {
@@ -121,14 +114,34 @@ fn event(record: &JobRecord) -> Event {
         let line = quote.line.map(|line| format!(":{line}")).unwrap_or_default();
         Captured::new(format!("{}{line}: {}", quote.file.reveal(), quote.text.reveal()))
     });
-    let summary = format!("{}; on {}{unread}", summary(record), job.nodes);
-    Event::new(
-        job.status.end.unwrap_or(attempt.submitted),
-        Source::JobHistory,
-        SubjectKind::Job.called(&job.label),
-        summary,
-    )
-    .keyed(format!("{}/{}", attempt.id, attempt.submitted.as_second()))
-    .quoting(detail)
-    .mentioning(job.node_names())
+    // Nodes that a job never reached had no part in it.
+    let (place, nodes) = match job.launch_failed {
+        true => (String::new(), Vec::new()),
+        false => (format!("; on {}", job.nodes), job.node_names()),
+    };
+    let summary = format!("{}{place}{unread}", summary(record));
+    let (subject, key, summary) = match job.array_task() {
+        None => (&*job.label, format!("{}/{}", attempt.id, attempt.submitted.as_second()), summary),
+        Some((array, _)) => {
+            let summary =
+                format!("array {array} has tasks that did not complete, such as: {summary}");
+            (job.family(), array_key(record), summary)
+        }
+    };
+    let time = job.status.end.unwrap_or(attempt.submitted);
+    Event::new(time, Source::JobHistory, SubjectKind::Job.called(subject), summary)
+        .keyed(key)
+        .quoting(detail)
+        .mentioning(nodes)
+}
+
+/// The tasks of an array share one event. Those that a node's own fault ended have one for that node.
+fn array_key(record: &JobRecord) -> String {
+    let (job, status) = (&record.job, record.job.status);
+    let is_the_nodes_fault = !record.faulty_nodes.is_empty()
+        || matches!(status.state, JobState::NodeFail | JobState::BootFail);
+    let nodes = if is_the_nodes_fault { &*job.nodes } else { "" };
+    // Slurm may use an id again, and gives each task that it requeues a new submit time.
+    let day = status.attempt.submitted.as_second() / 86_400;
+    format!("array/{}/{}/{day}/{nodes}", job.family(), status.user.uid)
 }

@@ -43,6 +43,11 @@ pub(crate) trait Poller: Send + 'static {
     fn repeats(_last: &Self::Value, _: &Self::Value) -> bool {
         false
     }
+
+    /// What the last poll left for later ones to record, if anything.
+    fn lag(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The sources that one reads. It waits for their first reading, and is woken when their gist changes.
@@ -167,6 +172,7 @@ impl Daemon {
             };
             let event = self.publish::<P>(
                 reading,
+                poller.lag(),
                 failing_since.map(|since| since.elapsed()).unwrap_or_default(),
             );
             clock.beats.send_modify(|beats| *beats += 1);
@@ -207,6 +213,7 @@ impl Daemon {
     fn publish<P: Poller>(
         &self,
         reading: Result<P::Value, Fault>,
+        lag: Option<String>,
         failing_for: Duration,
     ) -> Option<Event> {
         let (source, now) = (P::SOURCE, Timestamp::now());
@@ -232,6 +239,9 @@ impl Daemon {
                     let is_news = !slot.fresh().is_ok_and(|last| P::repeats(last, &value));
                     *slot = Observation::of(value);
                     slot.sight.read_at = Some(now);
+                    if let Some(lag) = lag {
+                        slot.sight.state = SightState::Behind(format!("it is behind: {lag}"));
+                    }
                     is_news
                 }
                 Err(fault) => {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use headwarden_model::{
-    Cause, Clue, Diagnosis, JobDetails, JobLimits, JobRecord, JobState, Version,
+    Cause, Clue, Diagnosis, JobDetails, JobLimits, JobRecord, JobState, RunInBrief, Version,
 };
 use jiff::{SignedDuration, Timestamp};
 
-use crate::words::span;
+use crate::words::{count, span};
 
 /// In a job's `--comment`: `headwarden:stall=off`, or a time such as `headwarden:stall=2h`.
 const STALL_OPTION: &str = "headwarden:stall=";
@@ -23,32 +23,56 @@ pub struct Family<T> {
 }
 
 /// Where a run is given twice, the first is kept.
-pub fn family<T>(runs: Vec<T>, job: impl Fn(&T) -> &JobDetails) -> Option<Family<T>> {
+pub fn family<T>(runs: Vec<T>, in_brief: impl Fn(&T) -> RunInBrief) -> Option<Family<T>> {
     let mut by_task: BTreeMap<u64, BTreeMap<Timestamp, T>> = BTreeMap::new();
     for run in runs {
-        let attempt = job(&run).status.attempt;
+        let attempt = in_brief(&run).attempt;
         by_task.entry(attempt.id).or_default().entry(attempt.submitted).or_insert(run);
     }
     let mut tasks = BTreeMap::new();
     let latest = by_task.into_values().filter_map(|mut runs| Some((runs.pop_last()?.1, runs)));
-    let (chosen, earlier) = latest
-        .inspect(|(run, _)| {
-            *tasks.entry(job(run).status.state).or_default() += task_count(&job(run).label)
-        })
-        .min_by_key(|(run, _)| {
-            let job = job(run);
-            let interest = match job.status.state {
-                JobState::Completed => 4,
-                JobState::Cancelled => 3,
-                JobState::Pending => 2,
-                state => u8::from(!state.is_failure()),
-            };
-            (interest, job.array_task().map(|(_, task)| task), job.status.attempt)
-        })?;
+    let (chosen, earlier) = latest.min_by_key(|(run, _)| {
+        let RunInBrief { attempt, label, state } = in_brief(run);
+        *tasks.entry(state).or_default() += task_count(&label);
+        let interest = match state {
+            JobState::Completed => 4,
+            JobState::Cancelled => 3,
+            JobState::Pending => 2,
+            state => u8::from(!state.is_failure()),
+        };
+        let index = label.split_once('_').and_then(|(_, index)| index.parse::<u32>().ok());
+        (interest, index, attempt)
+    })?;
     if tasks.values().sum::<u64>() == 1 {
         tasks.clear();
     }
     Some(Family { chosen, earlier: earlier.into_values().collect(), tasks })
+}
+
+impl<T> Family<T> {
+    /// A job can be requeued for weeks. Returns a note on the runs that this leaves out.
+    pub fn keep_earlier(&mut self, most: usize) -> Option<String> {
+        let left_out = self.earlier.drain(..self.earlier.len().saturating_sub(most)).count();
+        (left_out > 0).then(|| format!("It had {} before those shown.", count(left_out, "run")))
+    }
+}
+
+/// Accounting says only that a node failed, of a run that the controller could not launch. The
+/// reason is with the job that the controller then requeued and held, if that is among `queued`.
+pub fn trace_hold(run: &mut JobDetails, queued: &[JobDetails]) {
+    // A requeued job waits for two minutes, so no run but the last can have ended this recently.
+    const JUST_BEFORE: std::ops::Range<i64> = 0..100;
+    let Some(end) = run.status.end.filter(|_| run.status.state == JobState::NodeFail) else {
+        return;
+    };
+    let follows = |held: &&JobDetails| {
+        let next = held.status.attempt;
+        next.id == run.status.attempt.id
+            && JUST_BEFORE.contains(&next.submitted.duration_since(end).as_secs())
+    };
+    if let Some(held) = queued.iter().filter(|job| job.lacks_credential()).find(follows) {
+        (run.launch_failed, run.system_comment) = (true, held.system_comment.clone());
+    }
 }
 
 /// Tasks that have not started share one record, with a label such as `12_[3-9:2,20%4]`.
@@ -70,8 +94,11 @@ pub fn summary(JobRecord { job, diagnosis, .. }: &JobRecord) -> String {
     let status = job.status;
     let ran =
         status.start.zip(status.end).filter(|_| status.state.has_ended() && !job.nodes.is_empty());
+    let ran = ran.filter(|_| !job.launch_failed);
     let after = ran.map(|(start, end)| format!(" after {}", span(end.duration_since(start))));
     let what = match status.state {
+        _ if job.launch_failed => "could not be launched",
+        JobState::Pending if job.is_held => "is held",
         JobState::Pending => "is waiting",
         JobState::Configuring => "is waiting for its nodes to boot",
         JobState::Running | JobState::Other => "is running",
@@ -162,6 +189,8 @@ pub fn is_near_its_limit(job: &JobDetails, limits: JobLimits, now: Timestamp) ->
 
 #[cfg(test)]
 mod tests {
+    use headwarden_model::{Captured, NO_CREDENTIAL};
+
     use super::*;
 
     fn run(id: u64, label: &str, state: JobState, submitted: i64) -> JobDetails {
@@ -169,6 +198,18 @@ mod tests {
         job.status.state = state;
         job.status.attempt.submitted = Timestamp::constant(submitted, 0);
         job
+    }
+
+    #[test]
+    fn a_hold_explains_only_the_run_that_ended_as_it_began() {
+        let mut held = run(7, "7", JobState::Pending, 1000);
+        held.system_comment = Some(Captured::new(NO_CREDENTIAL));
+        for (id, end, expected) in [(7, 998, true), (7, 870, false), (8, 998, false)] {
+            let mut earlier = run(id, "7", JobState::NodeFail, 0);
+            earlier.status.end = Some(Timestamp::constant(end, 0));
+            trace_hold(&mut earlier, std::slice::from_ref(&held));
+            assert_eq!([earlier.launch_failed, earlier.lacks_credential()], [expected; 2]);
+        }
     }
 
     #[test]
@@ -181,7 +222,7 @@ mod tests {
             run(7, "5_2", JobState::Running, 9),
             run(7, "5_2", JobState::NodeFail, 0),
         ];
-        let Family { chosen, earlier, tasks } = family(runs, |job| job).unwrap();
+        let Family { chosen, earlier, tasks } = family(runs, |job| job.into()).unwrap();
         assert_eq!((chosen.label.as_str(), chosen.status.state), ("5_2", JobState::Timeout));
         assert_eq!(
             earlier.iter().map(|run| run.status.state).collect::<Vec<_>>(),

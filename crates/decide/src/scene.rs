@@ -117,6 +117,7 @@ pub fn healthy() -> World {
     };
     let idle = Arc::new(Node { state: "idle".into(), partitions: in_dev(), ..Node::default() });
     let loaded = Loaded {
+        private_data: Default::default(),
         host: "head".into(),
         stamp: "1".into(),
         uses_slurmdbd: true,

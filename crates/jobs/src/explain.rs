@@ -1,6 +1,6 @@
 //! Explains a job in any state from Slurm and its output alone, with no daemon.
 
-use headwarden_decide::jobs::{Family, excuse_the_cpu, family, notes, summary};
+use headwarden_decide::jobs::{excuse_the_cpu, family, notes, summary, trace_hold};
 use headwarden_decide::pending;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
@@ -10,12 +10,12 @@ use headwarden_model::{
 use headwarden_wire::{self as wire, Audience};
 use jiff::Timestamp;
 
-use crate::{record, weigh_node_faults};
+use crate::{comment, faulty_nodes, record, weigh_node_faults};
 
 /// Someone is waiting for the answer, and a shared file system gives this in a few seconds.
 const OUTPUT_BYTES: u64 = 1 << 30;
 
-/// A job can be requeued for weeks.
+/// Each costs two of Slurm's commands.
 const MAX_EARLIER_RUNS: usize = 10;
 
 pub struct Explainer<'a> {
@@ -36,7 +36,7 @@ impl Explainer<'_> {
         // Accounting lags, and lists pending tasks in its own way.
         let is_past = |run: &JobDetails| queued.is_err() || run.status.state.has_ended();
         runs.extend(accounted.iter().flatten().filter(|run| is_past(run)).cloned());
-        let Some(Family { chosen, earlier, tasks }) = family(runs, |job| job) else {
+        let Some(mut family) = family(runs, |job| job.into()) else {
             return Err(match (queued, accounted) {
                 (Err(fault), _) => fault,
                 (_, Err(fault)) => Fault {
@@ -47,22 +47,30 @@ impl Explainer<'_> {
             });
         };
 
-        let mut job = self.one_run(chosen, OUTPUT_BYTES).await;
+        let left_out = family.keep_earlier(MAX_EARLIER_RUNS);
+        let mut job = self.one_run(family.chosen.clone(), OUTPUT_BYTES).await;
         // Later runs write over the same file, so of these only the state is known.
-        let recent = earlier.into_iter().rev().take(MAX_EARLIER_RUNS).rev();
-        for run in recent {
+        for mut run in family.earlier {
+            trace_hold(&mut run, std::slice::from_ref(&family.chosen));
             let run = self.one_run(JobDetails { batch: None, ..run }, 0).await;
             job.earlier_runs.push(wire::Job { notes: Vec::new(), ..run });
         }
+        job.notes.extend(left_out);
         job.notes.extend(
             queued.err().map(|fault| format!("This is from accounting alone, since {fault}.")),
         );
-        Ok(wire::Job { tasks, ..job })
+        Ok(wire::Job { tasks: family.tasks, ..job })
     }
 
     async fn one_run(&self, job: JobDetails, max_bytes: u64) -> wire::Job {
         let now = Timestamp::now();
         let show = |record: &JobRecord| wire::Job::new(record, summary(record), Audience::Trusted);
+        let unstarted = |job: JobDetails| {
+            // A comment stays after a job is released, and then explains nothing.
+            let is_stopped = job.is_held || job.status.state.has_ended();
+            let diagnosis = is_stopped.then(|| comment::diagnose(&job, self.rules));
+            show(&JobRecord { diagnosis: diagnosis.unwrap_or_default(), ..job.into() })
+        };
         if job.status.state == JobState::Pending {
             let queue = self.slurm.queue().await;
             let wait = pending::explain(&job, queue.as_ref().unwrap_or(&Default::default()), now);
@@ -74,11 +82,11 @@ impl Explainer<'_> {
                     .iter()
                     .map(|fault| format!("Its partition is unknown, since {fault}."))
                     .collect(),
-                ..show(&job.into())
+                ..unstarted(job)
             };
         }
         let Some(start) = job.status.start.filter(|_| !job.nodes.is_empty()) else {
-            let mut shown = show(&job.clone().into());
+            let mut shown = unstarted(job.clone());
             let reason = job.reason.map(|reason| format!(" Slurm's reason: {}.", reason.reveal()));
             shown.notes.push(format!("It never started.{}", reason.unwrap_or_default()));
             return shown;
@@ -93,7 +101,9 @@ impl Explainer<'_> {
             self.outputs.read(self.rules.site(), vec![reading]),
             self.slurm.node_faults(&job.nodes, start)
         );
-        let mut record = record(job, readouts.pop().flatten(), self.rules);
+        let readout = readouts.pop().flatten();
+        let faulty_nodes = faulty_nodes(&job, readout.as_ref(), self.slurm, None).await;
+        let mut record = JobRecord { faulty_nodes, ..record(job, readout, self.rules) };
         self.excuse(&mut record).await;
         weigh_node_faults(&mut record, faults.as_deref().unwrap_or_default(), self.rules);
         let mut shown = show(&record);

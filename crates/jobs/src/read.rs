@@ -7,12 +7,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use async_trait::async_trait;
 use headwarden_diagnose::{Inquiry, Rules};
 use headwarden_model::{
-    Bookmark, Captured, Diagnosis, Extent, JobDetails, JobRecord, OutputFile, Outputs, Reading,
-    Readout, RuleFile, Unread,
+    Bookmark, Captured, Diagnosis, Extent, JobDetails, JobRecord, JobState, OutputFile, Outputs,
+    Reading, Readout, RuleFile, Unread,
 };
 use memchr::{memchr_iter, memrchr2};
 
-use crate::faulty::faulty_nodes;
+use crate::comment;
+use crate::faulty::{self, Launchers};
 use crate::open::{open, why};
 use crate::path::{Place, places};
 
@@ -48,8 +49,13 @@ pub(crate) fn read_each(
 }
 
 /// What is known of a job that was read whole. With no readout, its state alone must speak.
-pub fn record(job: JobDetails, readout: Option<Readout>, rules: &Rules) -> JobRecord {
-    let Readout { files, diagnosis } = readout.unwrap_or_else(|| {
+pub fn record(mut job: JobDetails, readout: Option<Readout>, rules: &Rules) -> JobRecord {
+    if job.launch_failed {
+        // It wrote nothing, and no node failed, whatever accounting calls it.
+        job.status.state = JobState::Requeued;
+        return JobRecord { diagnosis: comment::diagnose(&job, rules), ..job.into() };
+    }
+    let Readout { files, diagnosis, .. } = readout.unwrap_or_else(|| {
         let places = job.batch.iter().flat_map(|batch| places(&job, batch));
         let unread = |place: Place| OutputFile {
             path: Captured::new(place.likely),
@@ -59,8 +65,7 @@ pub fn record(job: JobDetails, readout: Option<Readout>, rules: &Rules) -> JobRe
         let state = read(&Reading { job, extent: Extent::Whole { max_bytes: 0 } }, || rules);
         Readout { files: places.map(unread).collect(), ..state }
     });
-    let faulty_nodes = faulty_nodes(&job, &diagnosis);
-    JobRecord { diagnosis, output: files, faulty_nodes, ..job.into() }
+    JobRecord { diagnosis, output: files, ..job.into() }
 }
 
 /// A stretch of a file, and the lines that are known to come before it.
@@ -107,6 +112,12 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
     }
 
     let mut diagnosis = inquiry.as_ref().map(Inquiry::conclusion).unwrap_or_default();
+    let suspects = match extent {
+        Extent::Whole { max_bytes } if job.status.state.is_failure() => {
+            suspects(job, &diagnosis, *max_bytes)
+        }
+        _ => Vec::new(),
+    };
     let Diagnosis { findings, harmless } = &mut diagnosis;
     for quote in findings.iter_mut().chain(harmless).flat_map(|clue| &mut clue.evidence) {
         let stretch = numbering.iter().find(|(path, ..)| *path == quote.file);
@@ -114,12 +125,28 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
             Some(quote.line.filter(|line| gap.is_none_or(|gap| *line <= gap))? + (*before)?)
         });
     }
-    Readout { files, diagnosis }
+    Readout { files, diagnosis, suspects }
+}
+
+/// A hardware error is rare, so only then is the output read again for what the launchers said.
+fn suspects(job: &JobDetails, diagnosis: &Diagnosis, max_bytes: u64) -> Vec<Vec<Captured>> {
+    let Some(error) = faulty::hardware_error(diagnosis) else { return Vec::new() };
+    let mut launchers = Launchers::default();
+    for place in job.batch.iter().flat_map(|batch| places(job, batch)) {
+        let (path, Ok((file, mut bookmark))) = open(&place, &job.status) else { continue };
+        let quote =
+            error.evidence.iter().find(|quote| quote.file.reveal() == path.to_string_lossy());
+        // A file that fails half way has still said something.
+        let _ = ends(&file, &mut bookmark, max_bytes)
+            .and_then(|stretch| launchers.read(stretch.bytes, quote.and_then(|quote| quote.line)));
+    }
+    faulty::suspects(job, error, &launchers)
 }
 
 /// As `scontrol show job` has it, so that the same rules read a paste of that.
 fn state_line(job: &JobDetails) -> String {
-    format!("JobState={} ExitCode={}:{}", job.status.state.in_capitals(), job.exit_code, job.signal)
+    let (state, comment) = (job.status.state.in_capitals(), comment::line(job).unwrap_or_default());
+    format!("JobState={state} ExitCode={}:{}\n{comment}", job.exit_code, job.signal)
 }
 
 /// The whole file, or its start, where a job says what it lacks, and its end, where it dies.

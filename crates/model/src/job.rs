@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Diagnosis, Fault, NodeName, OutputFile, Queue, Version, words};
+use crate::{Captured, Diagnosis, Fault, NodeName, OutputFile, PrivateData, Queue, Version, words};
 
 /// What Slurm knows of jobs. Without a `via`, it is asked as a user would.
 #[async_trait]
@@ -41,6 +41,16 @@ pub trait Scheduler: Send + Sync {
 
     /// When the nodes of a host list, and perhaps others, went out of service since `from`.
     async fn node_faults(&self, nodes: &str, from: Timestamp) -> Result<Vec<NodeFault>, Fault>;
+
+    /// The `NodeHostname` and `NodeAddr` of each node of a host list.
+    async fn node_aliases(
+        &self,
+        via: Option<&Version>,
+        nodes: &str,
+    ) -> Result<BTreeMap<NodeName, [String; 2]>, Fault>;
+
+    /// The `PrivateData` of slurmdbd.conf.
+    async fn private_in_accounting(&self, via: &Version) -> Result<PrivateData, Fault>;
 }
 
 /// A job as a person names it: `12`, the array task `12_3`, or the component `12+1`.
@@ -67,6 +77,14 @@ impl FromStr for JobRef {
 impl From<u64> for JobRef {
     fn from(id: u64) -> Self {
         Self(id.to_string())
+    }
+}
+
+impl From<&JobStatus> for JobRef {
+    /// Names this job alone, and never its whole array.
+    fn from(status: &JobStatus) -> Self {
+        let task = status.last_task.map(|index| format!("_{index}"));
+        Self(format!("{}{}", status.attempt.id, task.unwrap_or_default()))
     }
 }
 
@@ -130,10 +148,13 @@ pub struct JobStatus {
     pub attempt: Attempt,
     pub state: JobState,
     pub user: User,
-    /// For a pending job, Slurm's estimate.
+    /// For a pending job, Slurm's estimate. `None` for one that ended without getting a node.
     pub start: Option<Timestamp>,
     /// For a running job, when its time is up.
     pub end: Option<Timestamp>,
+    /// Its index, if it is the task that kept its array's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_task: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -157,6 +178,15 @@ pub struct JobDetails {
     pub restarts: Option<u32>,
     pub time_limit: Option<SignedDuration>,
     pub comment: Option<Captured>,
+    /// What the controller noted of it, such as why it held it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system_comment: Option<Captured>,
+    /// It waits with a priority of 0, so it cannot start until it is released.
+    #[serde(skip)]
+    pub is_held: bool,
+    /// Slurm gave it nodes, could not launch it, and requeued it.
+    #[serde(default)]
+    pub launch_failed: bool,
     pub request: JobRequest,
     /// `None` if it was started by srun or salloc, which write to a terminal.
     pub batch: Option<Batch>,
@@ -171,6 +201,9 @@ pub struct JobRequest {
     /// In all, by Slurm's names such as `node` and `gres/gpu`. Memory is in MiB.
     pub total: BTreeMap<String, u64>,
     pub each_node: NodeSize,
+    /// Accounting does not keep this.
+    #[serde(default)]
+    pub tasks: Option<u32>,
     pub any_gpu: bool,
     pub features: Option<Captured>,
     pub required_nodes: Vec<NodeName>,
@@ -196,7 +229,15 @@ pub struct Batch {
     pub is_guess: bool,
 }
 
+/// How the controller's comment starts when it could not make a job's credential.
+pub const NO_CREDENTIAL: &str = "slurm_cred_create failure";
+
 impl JobDetails {
+    /// Slurm held it because it could not make its credential.
+    pub fn lacks_credential(&self) -> bool {
+        self.system_comment.as_ref().is_some_and(|text| text.reveal().starts_with(NO_CREDENTIAL))
+    }
+
     pub fn node_names(&self) -> Vec<NodeName> {
         let names = headwarden_slurm_conf::hostlist::expand(&self.nodes).unwrap_or_default();
         names.into_iter().map(Into::into).collect()
@@ -226,6 +267,7 @@ impl JobDetails {
                 user: User { uid: 1000, gid: 1000 },
                 start: Some(now),
                 end: Some(now),
+                last_task: None,
             },
             label: id.to_string(),
             name: Captured::new("train"),
@@ -237,6 +279,9 @@ impl JobDetails {
             restarts: Some(0),
             time_limit: None,
             comment: None,
+            system_comment: None,
+            is_held: false,
+            launch_failed: false,
             request: JobRequest::default(),
             batch: Some(Batch {
                 host: Some("n1".into()),
@@ -246,6 +291,20 @@ impl JobDetails {
                 is_guess: false,
             }),
         }
+    }
+}
+
+/// Enough of a run to count it among its array's tasks.
+#[derive(Clone, Debug)]
+pub struct RunInBrief {
+    pub attempt: Attempt,
+    pub label: String,
+    pub state: JobState,
+}
+
+impl From<&JobDetails> for RunInBrief {
+    fn from(job: &JobDetails) -> Self {
+        Self { attempt: job.status.attempt, label: job.label.clone(), state: job.status.state }
     }
 }
 

@@ -74,6 +74,8 @@ pub enum SightState {
     Fresh,
     /// A reading is taking far longer than it should.
     Overdue,
+    /// The reading is good, and this says what has yet to be recorded.
+    Behind(String),
     Failed {
         fault: Fault,
         lasted: Duration,
@@ -89,7 +91,7 @@ impl Sight {
     }
 
     pub fn is_fresh(&self) -> bool {
-        matches!(self.state, SightState::Fresh)
+        matches!(self.state, SightState::Fresh | SightState::Behind(_))
     }
 
     /// Its first reading has not come yet.

@@ -33,6 +33,9 @@ pub enum Extent {
 pub struct Readout {
     pub files: Vec<OutputFile>,
     pub diagnosis: Diagnosis,
+    /// The hosts that a GPU hardware error may have come from, by each sign in turn, the surest first.
+    #[serde(default)]
+    pub suspects: Vec<Vec<Captured>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

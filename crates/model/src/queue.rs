@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
 
 use crate::{NodeName, NodeSize};
 
@@ -24,6 +25,8 @@ impl Queue {
 #[derive(Clone, Debug, Default)]
 pub struct Partition {
     pub name: String,
+    /// It is down or inactive, and starts no job.
+    pub is_closed: bool,
     pub qos: Option<String>,
     pub max_time: Option<SignedDuration>,
     pub min_nodes: u64,
@@ -66,6 +69,42 @@ pub struct NodeCounts {
     /// Of those, the ones in service.
     pub usable: u64,
     pub idle: u64,
+}
+
+/// What Slurm's `PrivateData` hides from users, of the things that we show too.
+///
+/// Its other values hide accounts, users, reservations and fair-share usage, which we never show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PrivateData {
+    /// Those of other users.
+    pub jobs: bool,
+    pub nodes: bool,
+    pub partitions: bool,
+    /// The history of the nodes.
+    pub events: bool,
+}
+
+impl PrivateData {
+    pub const ALL: Self = Self { jobs: true, nodes: true, partitions: true, events: true };
+
+    /// Like Slurm, it looks for each word anywhere in the value, in any case.
+    pub fn parse(value: &str) -> Self {
+        let value = value.to_lowercase();
+        let [jobs, nodes, partitions, events] = ["job", "node", "partition", "event"]
+            .map(|word| value.contains(word) || value.contains("all"));
+        Self { jobs, nodes, partitions, events }
+    }
+
+    /// Hides what either hides.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            jobs: self.jobs || other.jobs,
+            nodes: self.nodes || other.nodes,
+            partitions: self.partitions || other.partitions,
+            events: self.events || other.events,
+        }
+    }
 }
 
 /// Reads `cpu=8,mem=1.5G,gres/gpu=2`, with memory in MiB.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;
 
-use crate::{Captured, Fault, Finding, NodeName, Outcome, Remedy, Scheduler, Version};
+use crate::{Captured, Fault, Finding, NodeName, Outcome, PrivateData, Remedy, Scheduler, Version};
 
 /// Slurm's commands.
 ///
@@ -100,6 +100,7 @@ pub struct Loaded {
     pub uses_slurmdbd: bool,
     /// Its MaxDBDMsgs, past which it drops accounting records.
     pub max_backlog: Option<u64>,
+    pub private_data: PrivateData,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -151,6 +151,9 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["sacct" | "sacctmgr", ..] if !state.is_active("mariadb") => {
             failed(program, "error: Sending PersistInit msg: Unable to connect to database")
         }
+        ["sacctmgr", "show", "config"] => {
+            printed("SlurmDBD configuration:\nPrivateData            = none\n")
+        }
         ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
         // Its controller forgets no job, so accounting has no ended one to add.
         ["sacct", ..] if words.contains(&"--duplicates") => printed(""),
@@ -184,16 +187,14 @@ fn show_config(state: &State, ours: &Snapshot) -> String {
         true => "Match".to_owned(),
         false => format!("Different Ours=0x{} Slurmctld=0x{}", hash(ours), hash(&state.loaded)),
     };
-    let storage = if Config::new(&state.loaded).uses_slurmdbd() {
-        "accounting_storage/slurmdbd"
-    } else {
-        "(null)"
-    };
+    let loaded = Config::new(&state.loaded);
+    let storage = if loaded.uses_slurmdbd() { "accounting_storage/slurmdbd" } else { "(null)" };
     let fields = [
         ("AccountingStorageType", storage),
         ("BOOT_TIME", &state.loads.to_string()),
         ("HASH_VAL", &verdict),
         ("MaxDBDMsgs", "20008"),
+        ("PrivateData", loaded.get("PrivateData").unwrap_or("none")),
     ];
     fields.iter().map(|(name, value)| format!("{name:23} = {value}\n")).collect()
 }

@@ -16,6 +16,8 @@ pub(crate) struct Job {
     pub partition: String,
     pub nodes: BTreeSet<String>,
     started: i64,
+    /// The id of its array, and its index there.
+    task: Option<(u64, u64)>,
     /// Its state, exit code and time.
     pub ending: Option<(&'static str, u32, i64)>,
 }
@@ -26,12 +28,17 @@ impl Job {
             partition: partition.to_owned(),
             nodes: [node_name(node)].into(),
             started: Timestamp::now().as_second(),
+            task: None,
             ending: None,
         }
     }
 
     pub fn node_list(&self) -> String {
         hostlist::compress(&self.nodes)
+    }
+
+    fn label(&self, id: u64) -> String {
+        self.task.map_or_else(|| id.to_string(), |(array, index)| format!("{array}_{index}"))
     }
 
     /// Only a restart of the controller ends one of these.
@@ -67,6 +74,24 @@ impl Head {
         Ok(())
     }
 
+    /// The tasks of an array fail on these nodes in turn, and write nothing. They take the ids
+    /// from the array's on, and as in Slurm the last task has the array's own.
+    pub fn fail_array(&self, array: u64, tasks: u64, nodes: &[usize]) {
+        let started = Timestamp::now().as_second();
+        let task = |(index, node): (u64, &usize)| {
+            let (task, ending) = (Some((array, index)), Some(("FAILED", 1, started)));
+            (array + index % tasks, Job { started, task, ending, ..Job::new("dev", *node) })
+        };
+        lock(&self.state).jobs.extend((1..=tasks).zip(nodes.iter().cycle()).map(task));
+    }
+
+    /// These jobs are cancelled before they get a node.
+    pub fn cancel_waiting(&self, ids: impl IntoIterator<Item = u64>) {
+        let ending = Some(("CANCELLED", 0, Timestamp::now().as_second()));
+        let job = Job { nodes: BTreeSet::new(), ending, ..Job::new("dev", 0) };
+        lock(&self.state).jobs.extend(ids.into_iter().map(|id| (id, job.clone())));
+    }
+
     /// `format` is a list of `Field:suffix`, and `filter` one of ids.
     pub(crate) fn squeue(&self, format: &str, filter: Option<&str>) -> String {
         let dir = self.work_dir();
@@ -77,7 +102,8 @@ impl Head {
                     (state, code, at.to_string())
                 });
             let value = |field: &str| match field {
-                "JobID" | "JobArrayID" => id.to_string(),
+                "JobID" => id.to_string(),
+                "JobArrayID" => job.label(*id),
                 "SubmitTime" | "StartTime" => job.started.to_string(),
                 "EndTime" => end.clone(),
                 "State" => state.to_owned(),
@@ -97,8 +123,14 @@ impl Head {
             let fields = format.split(',').filter_map(|field| field.split_once(':'));
             fields.map(|(field, suffix)| value(field) + suffix).collect::<String>() + "\n"
         };
-        let is_asked =
-            |id: &u64| filter.is_none_or(|ids| ids.split(',').any(|asked| asked == id.to_string()));
-        lock(&self.state).jobs.iter().filter(|(id, _)| is_asked(id)).map(row).collect()
+        let asked: Option<BTreeSet<_>> = filter.map(|ids| ids.split(',').collect());
+        let is_asked = |(id, job): &(&u64, &Job)| {
+            asked.as_ref().is_none_or(|asked| {
+                let array = job.task.map_or(**id, |(array, _)| array);
+                let names = [id.to_string(), array.to_string(), job.label(**id)];
+                names.iter().any(|name| asked.contains(name.as_str()))
+            })
+        };
+        lock(&self.state).jobs.iter().filter(is_asked).map(row).collect()
     }
 }

@@ -1,9 +1,12 @@
 //! Jobs, as squeue and sacct describe them.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use headwarden_model::{
     Attempt, Batch, Captured, Fault, JobDetails, JobRef, JobRequest, JobState, JobStatus,
-    NodeFault, NodeSize, Queue, Scheduler, User, VariantArray, Version, amount, resources,
+    NO_CREDENTIAL, NodeFault, NodeName, NodeSize, PrivateData, Queue, Scheduler, User,
+    VariantArray, Version, amount, resources,
 };
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
@@ -12,20 +15,31 @@ use crate::client::SlurmClient;
 use crate::output::{end_mark, understood};
 use crate::records::{Record, duration, gpus, records};
 
-/// The same fields, by each command's names.
-type StatusFields = [&'static str; 7];
-const QUEUED: StatusFields =
-    ["JobID", "SubmitTime", "State", "UserID", "GroupID", "StartTime", "EndTime"];
-const ACCOUNTED: StatusFields = ["JobIDRaw", "Submit", "State", "UID", "GID", "Start", "End"];
+/// The same fields, by each command's names. None holds a user's text.
+type StatusFields = [&'static str; 9];
+const QUEUED: StatusFields = [
+    "JobID",
+    "SubmitTime",
+    "State",
+    "UserID",
+    "GroupID",
+    "StartTime",
+    "EndTime",
+    "JobArrayID",
+    "NodeList",
+];
+const ACCOUNTED: StatusFields =
+    ["JobIDRaw", "Submit", "State", "UID", "GID", "Start", "End", "JobID", "NodeList"];
 
-const QUEUED_DETAILS: &str = "JobArrayID Name UserName Reason exit_code NodeList RestartCnt \
-    TimeLimit Comment Partition Account QOS tres-alloc tres-per-node tres-per-job tres-per-task \
-    tres-per-socket MinCpus MinMemory Feature ReqNodes Dependency Reservation BatchFlag BatchHost \
-    WorkDir STDOUT STDERR";
-const ACCOUNTED_DETAILS: &str = "JobID JobName User ExitCode NodeList Timelimit Comment Partition Account QOS ReqTRES WorkDir SubmitLine";
+const QUEUED_DETAILS: &str = "Name UserName Reason exit_code RestartCnt TimeLimit Comment \
+    system_comment PriorityLong Partition Account QOS tres-alloc tres-per-node tres-per-job \
+    tres-per-task tres-per-socket MinCpus MinMemory NumTasks NTPerNode Feature ReqNodes Dependency \
+    Reservation BatchFlag BatchHost WorkDir STDOUT STDERR";
+const ACCOUNTED_DETAILS: &str = "JobName User ExitCode Timelimit Comment SystemComment Partition \
+    Account QOS ReqTRES WorkDir SubmitLine";
 
-/// Slurm 24.05 added these.
-const ACCOUNTED_PATHS: [&str; 2] = ["StdOut", "StdErr"];
+/// Slurm 23.02 added the first, and 24.05 the paths.
+const ACCOUNTED_LATELY: [&str; 3] = ["FailedNode", "StdOut", "StdErr"];
 
 const FAILURES: &str = "--state=failed,timeout,out_of_memory,node_fail,boot_fail,preempted,cancelled,requeued,deadline";
 
@@ -37,7 +51,7 @@ impl SlurmClient {
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let end = end_mark()?;
+        let end = separator(names)?;
         let format: Vec<_> = names.iter().map(|name| format!("{name}:{end}")).collect();
         let words = [&["squeue", "--noheader", "--all", "--states=all"], filter].concat();
         // Any user can see the arguments, and could put `end` in a comment before it is read.
@@ -57,7 +71,7 @@ impl SlurmClient {
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let end = end_mark()?;
+        let end = separator(names)?;
         let (delimiter, format) =
             (format!("--delimiter={end}"), format!("--format={}", names.join(",")));
         let always =
@@ -66,6 +80,11 @@ impl SlurmClient {
         let output = self.ask_with(via, self.command(&words)).await?;
         understood("sacct", output, |text| records(text, names, &end)?.iter().map(read).collect())
     }
+}
+
+/// A listing may have 100,000 rows, and needs no long mark since it holds no user's text.
+fn separator(names: &[&str]) -> Result<String, Fault> {
+    if names == QUEUED || names == ACCOUNTED { Ok("|".to_owned()) } else { end_mark() }
 }
 
 fn only(jobs: &[JobRef]) -> String {
@@ -110,13 +129,13 @@ impl Scheduler for SlurmClient {
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault> {
         let names: Vec<_> = ACCOUNTED.into_iter().chain(ACCOUNTED_DETAILS.split(' ')).collect();
-        let with_paths = [&names[..], &ACCOUNTED_PATHS].concat();
-        match self.sacct(via, &[&only(jobs)], &with_paths, accounted).await {
-            Err(fault) if fault.in_full().contains("Invalid field") => {
-                self.sacct(via, &[&only(jobs)], &names, accounted).await
+        for lately in [&ACCOUNTED_LATELY[..], &ACCOUNTED_LATELY[..1]] {
+            match self.sacct(via, &[&only(jobs)], &[&names, lately].concat(), accounted).await {
+                Err(fault) if fault.in_full().contains("Invalid field") => {}
+                answer => return answer,
             }
-            answer => answer,
         }
+        self.sacct(via, &[&only(jobs)], &names, accounted).await
     }
 
     async fn queue(&self) -> Result<Queue, Fault> {
@@ -126,22 +145,67 @@ impl Scheduler for SlurmClient {
     async fn node_faults(&self, nodes: &str, from: Timestamp) -> Result<Vec<NodeFault>, Fault> {
         self.read_node_faults(nodes, from).await
     }
+
+    async fn node_aliases(
+        &self,
+        via: Option<&Version>,
+        nodes: &str,
+    ) -> Result<BTreeMap<NodeName, [String; 2]>, Fault> {
+        let (nodes, format) = (format!("--nodes={nodes}"), "--format=%N|%n|%o");
+        let sinfo = self.command(&["sinfo", "--noheader", "--all", "--Node", &nodes, format]);
+        let aliases = |line: &str| match line.split('|').collect::<Vec<_>>()[..] {
+            [name, host, address] => Some((name.into(), [host, address].map(str::to_owned))),
+            _ => None,
+        };
+        understood("sinfo", self.ask_with(via, sinfo).await?, |text| {
+            text.lines().map(aliases).collect()
+        })
+    }
+
+    async fn private_in_accounting(&self, via: &Version) -> Result<PrivateData, Fault> {
+        let output =
+            self.ask_with(Some(via), self.command(&["sacctmgr", "show", "config"])).await?;
+        understood("sacctmgr show config", output, |text| {
+            let (_, slurmdbd) = text.split_once("SlurmDBD configuration")?;
+            slurmdbd
+                .lines()
+                .find_map(|line| line.strip_prefix("PrivateData"))
+                .map(PrivateData::parse)
+        })
+    }
 }
 
 fn status(
     record: &Record,
-    [id, submit, state, uid, gid, start, end]: StatusFields,
+    [id, submit, state, uid, gid, start, end, label, nodes]: StatusFields,
 ) -> Option<JobStatus> {
     let state = record.text(state)?.split(' ').next()?;
     let known = JobState::VARIANTS.iter().copied().find(|known| known.in_capitals() == state);
     let waits = ["REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD", "EXPEDITING"].contains(&state);
+    let state = known.unwrap_or(if waits { JobState::Pending } else { JobState::Other });
+    let id = record.number(id)?;
+    let task = record.raw(label).split_once('_').filter(|(array, _)| array.parse() == Ok(id));
     Some(JobStatus {
-        attempt: Attempt { id: record.number(id)?, submitted: record.time(submit)? },
-        state: known.unwrap_or(if waits { JobState::Pending } else { JobState::Other }),
+        attempt: Attempt { id, submitted: record.time(submit)? },
+        state,
         user: User { uid: record.number(uid)?, gid: record.number(gid)? },
-        start: record.time(start),
+        // Slurm gives a start to a job that was cancelled while it waited.
+        start: record.time(start).filter(|_| !state.has_ended() || record.text(nodes).is_some()),
         end: record.time(end),
+        last_task: task.and_then(|(_, index)| index.parse().ok()),
     })
+}
+
+/// Slurm never takes back its comment on a hold, so that one counts only while the hold stands.
+fn system_comment(text: Option<&str>, is_held: bool) -> Option<Captured> {
+    text.filter(|text| is_held || !text.starts_with(NO_CREDENTIAL)).map(Captured::new)
+}
+
+/// Slurm prints a huge number or 0 for what a job did not ask for.
+fn tasks(record: &Record, nodes: Option<u64>) -> Option<u32> {
+    let given = |name| record.number::<u32>(name).filter(|count| (1..0xfffe).contains(count));
+    let in_all = || given("NTPerNode")?.checked_mul(nodes?.try_into().ok()?);
+    given("NumTasks").max(in_all())
 }
 
 /// The code and the signal. The squeue of Slurm 22.05 prints them as one wait status.
@@ -164,6 +228,7 @@ fn request(record: &Record, total: &str) -> JobRequest {
         qos: record.text("QOS").map(str::to_owned),
         any_gpu: total.keys().any(|name| name.starts_with("gres/gpu"))
             || others.iter().any(|name| gpus(record.raw(name)) > 0),
+        tasks: tasks(record, total.get("node").copied()),
         total,
         each_node: NodeSize {
             cpus: record.number("MinCpus").unwrap_or(0),
@@ -180,8 +245,12 @@ fn request(record: &Record, total: &str) -> JobRequest {
 fn queued(record: &Record) -> Option<JobDetails> {
     let (exit_code, signal) = exit(record.raw("exit_code"));
     let path = |name| record.text(name).map(Captured::whole);
+    let status = status(record, QUEUED)?;
+    // A job that is cancelled while it is held keeps its priority and its reason.
+    let was_held = record.number("PriorityLong") == Some(0) && record.text("NodeList").is_none();
+    let not_by_its_owner = record.raw("Reason") != "JobHeldUser";
     Some(JobDetails {
-        status: status(record, QUEUED)?,
+        status,
         label: record.text("JobArrayID")?.to_owned(),
         name: Captured::whole(record.raw("Name")),
         user_name: record.raw("UserName").to_owned(),
@@ -192,6 +261,9 @@ fn queued(record: &Record) -> Option<JobDetails> {
         restarts: record.number("RestartCnt"),
         time_limit: duration(record.raw("TimeLimit")),
         comment: record.text("Comment").map(Captured::new),
+        system_comment: system_comment(record.text("system_comment"), was_held && not_by_its_owner),
+        is_held: was_held && status.state == JobState::Pending,
+        launch_failed: false,
         request: request(record, "tres-alloc"),
         batch: (record.raw("BatchFlag") != "0").then(|| Batch {
             host: record.text("BatchHost").map(Into::into),
@@ -213,8 +285,16 @@ fn accounted(record: &Record) -> Option<JobDetails> {
         (if is_guess { option(&line, short, long) } else { record.text(field) })
             .map(Captured::whole)
     };
+    let status = status(record, ACCOUNTED)?;
+    // Accounting calls each launch that Slurm gave up a failure of a node, but names no node.
+    let launch_failed = status.state == JobState::NodeFail
+        && record.text("FailedNode").is_none()
+        && status
+            .start
+            .zip(status.end)
+            .is_some_and(|(start, end)| end.duration_since(start).as_secs() <= 1);
     Some(JobDetails {
-        status: status(record, ACCOUNTED)?,
+        status,
         label: record.text("JobID")?.to_owned(),
         name: Captured::whole(record.raw("JobName")),
         user_name: record.raw("User").to_owned(),
@@ -225,6 +305,12 @@ fn accounted(record: &Record) -> Option<JobDetails> {
         restarts: None,
         time_limit: duration(record.raw("Timelimit")),
         comment: record.text("Comment").map(Captured::new),
+        system_comment: system_comment(
+            record.text("SystemComment"),
+            launch_failed || nodes.is_empty(),
+        ),
+        is_held: false,
+        launch_failed,
         request: request(record, "ReqTRES"),
         batch: (!is_interactive).then(|| Batch {
             host: hostlist::expand(nodes)
@@ -262,9 +348,29 @@ mod tests {
     }
 
     #[test]
+    fn a_listing_tells_who_never_started_and_which_task_has_its_arrays_id() {
+        let rows = "4|100|CANCELLED|1|1|110|110|4||\n5|100|FAILED|1|1|110|120|5_9|n1|\n\
+            6|100|FAILED|1|1|110|120|5_1|n1|\n7|100|PENDING|1|1|900|NONE|7_[1-3]||\n";
+        let rows = records(rows, &QUEUED, "|").unwrap();
+        let listed = rows.iter().map(|row| status(row, QUEUED).unwrap());
+        let listed = listed.map(|job| format!("{} {}", JobRef::from(&job), job.start.is_some()));
+        assert_eq!(Vec::from_iter(listed), ["4 false", "5_9 true", "6 true", "7 true"]);
+    }
+
+    #[test]
+    fn a_node_failure_is_a_failed_launch_if_it_came_at_once_and_names_no_node() {
+        let names = [&ACCOUNTED[..], &["FailedNode", "SystemComment"]].concat();
+        for (end, node, expected) in [(110, "", true), (110, "n1", false), (900, "", false)] {
+            let row = format!("7|100|NODE_FAIL|1|1|110|{end}|7|n1|{node}|{NO_CREDENTIAL}|\n");
+            let job = accounted(&records(&row, &names, "|").unwrap()[0]).unwrap();
+            assert_eq!([job.launch_failed, job.lacks_credential()], [expected; 2], "{row}");
+        }
+    }
+
+    #[test]
     fn older_accounting_gives_the_paths_that_were_on_the_command_line() {
         let names: Vec<_> = ACCOUNTED.into_iter().chain(ACCOUNTED_DETAILS.split(' ')).collect();
-        let row = "7|100|CANCELLED by 0|1000|1001|110|120|5_2|a|ann|0:15|n[3-4]|01:00:00||dev||normal|\
+        let row = "7|100|CANCELLED by 0|1000|1001|110|120|5_2|n[3-4]|a|ann|0:15|01:00:00|||dev||normal|\
             cpu=2,gres/gpu=2,mem=1.5G|/fsx|sbatch -olog-%j --error=err -N 2 run.sh|\n";
         let job = accounted(&records(row, &names, "|").unwrap()[0]).unwrap();
         assert_eq!(

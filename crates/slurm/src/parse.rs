@@ -1,6 +1,6 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName};
+use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName, PrivateData};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
@@ -45,6 +45,7 @@ pub fn loaded(host: &str, show_config: &str) -> Option<Loaded> {
         stamp: format!("{hash}@{}", field(show_config, "BOOT_TIME")?),
         uses_slurmdbd: field(show_config, "AccountingStorageType")?.ends_with("slurmdbd"),
         max_backlog: field(show_config, "MaxDBDMsgs").and_then(|most| most.parse().ok()),
+        private_data: PrivateData::parse(field(show_config, "PrivateData").unwrap_or_default()),
     })
 }
 

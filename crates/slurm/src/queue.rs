@@ -70,6 +70,7 @@ fn partition(line: &str, groups: &[(String, NodeGroup)]) -> Option<Partition> {
     let shown = nodes.iter().map(|group| group.names.len() as u64).sum();
     Some(Partition {
         name: name.to_owned(),
+        is_closed: matches!(field("State"), Some("DOWN" | "INACTIVE")),
         qos: field("QoS").filter(|qos| *qos != "N/A").map(str::to_owned),
         max_time: field("MaxTime").and_then(duration),
         min_nodes: field("MinNodes").and_then(amount).unwrap_or(0),

@@ -18,7 +18,7 @@ pub struct EventFilter {
 }
 
 impl Transaction {
-    /// `false` if an event with its key is already stored.
+    /// `false` if an event with its key is already stored, which then gains this one's mentions.
     pub async fn add_event(&mut self, event: &Event) -> Result<bool> {
         let inserted = sqlx::query(
             "INSERT INTO events (time, source, key, subject_kind, subject_id, summary, detail)
@@ -34,13 +34,17 @@ impl Transaction {
         .execute(&mut *self.0)
         .await?;
         let is_new = inserted.rows_affected() == 1;
-        if is_new && !event.mentions.is_empty() {
-            sqlx::query("INSERT OR IGNORE INTO mentions SELECT value, ?, ? FROM json_each(?)")
-                .bind(event.time.as_microsecond())
-                .bind(inserted.last_insert_rowid())
-                .bind(Json(&event.mentions))
-                .execute(&mut *self.0)
-                .await?;
+        if !event.mentions.is_empty() {
+            sqlx::query(
+                "INSERT OR IGNORE INTO mentions SELECT value, time, events.id FROM events, json_each(?1)
+                 WHERE events.id = coalesce(?2, (SELECT id FROM events WHERE source = ?3 AND key = ?4))",
+            )
+            .bind(Json(&event.mentions))
+            .bind(is_new.then(|| inserted.last_insert_rowid()))
+            .bind(&event.source)
+            .bind(&event.key)
+            .execute(&mut *self.0)
+            .await?;
         }
         Ok(is_new)
     }
@@ -159,6 +163,28 @@ impl Store {
         )
         .bind(from.as_microsecond())
         .bind(to.as_microsecond())
+        .bind(limit)
+        .fetch_all(&self.readers)
+        .await?;
+        rows.iter().rev().map(|row| Ok(read(row)?.1)).collect()
+    }
+
+    /// The same of some nodes, so that a storm on other nodes cannot crowd theirs out.
+    pub async fn events_of_nodes(
+        &self,
+        nodes: &[NodeName],
+        from: Timestamp,
+        to: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<Event>> {
+        let rows = sqlx::query(
+            "SELECT * FROM events INDEXED BY events_of_nodes
+             WHERE source = 'nodes' AND time BETWEEN ? AND ? AND subject_id IN (SELECT value FROM json_each(?))
+             ORDER BY time DESC LIMIT ?",
+        )
+        .bind(from.as_microsecond())
+        .bind(to.as_microsecond())
+        .bind(Json(nodes))
         .bind(limit)
         .fetch_all(&self.readers)
         .await?;

@@ -1,10 +1,13 @@
-use headwarden_model::{JobRecord, JobRef, JobStatus};
+use headwarden_model::{Attempt, JobRecord, JobRef, JobStatus, RunInBrief};
+use jiff::Timestamp;
 use sqlx::types::Json;
+use sqlx::{AssertSqlSafe, QueryBuilder};
 
-use crate::{Result, Store, Transaction, Window};
+use crate::{Result, Store, Transaction, Window, time, unreadable};
 
-/// Of a larger array, the failed and the latest tasks.
-const MAX_TASKS: u32 = 2000;
+/// As the indexes spell them.
+const STATE: &str = "iif(json_valid(body), body ->> '$.job.status.state', NULL)";
+const UID: &str = "iif(json_valid(body), body ->> '$.job.status.user.uid', NULL)";
 
 impl Transaction {
     /// A run that has ended moves to the end of the history.
@@ -45,18 +48,71 @@ impl Store {
         Ok(query.fetch_all(&self.readers).await?.into_iter().map(|Json(record)| record).collect())
     }
 
-    /// Every run that goes by this name: of the job, or of all the tasks of the array.
-    pub async fn job(&self, job: &JobRef) -> Result<Vec<JobRecord>> {
+    /// Every run that goes by this name: of the job, or of all the tasks of the array. With a
+    /// `uid`, only that user's.
+    pub async fn job_runs(&self, job: &JobRef, uid: Option<u32>) -> Result<Vec<RunInBrief>> {
         let name = job.to_string();
-        let query = sqlx::query_scalar(
-            "SELECT body FROM jobs WHERE job_id = ?1 OR (family = ?2 AND ?3 IN (family, label))
-             ORDER BY failed DESC, id DESC LIMIT ?4",
-        )
+        let runs = format!("SELECT job_id, submitted, label, {STATE} FROM jobs");
+        let is_theirs = format!("(?4 IS NULL OR {UID} = ?4)");
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "{runs} WHERE job_id = ?1 AND family != ?2 AND {is_theirs} UNION ALL
+             {runs} INDEXED BY jobs_in_brief WHERE family = ?2 AND ?3 IN (family, label) AND {is_theirs}"
+        )))
         .bind(name.parse::<i64>().ok())
         .bind(name.split(['_', '+']).next())
         .bind(&name)
-        .bind(MAX_TASKS);
-        Ok(query.fetch_all(&self.readers).await?.into_iter().map(|Json(record)| record).collect())
+        .bind(uid);
+        let run = |(id, submitted, label, state): (i64, i64, String, String)| {
+            let attempt = Attempt { id: id.cast_unsigned(), submitted: time(submitted)? };
+            Ok(RunInBrief { attempt, label, state: state.parse().map_err(unreadable)? })
+        };
+        query.fetch_all(&self.readers).await?.into_iter().map(run).collect()
+    }
+
+    pub async fn job_record(&self, attempt: Attempt) -> Result<Option<JobRecord>> {
+        let query = sqlx::query_scalar("SELECT body FROM jobs WHERE job_id = ? AND submitted = ?")
+            .bind(attempt.id.cast_signed())
+            .bind(attempt.submitted.as_microsecond());
+        Ok(query.fetch_optional(&self.readers).await?.map(|Json(record)| record))
+    }
+
+    /// The uid of the job or array that had this name at that time. Slurm may use an id again.
+    pub async fn job_owner(&self, name: &str, at: Timestamp) -> Result<Option<u32>> {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT {UID} FROM jobs WHERE family = ? AND submitted <= ? ORDER BY submitted DESC LIMIT 1"
+        )))
+        .bind(name.split(['_', '+']).next())
+        .bind(at.as_microsecond());
+        Ok(query.fetch_optional(&self.readers).await?)
+    }
+
+    /// Like [`Store::jobs`], but the latest task of an array stands for it, unless it is `array`,
+    /// whose tasks alone are then listed. With a `uid`, only that user's.
+    pub async fn job_list(
+        &self,
+        window: Window,
+        only_failed: bool,
+        array: Option<u64>,
+        uid: Option<u32>,
+    ) -> Result<Vec<(i64, JobRecord)>> {
+        let (failed, since) = (if only_failed { "1" } else { "0, 1" }, window.earliest());
+        let is_wanted = format!("failed IN ({failed}) AND (ended IS NULL OR ended >= {since})");
+        let mut query = QueryBuilder::new(format!(
+            "SELECT id, body FROM jobs AS this WHERE {is_wanted} AND id < "
+        ));
+        query.push_bind(window.upper_id());
+        let is_theirs = uid.map(|uid| format!("AND {UID} = {uid}")).unwrap_or_default();
+        query.push(format!(" {is_theirs} AND "));
+        query.push(match array {
+            Some(array) => format!("family = '{array}'"),
+            None => format!(
+                "(instr(label, '_') = 0 OR NOT EXISTS (SELECT 1 FROM jobs INDEXED BY jobs_by_outcome
+                  WHERE family = this.family AND id > this.id AND {is_wanted} {is_theirs}))"
+            ),
+        });
+        query.push(" ORDER BY id DESC LIMIT ").push_bind(window.limit);
+        let rows = query.build_query_as().fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(id, Json(record))| (id, record)).collect())
     }
 
     /// With their places in the history. With `since`, those that were running at some time from then on.
@@ -75,5 +131,29 @@ impl Store {
             .into_iter()
             .map(|(id, Json(record))| (id, record))
             .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_array_of_any_size_is_whole_and_a_user_can_be_kept_to_their_own_jobs() {
+        let store = Store::in_memory().await.unwrap();
+        let rows = r#"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 10000)
+            INSERT INTO jobs SELECT NULL, 7 + i, 5, '8_' || i, '8', 9, 1,
+              '{"job": {"status": {"state": "failed", "user": {"uid": 1}}}}' FROM n;
+            INSERT INTO jobs VALUES (NULL, 8, 50, '8', '8', 90, 1,
+              '{"job": {"status": {"state": "node-fail", "user": {"uid": 2}}}}')"#;
+        sqlx::raw_sql(rows).execute(&store.writer).await.unwrap();
+
+        for (uid, expected) in [(None, 10_001), (Some(1), 10_000), (Some(2), 1), (Some(3), 0)] {
+            let runs = store.job_runs(&8.into(), uid).await.unwrap();
+            assert_eq!(runs.len(), expected, "{uid:?}");
+        }
+        for (at, expected) in [(1, None), (9, Some(1)), (90, Some(2))] {
+            assert_eq!(store.job_owner("8_3", time(at).unwrap()).await.unwrap(), expected);
+        }
     }
 }

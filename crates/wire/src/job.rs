@@ -29,6 +29,12 @@ pub struct Job {
     /// Empty for a job of srun's or salloc's, and for one whose output was not looked at.
     pub output: Vec<Output>,
     pub node_faults: Vec<NodeFault>,
+    /// The nodes that a GPU hardware error in its output points to.
+    #[serde(default)]
+    pub faulty_nodes: Vec<String>,
+    /// What the controller noted of it, such as why it held it.
+    #[serde(default)]
+    pub system_comment: Option<String>,
     pub pending: Option<Pending>,
     /// What else its owner should know, such as what could not be found out.
     pub notes: Vec<String>,
@@ -114,6 +120,8 @@ impl Job {
             diagnosis: Diagnosis::new(&record.diagnosis, audience),
             output: record.output.iter().map(output).collect(),
             node_faults: record.node_faults.iter().map(fault).collect(),
+            faulty_nodes: record.faulty_nodes.iter().map(ToString::to_string).collect(),
+            system_comment: audience.show(&job.system_comment),
             pending: None,
             notes: note.map(str::to_owned).into_iter().collect(),
             earlier_runs: Vec::new(),

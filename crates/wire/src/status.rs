@@ -115,6 +115,7 @@ impl Source {
             SightState::Fresh => (SourceState::Ok, None),
             SightState::NotYetRead => (SourceState::Stale, Some("not read yet")),
             SightState::Overdue => (SourceState::Stale, Some("a reading is overdue")),
+            SightState::Behind(lag) => (SourceState::Stale, Some(lag.as_str())),
             SightState::Failed { fault: model::Fault { kind, message, .. }, .. } => {
                 let state = match kind {
                     FaultKind::Denied => SourceState::Denied,

@@ -7,7 +7,7 @@ use headwarden_wire::{self as wire, Page, Reasoned};
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::{Operator, Reader};
+use crate::access::{Operator, Viewer};
 use crate::error::{Problem, Reply};
 use crate::extract::{Body, Id};
 
@@ -27,11 +27,8 @@ pub fn routes() -> Routes {
     get, path = "/v1/maintenance",
     responses((status = OK, body = Page<wire::Maintenance>))
 )]
-async fn maintenance(
-    State(daemon): Shared,
-    Reader(audience): Reader,
-) -> Json<Page<wire::Maintenance>> {
-    Json(Page::whole(daemon.maintenance(audience)))
+async fn maintenance(State(daemon): Shared, viewer: Viewer) -> Json<Page<wire::Maintenance>> {
+    Json(Page::whole(viewer.maintenance(daemon.maintenance(viewer.audience))))
 }
 
 /// Stops automatic runs and pages for a while.
@@ -66,8 +63,9 @@ async fn end_maintenance(
 
 /// The breaker, and the runs that tripped it.
 #[utoipa::path(get, path = "/v1/breaker", responses((status = OK, body = wire::Breaker)))]
-async fn breaker(State(daemon): Shared, Reader(audience): Reader) -> Reply<wire::Breaker> {
-    Ok(Json(daemon.breaker(audience).await?))
+async fn breaker(State(daemon): Shared, viewer: Viewer) -> Reply<wire::Breaker> {
+    let breaker = daemon.breaker(viewer.audience).await?;
+    Ok(Json(wire::Breaker { runs: viewer.runs(breaker.runs).await, ..breaker }))
 }
 
 /// Lets unattended runs start again.

@@ -8,7 +8,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::Reader;
+use crate::access::Viewer;
 use crate::error::{Problem, Reply};
 use crate::extract::{Id, Options, field};
 use crate::paging::Paging;
@@ -44,12 +44,13 @@ impl EventOptions {
 )]
 async fn events(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Options(paging): Options<Paging>,
     Options(options): Options<EventOptions>,
 ) -> Reply<Page<wire::Event>> {
     let filter = options.filter()?;
-    paging.events(daemon.store().events(paging.window()?, &filter).await?, audience).map(Json)
+    let fetch = |window| daemon.store().events(window, &filter);
+    paging.sift(fetch, |(id, _)| id.0, |row| viewer.event(row)).await.map(Json)
 }
 
 /// One event.
@@ -58,15 +59,8 @@ async fn events(
     params(("id" = String, Path)),
     responses((status = OK, body = wire::Event))
 )]
-async fn event(
-    State(daemon): Shared,
-    Reader(audience): Reader,
-    Id(id): Id<EventId>,
-) -> Reply<wire::Event> {
-    let (_, event) = daemon
-        .store()
-        .event(id)
-        .await?
-        .ok_or_else(|| Problem::not_found(format!("there is no event {id}")))?;
-    Ok(Json(wire::Event::new(id, &event, audience)))
+async fn event(State(daemon): Shared, viewer: Viewer, Id(id): Id<EventId>) -> Reply<wire::Event> {
+    let unknown = || Problem::not_found(format!("there is no event {id}"));
+    let row = daemon.store().event(id).await?.ok_or_else(unknown)?;
+    viewer.event(row).await.map(Json).ok_or_else(unknown)
 }

@@ -8,8 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::{Operator, Reader};
-use crate::error::Reply;
+use crate::access::{Operator, Viewer};
+use crate::error::{Problem, Reply};
 use crate::extract::{Body, Id, Options};
 use crate::paging::Paging;
 
@@ -47,18 +47,13 @@ enum Which {
 )]
 async fn incidents(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Options(paging): Options<Paging>,
     Options(options): Options<IncidentOptions>,
 ) -> Reply<Page<wire::Incident>> {
-    let rows = daemon.store().incidents(paging.window()?, options.state == Which::Open).await?;
-    paging
-        .page(
-            rows,
-            |incident| incident.id.0.to_string(),
-            |incident| daemon.show_incident(&incident, audience),
-        )
-        .map(Json)
+    let fetch = |window| daemon.store().incidents(window, options.state == Which::Open);
+    let show = |incident| viewer.incident(daemon.show_incident(&incident, viewer.audience));
+    paging.sift(fetch, |incident| incident.id.0, show).await.map(Json)
 }
 
 /// One incident.
@@ -69,11 +64,11 @@ async fn incidents(
 )]
 async fn incident(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Id(id): Id<IncidentId>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon.incident(id).await?;
-    Ok(Json(daemon.show_incident(&incident, audience)))
+    let incident = daemon.show_incident(&daemon.incident(id).await?, viewer.audience);
+    viewer.incident(incident).await.map(Json).ok_or_else(|| Problem::hidden(id))
 }
 
 /// Ends an incident that needs no action.

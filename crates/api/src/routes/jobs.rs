@@ -1,6 +1,6 @@
 use axum::Json;
 use axum::extract::State;
-use headwarden_model::{JobRecord, JobRef};
+use headwarden_model::JobRef;
 use headwarden_wire::{self as wire, Page};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -22,6 +22,8 @@ struct JobOptions {
     #[serde(default)]
     #[param(required = false)]
     failed: bool,
+    /// Lists the tasks of this array, which is otherwise one entry.
+    array: Option<u32>,
 }
 
 /// The recorded jobs.
@@ -36,9 +38,18 @@ async fn jobs(
     Options(paging): Options<Paging>,
     Options(options): Options<JobOptions>,
 ) -> Reply<Page<wire::Job>> {
-    let rows = daemon.store().jobs(paging.window()?, options.failed).await?;
-    let show = |(_, record): (i64, JobRecord)| daemon.show_job(&record, viewer.of(&record));
-    paging.page(rows, |(row, _)| row.to_string(), show).map(Json)
+    let (window, array) = (paging.window()?, options.array.map(u64::from));
+    let rows =
+        daemon.store().job_list(window, options.failed, array, viewer.only_jobs_of()).await?;
+    let Page { items: records, next } = paging.page(rows, |(id, _)| id.to_string(), |row| row.1)?;
+    let mut items = Vec::new();
+    for record in &records {
+        items.push(viewer.job(match array {
+            Some(_) => daemon.show_job(record, viewer.of(record)),
+            None => daemon.job_or_array(record, viewer.of(record)).await?,
+        }));
+    }
+    Ok(Json(Page { items, next }))
 }
 
 /// The record of one job, such as `12` or `12_3`.
@@ -48,5 +59,6 @@ async fn jobs(
     responses((status = OK, body = wire::Job))
 )]
 async fn job(State(daemon): Shared, viewer: Viewer, Id(id): Id<JobRef>) -> Reply<wire::Job> {
-    Ok(Json(daemon.job(&id, |record| viewer.of(record)).await?))
+    let job = daemon.job(&id, viewer.only_jobs_of(), |record| viewer.of(record)).await?;
+    Ok(Json(viewer.job(job)))
 }

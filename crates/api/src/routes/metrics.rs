@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 
-use headwarden_model::{Health, RunState, Severity, VariantArray};
+use headwarden_model::{Health, RunState, Severity, SubjectKind, VariantArray};
 use headwarden_wire::{Audience, SourceState, Status};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 
 use super::{Routes, Shared};
 use crate::Problem;
+use crate::access::Viewer;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -26,9 +27,12 @@ pub fn routes() -> Routes {
     get, path = "/metrics",
     responses((status = OK, body = String, content_type = "application/openmetrics-text"))
 )]
-async fn metrics(State(daemon): Shared) -> Result<impl IntoResponse, Problem> {
-    let (status, mut text) = (daemon.status(Audience::Anonymous).await, String::new());
-    encode(&mut text, &gauges(&status, daemon.is_blind()).registry)
+async fn metrics(State(daemon): Shared, viewer: Viewer) -> Result<impl IntoResponse, Problem> {
+    let (mut status, mut text) = (daemon.status(Audience::Anonymous).await, String::new());
+    let of_a_job = SubjectKind::Job.to_string();
+    status.incidents.retain(|it| !viewer.hidden.jobs || it.subject.kind != of_a_job);
+    let shown = viewer.status(status.clone()).await;
+    encode(&mut text, &gauges(&status, &shown, viewer.hidden.nodes, daemon.is_blind()).registry)
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))
 }
@@ -66,7 +70,8 @@ impl Gauges {
     }
 }
 
-fn gauges(status: &Status, is_blind: bool) -> Gauges {
+/// Alerts rest on how many incidents and runs there are, so those count even where they are not `shown`.
+fn gauges(status: &Status, shown: &Status, hides_nodes: bool, is_blind: bool) -> Gauges {
     let mut all = Gauges {
         registry: Registry::with_prefix("headwarden"),
         cluster: status.cluster.clone().unwrap_or_else(|| "unknown".to_owned()),
@@ -90,7 +95,7 @@ fn gauges(status: &Status, is_blind: bool) -> Gauges {
         ["severity"],
         none.chain(status.incidents.iter().map(|it| ([it.severity.to_string()], 1))),
     );
-    let causes = status.incidents.iter().map(|it| ([it.cause.clone(), it.severity.to_string()], 1));
+    let causes = shown.incidents.iter().map(|it| ([it.cause.clone(), it.severity.to_string()], 1));
     all.add(
         "incidents_by_cause",
         "Open incidents, for the causes that have any",
@@ -108,7 +113,7 @@ fn gauges(status: &Status, is_blind: bool) -> Gauges {
     let read = on().filter_map(|it| Some(([it.name.clone()], it.read_at?.as_second())));
     all.add("source_read_timestamp_seconds", "When a source was last read", ["source"], read);
 
-    let nodes = status.nodes.iter().flat_map(|it| {
+    let nodes = shown.nodes.iter().flat_map(|it| {
         [("in-service", it.in_service), ("out-of-service", it.total - it.in_service)]
     });
     all.add(
@@ -117,11 +122,8 @@ fn gauges(status: &Status, is_blind: bool) -> Gauges {
         ["state"],
         nodes.map(|(state, n)| ([state.to_owned()], n as i64)),
     );
-    all.one(
-        "held_nodes",
-        "The nodes that headwarden keeps out of service",
-        status.held_nodes.len() as i64,
-    );
+    let held = (!hides_nodes).then_some(([], status.held_nodes.len() as i64));
+    all.add("held_nodes", "The nodes that headwarden keeps out of service", [], held);
     let instances = status
         .hyperpod
         .iter()

@@ -5,7 +5,7 @@ use headwarden_wire::{self as wire, Page};
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::Reader;
+use crate::access::Viewer;
 use crate::error::Reply;
 use crate::extract::{Id, Options};
 use crate::paging::Paging;
@@ -26,22 +26,24 @@ pub fn routes() -> Routes {
 )]
 async fn nodes(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Options(paging): Options<Paging>,
 ) -> Reply<Page<wire::Node>> {
+    viewer.may_see_nodes()?;
     let since = paging.since()?;
     let wanted = |name: &NodeName, node: &Node| {
         Some(name.as_ref()) > paging.cursor.as_deref()
             && node.reason.as_ref().and_then(|it| it.at) >= since
     };
-    let rows = daemon.nodes(wanted, paging.limit()? as usize + 1, audience)?;
+    let rows = daemon.nodes(wanted, paging.limit()? as usize + 1, viewer.audience)?;
     paging.page(rows, |node| node.name.clone(), |node| node).map(Json)
 }
 
 /// Every node in few bytes: those that are alike share a row.
 #[utoipa::path(get, path = "/v1/node-map", responses((status = OK, body = wire::NodeMap)))]
-async fn node_map(State(daemon): Shared, Reader(audience): Reader) -> Reply<wire::NodeMap> {
-    Ok(Json(daemon.node_map(audience)?))
+async fn node_map(State(daemon): Shared, viewer: Viewer) -> Reply<wire::NodeMap> {
+    viewer.may_see_nodes()?;
+    Ok(Json(daemon.node_map(viewer.audience)?))
 }
 
 /// One node, by a name, address or instance id that it has or had.
@@ -52,10 +54,11 @@ async fn node_map(State(daemon): Shared, Reader(audience): Reader) -> Reply<wire
 )]
 async fn node(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Id(id): Id<String>,
 ) -> Reply<wire::NodeInFull> {
-    Ok(Json(daemon.node(&id, audience).await?))
+    viewer.may_see_nodes()?;
+    Ok(Json(viewer.node(daemon.node(&id, viewer.audience).await?).await))
 }
 
 /// What has happened to a node and to each of its instances, the latest first.
@@ -66,9 +69,11 @@ async fn node(
 )]
 async fn timeline(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Id(id): Id<String>,
     Options(paging): Options<Paging>,
 ) -> Reply<Page<wire::Event>> {
-    paging.events(daemon.timeline(&id, paging.window()?).await?, audience).map(Json)
+    viewer.may_see_nodes()?;
+    let fetch = |window| daemon.timeline(&id, window);
+    paging.sift(fetch, |(id, _)| id.0, |row| viewer.event(row)).await.map(Json)
 }

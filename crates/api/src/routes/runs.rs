@@ -9,7 +9,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::{Operator, Reader, Trigger};
+use crate::access::{Operator, Reader, Trigger, Viewer};
 use crate::error::{Problem, Reply};
 use crate::extract::{Body, Id, Options, field};
 use crate::paging::Paging;
@@ -61,7 +61,7 @@ async fn runbook(
 async fn start(
     State(daemon): Shared,
     Trigger(caller): Trigger,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Id(runbook): Id<String>,
     headers: HeaderMap,
     Body(request): Body<RunRequest>,
@@ -76,10 +76,8 @@ async fn start(
             "force: a trigger token may not force a guard",
         ));
     }
-    Ok(Json(wire::Run::new(
-        &daemon.request(runbook, request, &caller, key.transpose()?).await?,
-        audience,
-    )))
+    let run = daemon.request(runbook, request, &caller, key.transpose()?).await?;
+    Ok(Json(viewer.own_run(wire::Run::new(&run, viewer.audience))))
 }
 
 /// Takes Alertmanager's webhook.
@@ -113,15 +111,19 @@ struct RunOptions {
 )]
 async fn runs(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Options(paging): Options<Paging>,
     Options(options): Options<RunOptions>,
 ) -> Reply<Page<wire::Run>> {
-    let rows = match field("incident", options.incident.as_deref())? {
-        Some(incident) => daemon.store().runs_for(incident, paging.window()?).await?,
-        None => daemon.store().runs(paging.window()?).await?,
+    let (store, incident) = (daemon.store(), field("incident", options.incident.as_deref())?);
+    let fetch = |window| async move {
+        match incident {
+            Some(incident) => store.runs_for(incident, window).await,
+            None => store.runs(window).await,
+        }
     };
-    paging.page(rows, |run| run.id.0.to_string(), |run| wire::Run::new(&run, audience)).map(Json)
+    let show = |run| viewer.run(wire::Run::new(&run, viewer.audience));
+    paging.sift(fetch, |run| run.id.0, show).await.map(Json)
 }
 
 /// One run.
@@ -130,12 +132,9 @@ async fn runs(
     params(("id" = String, Path)),
     responses((status = OK, body = wire::Run))
 )]
-async fn run(
-    State(daemon): Shared,
-    Reader(audience): Reader,
-    Id(id): Id<RunId>,
-) -> Reply<wire::Run> {
-    Ok(Json(wire::Run::new(&daemon.run(id).await?, audience)))
+async fn run(State(daemon): Shared, viewer: Viewer, Id(id): Id<RunId>) -> Reply<wire::Run> {
+    let run = wire::Run::new(&daemon.run(id).await?, viewer.audience);
+    viewer.run(run).await.map(Json).ok_or_else(|| Problem::hidden(id))
 }
 
 /// Starts a run that waits.

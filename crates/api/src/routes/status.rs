@@ -8,7 +8,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
-use crate::access::{Identity, Reader};
+use crate::access::{Identity, Viewer};
 use crate::error::{Problem, Reply};
 use crate::extract::Options;
 use crate::paging::parse_since;
@@ -31,8 +31,8 @@ async fn health(State(daemon): Shared) -> Result<&'static str, Problem> {
 
 /// What is broken, why, and what waits for approval.
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = wire::Status)))]
-async fn status(State(daemon): Shared, Reader(audience): Reader) -> Json<wire::Status> {
-    Json(daemon.status(audience).await)
+async fn status(State(daemon): Shared, viewer: Viewer) -> Json<wire::Status> {
+    Json(viewer.status(daemon.status(viewer.audience).await).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -50,11 +50,12 @@ struct ReportOptions {
 )]
 async fn report(
     State(daemon): Shared,
+    viewer: Viewer,
     Options(options): Options<ReportOptions>,
 ) -> Reply<wire::Report> {
     let since = options.since.as_deref().map(parse_since).transpose()?;
     let default = || Timestamp::now() - SignedDuration::from_hours(28 * 24);
-    Ok(Json(daemon.report(since.unwrap_or_else(default)).await?))
+    Ok(Json(viewer.report(daemon.report(since.unwrap_or_else(default)).await?)))
 }
 
 /// Who the daemon takes the caller to be.

@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 use headwarden_daemon::Daemon;
 use headwarden_model::EventId;
 use headwarden_store::{EventFilter, Window};
-use headwarden_wire::{self as wire, Audience};
+use headwarden_wire::Audience;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use utoipa_axum::routes;
@@ -20,7 +20,7 @@ use utoipa_axum::routes;
 use super::events::EventOptions;
 use super::{Routes, Shared};
 use crate::Problem;
-use crate::access::Reader;
+use crate::access::Viewer;
 use crate::extract::{Options, field};
 
 const BATCH: u32 = 500;
@@ -45,7 +45,7 @@ pub fn routes() -> Routes {
 )]
 async fn event_stream(
     State(daemon): Shared,
-    Reader(audience): Reader,
+    viewer: Viewer,
     Options(options): Options<EventOptions>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Problem> {
@@ -57,22 +57,22 @@ async fn event_stream(
     // An id that is not given out yet is from a history that has been replaced.
     let newest = newest(&daemon).await?;
     let start = resumed.or(filter.after.take()).map_or(newest, |id: EventId| id.0.clamp(0, newest));
-    let share = if audience == Audience::Trusted { &TRUSTED } else { &ANONYMOUS };
+    let share = if viewer.audience == Audience::Trusted { &TRUSTED } else { &ANONYMOUS };
     let permit = share
         .try_acquire()
         .map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many streams are open"))?;
 
     let batches = stream::unfold(
-        (daemon, filter, start, permit),
-        move |(daemon, filter, after, permit)| async move {
-            let (events, after) = next(&daemon, &filter, after).await.ok()?;
-            let shown = events.into_iter().filter_map(move |(id, event)| {
-                Event::default()
-                    .id(id.to_string())
-                    .json_data(wire::Event::new(id, &event, audience))
-                    .ok()
-            });
-            Some((stream::iter(shown), (daemon, filter, after, permit)))
+        (daemon, viewer, filter, start, permit),
+        |(daemon, mut viewer, filter, after, permit)| async move {
+            let (rows, after) = next(&daemon, &filter, after).await.ok()?;
+            viewer.refresh().await;
+            let mut shown = Vec::new();
+            for row in rows {
+                let event = viewer.event(row).await;
+                shown.extend(event.and_then(|it| Event::default().id(&it.id).json_data(it).ok()));
+            }
+            Some((stream::iter(shown), (daemon, viewer, filter, after, permit)))
         },
     );
     // With no data it is not an event, and gives the client an id to resume from even if none comes.

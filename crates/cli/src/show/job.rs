@@ -13,15 +13,15 @@ pub fn job(job: &Job, now: Timestamp) -> String {
     let headline = job.summary.split(": ").next().unwrap_or_default();
     let mut text = format!("{}\n  {}\n", paint(STRONG, headline), paint(FAINT, &facts(job, now)));
     if !job.tasks.is_empty() {
-        let counts: Vec<_> =
-            job.tasks.iter().map(|(state, count)| format!("{count} {state}")).collect();
-        text += &block("  ", &format!("Of the array's tasks: {}.", counts.join(", ")));
+        text += &block("  ", &format!("Of the array's tasks: {}.", tasks(job)));
     }
     text.extend(job.pending.as_ref().map(|wait| pending(wait, now)));
+    text += &list("Its SystemComment", job.system_comment.iter().cloned().collect());
     if job.diagnosis.cause.is_some() {
         text += "\n";
         text += &diagnosis(&job.diagnosis);
     }
+    text += &list("The error points to", job.faulty_nodes.clone());
     text += &list("Faults on its nodes while it ran", job.node_faults.iter().map(fault).collect());
     text += &list("Output", job.output.iter().map(|file| output(file, now)).collect());
     let earlier = job.earlier_runs.iter().flat_map(|run| {
@@ -33,6 +33,11 @@ pub fn job(job: &Job, now: Timestamp) -> String {
     text += &list("Earlier runs", earlier.collect());
     text.extend(job.notes.iter().map(|note| format!("\n{}", paragraph(note))));
     text
+}
+
+fn tasks(job: &Job) -> String {
+    let counts = job.tasks.iter().map(|(state, count)| format!("{count} {state}"));
+    counts.collect::<Vec<_>>().join(", ")
 }
 
 fn facts(job: &Job, now: Timestamp) -> String {
@@ -61,10 +66,7 @@ fn pending(wait: &Pending, now: Timestamp) -> String {
     };
     text += &paragraph(&wait.explanation);
     let nodes = wait.nodes_needed.zip(wait.nodes_usable).zip(wait.nodes_idle);
-    let start = match wait.estimated_start {
-        Some(at) => format!("in {}, at {}", span(now, at), clock(at)),
-        None => "Slurm has none".to_owned(),
-    };
+    let start = wait.estimated_start.map(|at| format!("in {}, at {}", span(now, at), clock(at)));
     let facts = [
         ("Slurm's reason", Some(wait.reason.clone())),
         ("Limit", wait.limit.clone()),
@@ -74,7 +76,7 @@ fn pending(wait: &Pending, now: Timestamp) -> String {
                 format!("{needed} needed; {usable} usable, of which {idle} idle")
             }),
         ),
-        ("Estimated start", (!wait.can_never_start).then_some(start)),
+        ("Estimated start", start),
     ];
     text += "\n";
     text.extend(
@@ -123,7 +125,7 @@ pub fn jobs(jobs: &[Job], now: Timestamp) -> String {
         [
             job.id.clone(),
             job.user.clone(),
-            job.state.to_string(),
+            if job.tasks.is_empty() { job.state.to_string() } else { tasks(job) },
             job.ended_at.map_or_else(String::new, |at| ago(at, now)),
             job.diagnosis.cause.clone().unwrap_or_default(),
             shorten(&hostlist::compress(&job.nodes), 60),

@@ -114,9 +114,11 @@ pub fn cannot_be_read(status: &Status) -> String {
     let line = |(names, state, why): &(Vec<&str>, _, _)| {
         block("  ", &format!("{} ({state}): {why}", names.join(", ")))
     };
+    let is_behind = |(.., why): &(_, _, String)| why.starts_with("it is behind");
+    let heading = if blind.iter().all(is_behind) { "Behind" } else { "Cannot be read" };
     match blind.iter().map(line).collect::<String>() {
         lines if lines.is_empty() => lines,
-        lines => format!("\n{}\n{lines}", paint(STRONG, "Cannot be read")),
+        lines => format!("\n{}\n{lines}", paint(STRONG, heading)),
     }
 }
 

@@ -150,7 +150,7 @@ fn advance(
 ) -> bool {
     let bookmarks =
         |files: &[OutputFile]| files.iter().filter_map(|file| file.state.ok()).collect::<Vec<_>>();
-    let Some(Readout { files, diagnosis }) =
+    let Some(Readout { files, diagnosis, .. }) =
         readout.filter(|readout| !bookmarks(&readout.files).is_empty())
     else {
         progress.seen_at = None;

@@ -1,5 +1,7 @@
 //! slurmdbd, the controller's queue for it, and the jobs.
 
+mod private_data;
+
 use std::time::Duration;
 
 use headwarden_model::{Fault, Job, Observation, Slurmdbd, Source, World};
@@ -12,7 +14,7 @@ use crate::Daemon;
 use crate::poll::Poller;
 
 #[derive(Default)]
-pub struct Accounting(Stopwatch);
+pub struct Accounting(Stopwatch, private_data::Watch);
 
 impl Poller for Accounting {
     type Value = Slurmdbd;
@@ -48,7 +50,11 @@ impl Poller for Accounting {
             return Err(Fault::off("accounting does not use slurmdbd"));
         }
         let asked = Instant::now();
-        Ok(self.0.time(daemon.edges.slurm.slurmdbd(via).await?, asked))
+        let answer = self.0.time(daemon.edges.slurm.slurmdbd(via).await?, asked);
+        if answer.is_ok() && !world.site.is_one_pass {
+            self.1.poll(daemon, via).await;
+        }
+        Ok(answer)
     }
 }
 

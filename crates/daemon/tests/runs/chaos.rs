@@ -115,9 +115,9 @@ fn happen(rig: &Rig, what: Outside) {
 fn rest(rig: &Rig) {
     let mut before = None;
     until("a rest", || {
-        let polls = rig.head.count("sacctmgr") + rig.head.count("systemctl show");
+        let polls = rig.head.count("sacctmgr --noheader") + rig.head.count("systemctl show");
         until("more polls", || {
-            (rig.head.count("sacctmgr") + rig.head.count("systemctl show") > polls + 8)
+            (rig.head.count("sacctmgr --noheader") + rig.head.count("systemctl show") > polls + 8)
                 .then_some(())
         });
         let runs = rig.runs();

@@ -51,6 +51,9 @@ pub fn explain(job: &JobDetails, queue: &Queue, now: Timestamp) -> Wait {
     let of_partition = obstacle.clone().filter(|_| reason.starts_with("Partition"));
     let over_limit = limit.as_ref().and_then(|limit| limit.never.clone());
     let never = obstacle.or(over_limit).or(hopeless.map(str::to_owned));
+    let is_closed = !partitions.is_empty() && partitions.iter().all(|it| it.is_closed);
+    let lacks_nodes = nodes.is_some_and(|nodes| nodes.usable < nodes.needed) || !awaited.is_empty();
+    let is_blocked = job.is_held || reasons::is_open_ended(reason) || is_closed || lacks_nodes;
     Wait {
         explanation,
         limit: limit.and_then(|limit| limit.value).or(of_partition),
@@ -58,7 +61,7 @@ pub fn explain(job: &JobDetails, queue: &Queue, now: Timestamp) -> Wait {
         estimated_start: job
             .status
             .start
-            .filter(|at| never.is_none() && at.duration_since(now) < NO_ESTIMATE),
+            .filter(|at| never.is_none() && !is_blocked && at.duration_since(now) < NO_ESTIMATE),
         never,
     }
 }

@@ -33,26 +33,45 @@ const REASONS: &[(&str, &str, Option<&str>)] = &[
         None,
     ),
     ("JobHeldUser", "Its owner holds it. \"scontrol release ID\" lets it go.", None),
-    ("JobHeldAdmin", "An administrator holds it, and only one can release it.", None),
+    (
+        "JobHeldAdmin",
+        "An administrator holds it, and only one can release it. If none did, Slurm held it after an error that slurmctld.log shows.",
+        None,
+    ),
     (
         "JobHoldMaxRequeue",
         "It was requeued too often, and is held. Find why its runs fail, then \"scontrol release ID\".",
         None,
     ),
     (
+        "launch failure limit exceeded",
+        "Slurm held it after too many launches had failed. slurmd.log says why they did; then \"scontrol release ID\".",
+        None,
+    ),
+    (
         "launch failed requeued held",
-        "It could not be launched, usually because a prolog failed or the user is unknown on the node. slurmd.log says which; then \"scontrol release ID\".",
+        "Slurm held it because it could not be launched, usually after a prolog failed or for a user who is unknown on the node. slurmd.log says which; then \"scontrol release ID\".",
         None,
     ),
     (
         "user env retrieval failed",
-        "The user's login scripts hung or failed on the node. Mend them, then \"scontrol release ID\".",
+        "Slurm held it because the user's login scripts hung or failed on the node. Mend them, then \"scontrol release ID\".",
         None,
     ),
     (
         "job requeued in held state",
         "It was requeued and held. \"scontrol release ID\" lets it go.",
         None,
+    ),
+    (
+        "job requeued in special exit state",
+        "It was requeued and held, by a person or for an exit code in RequeueExitHold. \"scontrol release ID\" lets it go.",
+        None,
+    ),
+    (
+        "License request",
+        "Slurm held it because a licence that it asks for is no longer configured.",
+        Some("its licences are not valid"),
     ),
     ("JobArrayTaskLimit", "As many tasks of its array are running as its % limit allows.", None),
     (
@@ -123,17 +142,68 @@ const REASONS: &[(&str, &str, Option<&str>)] = &[
     ("Prolog", "Its prolog is still running.", None),
     ("DeadLine", "It can no longer end before its --deadline.", Some("its deadline cannot be met")),
     ("MaxPoweredUpNodes", "As many cloud nodes are powered up as the cluster allows.", None),
+    ("BurstBufferOperation", "Slurm held it because its burst buffer failed.", None),
     ("BurstBuffer", "It waits for its burst buffer.", None),
     ("QOS", "It is at a limit of its QOS.", None),
     ("Assoc", "It is at a limit of its account.", None),
     ("AccountingPolicy", "It is at a limit of its account or its QOS.", None),
 ];
 
-pub(super) fn in_words(reason: &str, job: &JobDetails) -> (String, Option<&'static str>) {
-    // Some commands print these with underscores.
+/// Under these reasons, and in a hold, a job does not start at any time that Slurm can know. Its
+/// start time is then only the earliest that it is allowed.
+const OPEN_ENDED: [&str; 11] = [
+    "JobHeld",
+    "JobHold",
+    "launch fail",
+    "user env",
+    "job requeued",
+    "BurstBufferOperation",
+    "Dependency",
+    "InvalidAccount",
+    "NodeDown",
+    "PartitionDown",
+    "PartitionInactive",
+];
+
+pub(super) fn is_open_ended(reason: &str) -> bool {
+    OPEN_ENDED.iter().any(|code| code_of(reason).starts_with(code))
+}
+
+/// Slurm prints a sentence in place of some codes: its start, a later part, and the code.
+const SENTENCES: [(&str, &str, &str); 4] = [
+    ("Reservation ", " was deleted", "ReservationDeleted"),
+    ("Reservation ", " is invalid", "ReservationInvalid"),
+    ("Job's account ", "not permitted", "AccountNotAllowed"),
+    ("Job's QOS ", "not permitted", "QOSNotAllowed"),
+];
+
+/// Some commands print a reason with underscores.
+fn code_of(reason: &str) -> String {
     let reason = reason.replace('_', " ");
-    let Some((code, words, never)) = REASONS.iter().find(|(code, ..)| reason.starts_with(code))
-    else {
+    let sentence = SENTENCES
+        .iter()
+        .find(|(start, part, _)| reason.starts_with(start) && reason.contains(part));
+    sentence.map_or(reason, |(.., code)| (*code).to_owned())
+}
+
+pub(super) fn in_words(reason: &str, job: &JobDetails) -> (String, Option<&'static str>) {
+    let reason = code_of(reason);
+    let known = REASONS.iter().find(|(code, ..)| reason.starts_with(code));
+    // Slurm gives its own holds an administrator's code, and at first leaves the code that was there.
+    let is_slurms_hold = match known {
+        Some(("JobHeldAdmin", ..)) => job.system_comment.is_some(),
+        Some(("JobHeldUser", ..)) => false,
+        Some(_) => job.lacks_credential(),
+        None => job.is_held,
+    };
+    if is_slurms_hold {
+        let why = match &job.system_comment {
+            Some(_) => "Its SystemComment says why.".to_owned(),
+            None => format!("Its reason is: {reason}."),
+        };
+        return (format!("Slurm held it, and no person did. {why}"), None);
+    }
+    let Some((code, words, never)) = known else {
         return (format!("\"man squeue\" lists Slurm's reasons; this one is {reason}."), None);
     };
     let mut words = words.replace("ID", job.label.split("_[").next().unwrap_or_default());

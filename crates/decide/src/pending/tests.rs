@@ -121,3 +121,51 @@ fn an_estimate_a_year_away_is_none() {
     assert!(wait("Priority", 1, |job| job.status.start = start(1)).estimated_start.is_some());
     assert!(wait("Priority", 1, |job| job.status.start = start(365)).estimated_start.is_none());
 }
+
+#[test]
+fn a_job_that_cannot_start_as_it_is_has_no_estimate() {
+    let estimate =
+        |reason, nodes, edit: fn(&mut JobDetails)| wait(reason, nodes, edit).estimated_start;
+    assert!(estimate("BeginTime", 2, |_| {}).is_some());
+    assert_eq!(estimate("BeginTime", 2, |job| job.is_held = true), None);
+    assert_eq!(estimate("BeginTime", 3, |_| {}), None, "one of its nodes is down");
+    assert_eq!(
+        estimate("BeginTime", 1, |job| job.request.required_nodes = vec!["n3".into()]),
+        None
+    );
+    for reason in [
+        "launch failed requeued held",
+        "launch_failure_limit_exceeded_requeued_held",
+        "JobHeldUser",
+        "Dependency",
+        "PartitionDown",
+        "Reservation sweep was deleted",
+        "Job's QOS not permitted to use this partition (dev allows high not normal)",
+    ] {
+        assert_eq!(estimate(reason, 1, |_| {}), None, "{reason}");
+    }
+
+    let (mut closed, mut job) = (queue(), JobDetails::example(7, "/".as_ref()));
+    (closed.partitions[0].is_closed, job.request.partitions) = (true, vec!["dev".into()]);
+    assert_eq!(explain(&job, &closed, Timestamp::now()).estimated_start, None);
+}
+
+#[test]
+fn a_hold_of_slurms_own_is_not_put_down_to_a_person() {
+    for (reason, comment, expected) in [
+        ("JobHeldAdmin", Some("slurm_cred_create failure, holding job."), "Slurm held it"),
+        ("None", Some("slurm_cred_create failure, holding job."), "Slurm held it"),
+        ("JobHeldAdmin", Some("words of a later Slurm"), "Slurm held it"),
+        ("burst_buffer/lua: setup: no pool", None, "Slurm held it"),
+        ("License request 'a:2' is no longer valid, holding job", None, "Slurm held it"),
+        ("launch failure limit exceeded requeued held", None, "Slurm held it"),
+        ("JobHeldAdmin", None, "An administrator holds it"),
+        ("JobHeldUser", Some("teardown: failed"), "Its owner holds it"),
+    ] {
+        let hold = |job: &mut JobDetails| {
+            (job.is_held, job.system_comment) = (true, comment.map(Captured::new));
+        };
+        let explanation = wait(reason, 1, hold).explanation;
+        assert!(explanation.starts_with(expected), "{reason}: {explanation}");
+    }
+}

@@ -14,6 +14,7 @@ pattern! {
     /// How a message starts, and the middle of one seldom does.
     NEW_MESSAGE =
         r#"\A(?:\[[\w ]|\++ |File "|Traceback |\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\S* [^D*]"#
+        r"|[\w.-]+:\d+:\d+ \[" // NCCL's host, process and thread
         r"|[a-z]{3} \d+ \d\d:|\d+: |(?-i:[EWI]:? |[EWIF]\d{4} |ERROR|WARN|INFO|Retrying|Epoch ))"
 }
 

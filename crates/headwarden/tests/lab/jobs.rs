@@ -11,7 +11,7 @@ const FIRST: &str = "ip-127-1-1-11";
 const SECOND: &str = "ip-127-1-1-12";
 
 /// Jobs are scheduled at once, and a node holds several.
-fn lab(setup: &str) -> Lab {
+pub fn lab(setup: &str) -> Lab {
     let lab = Lab::boot();
     lab.sh(&format!(
         "sed -i 's/^PartitionName=dev.*/SchedulerParameters=batch_sched_delay=0,sched_interval=1\\nDefMemPerNode=10\\n& OverSubscribe=FORCE:8/' {CONF}
@@ -25,16 +25,16 @@ fn lab(setup: &str) -> Lab {
 
 impl Lab {
     /// Submits a script as the user `ubuntu`, from that user's home.
-    fn sbatch(&self, options: &str, script: &str) -> String {
+    pub fn sbatch(&self, options: &str, script: &str) -> String {
         self.sh(&format!("cd /fsx/ubuntu; runuser -u ubuntu -- sbatch --parsable {options} <<'END'\n#!/bin/bash\n{script}\nEND"))
     }
 
-    fn until_state(&self, job: &str, state: &str) {
+    pub fn until_state(&self, job: &str, state: &str) {
         self.until_works(&format!("[ $(squeue -h -t all -j {job} -o %T | sort -u) = {state} ]"));
     }
 
     /// The exit status and JSON of a command that `user` runs.
-    fn as_user(&self, user: &str, args: &str) -> (i32, Value) {
+    pub fn as_user(&self, user: &str, args: &str) -> (i32, Value) {
         let output = self.attempt(&format!("runuser -u {user} -- headwarden --json {args}"));
         (
             output.status.code().unwrap_or(-1),
@@ -43,14 +43,14 @@ impl Lab {
     }
 
     /// The daemon's record, once the job has ended.
-    fn record(&self, job: &str) -> Value {
+    pub fn record(&self, job: &str) -> Value {
         let has_ended = |record: &Value| !record["ended_at"].is_null();
         self.until(&format!("a record of job {job}"), || {
             Some(self.as_user("root", &format!("jobs {job}")).1).filter(has_ended)
         })
     }
 
-    fn job_events(&self) -> Vec<String> {
+    pub fn job_events(&self) -> Vec<String> {
         self.list("events --source job-history")
             .iter()
             .map(|event| words(event, ["summary"]))

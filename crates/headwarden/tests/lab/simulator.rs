@@ -57,6 +57,7 @@ async fn the_simulator_prints_what_slurm_does() {
         "squeue --noheader --all --format=%A|%P|%N|%T|%u|%e|%8r",
         "scontrol --oneliner show reservation",
         "sdiag",
+        "sacctmgr show config",
         "JobArrayID:|,State:|,exit_code:|,Partition:|,BatchHost:|,TimeLimit:|,BatchFlag:|,Comment:|; squeue --noheader --jobs=2",
         "sacct --noheader --parsable2 --allusers --allocations --state=running --format=JobIDRaw,Partition,NodeList,State,User,End",
         "systemctl show --property=LoadState,ActiveState,SubState -- munge slurmd nosuch",

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::jobs::trace_hold;
+use headwarden_decide::words::count;
 use headwarden_model::{
     Attempt, Fault, JobDetails, JobRecord, JobRef, JobState, JobStatus, Observation, Source,
     Version, World,
@@ -37,7 +39,8 @@ pub struct History {
     settled: BTreeSet<Attempt>,
     /// The last listing, with when each job's time is up.
     queue: Vec<(Attempt, JobState, Option<Timestamp>)>,
-    is_behind: bool,
+    /// How many starts and ends the last poll left for the next.
+    backlog: usize,
 }
 
 impl Poller for History {
@@ -49,7 +52,14 @@ impl Poller for History {
     }
 
     fn interval(&self, daemon: &Daemon) -> Duration {
-        daemon.config.slurm.poll / if self.is_behind { 10 } else { 1 }
+        daemon.config.slurm.poll / if self.backlog > 0 || self.sweep.has_more() { 10 } else { 1 }
+    }
+
+    fn lag(&self) -> Option<String> {
+        match self.backlog + self.lost.len().saturating_sub(BATCH) {
+            0 => self.sweep.lag(),
+            jobs => Some(format!("it has yet to record {}", count(jobs, "job"))),
+        }
     }
 
     fn repeats(last: &Self::Value, now: &Self::Value) -> bool {
@@ -76,10 +86,10 @@ impl Poller for History {
         let known = |job: &JobStatus| {
             shown.contains(&job.attempt) || self.running.contains_key(&job.attempt)
         };
-        if world.slurmdbd.fresh().is_ok_and(Result::is_ok)
-            && let Err(fault) = self.sweep.poll(daemon, via, world.now, known).await
-        {
-            tracing::warn!("cannot look for failed jobs in accounting: {fault}");
+        if world.slurmdbd.fresh().is_ok_and(Result::is_ok) {
+            self.sweep.poll(daemon, via, world.now, known).await;
+        } else {
+            self.sweep.pause();
         }
         Ok(self
             .running
@@ -90,8 +100,35 @@ impl Poller for History {
     }
 }
 
-fn refs(attempts: impl IntoIterator<Item = Attempt>) -> Vec<JobRef> {
-    attempts.into_iter().map(|attempt| attempt.id.into()).collect()
+fn refs<'a>(jobs: impl IntoIterator<Item = &'a JobStatus>) -> Vec<JobRef> {
+    jobs.into_iter().map(JobRef::from).collect()
+}
+
+/// Failures first, and last those that look the same as before. Users take turns, so that one
+/// user's array holds up nobody else.
+fn in_turn<'a>(
+    jobs: impl Iterator<Item = &'a JobStatus>,
+    is_same: impl Fn(&JobStatus) -> bool,
+) -> std::vec::IntoIter<&'a JobStatus> {
+    let (mut turns, mut places) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
+    for (index, job) in jobs.enumerate() {
+        let urgency = (!job.state.is_failure(), is_same(job));
+        let turn = turns.entry((urgency, job.user.uid)).or_default();
+        *turn += 1;
+        places.insert((urgency, *turn, index), job);
+    }
+    Vec::from_iter(places.into_values()).into_iter()
+}
+
+/// Asks the controller whether it gave up any of the runs that accounting puts down to a node.
+async fn trace_holds(daemon: &Daemon, via: &Version, runs: &mut [JobDetails]) -> Result<(), Fault> {
+    let statuses = runs.iter().map(|run| &run.status);
+    let doubtful = refs(statuses.filter(|status| status.state == JobState::NodeFail));
+    if !doubtful.is_empty() {
+        let queued = daemon.edges.slurm.job_details(Some(via), &doubtful).await?;
+        runs.iter_mut().for_each(|run| trace_hold(run, &queued));
+    }
+    Ok(())
 }
 
 impl History {
@@ -99,7 +136,7 @@ impl History {
         let running =
             running.into_iter().map(|record| (record.job.status.attempt, record.job.into()));
         let (lost, settled, queue) = Default::default();
-        Self { sweep, running: running.collect(), lost, settled, queue, is_behind: false }
+        Self { sweep, running: running.collect(), lost, settled, queue, backlog: 0 }
     }
 
     /// Fetches and records what has started or ended since the last listing.
@@ -114,36 +151,38 @@ impl History {
         self.settled.retain(|attempt| ended.contains(attempt));
         // A comment can change, and it is how a job opts out of the incident that it is in.
         let troubled = daemon.jobs_in_incidents();
-        let mut changed = Vec::<&JobStatus>::new();
-        for status in listed {
-            let known = self.running.get(&status.attempt);
-            let is_news = match status.state {
-                JobState::Running | JobState::Suspended => {
-                    known.is_none_or(|job| job.status != *status || troubled.contains(job.family()))
-                }
-                state if !state.has_ended() || self.settled.contains(&status.attempt) => false,
-                _ if known.is_none()
-                    && daemon.store.has_ending(status).await.map_err(store_fault)? =>
-                {
-                    self.settled.insert(status.attempt);
-                    false
-                }
-                _ => true,
+        let is_news =
+            |status: &&JobStatus| match (status.state, self.running.get(&status.attempt)) {
+                (JobState::Running | JobState::Suspended, known) => known
+                    .is_none_or(|job| job.status != **status || troubled.contains(job.family())),
+                // One that never got a node is not kept.
+                (_, None) if status.start.is_none() => false,
+                (state, _) => state.has_ended() && !self.settled.contains(&status.attempt),
             };
-            changed.extend(is_news.then_some(status));
-        }
         let is_same = |status: &JobStatus| {
             self.running.get(&status.attempt).is_some_and(|job| job.status == *status)
         };
-        changed.sort_by_key(|status| (!status.state.is_failure(), is_same(status)));
-        self.is_behind = changed.get(BATCH).is_some_and(|status| !is_same(status));
-        let wanted: BTreeSet<_> = changed.iter().take(BATCH).map(|status| status.attempt).collect();
-        if wanted.is_empty() {
+        let mut changed = in_turn(listed.iter().filter(is_news), is_same);
+
+        let mut batch = Vec::new();
+        while batch.len() < BATCH
+            && let Some(status) = changed.next()
+        {
+            let may_be_stored =
+                status.state.has_ended() && !self.running.contains_key(&status.attempt);
+            if may_be_stored && daemon.store.has_ending(status).await.map_err(store_fault)? {
+                self.settled.insert(status.attempt);
+            } else {
+                batch.push(status);
+            }
+        }
+        self.backlog = changed.filter(|status| !is_same(status)).count();
+        if batch.is_empty() {
             return Ok(());
         }
 
-        let mut jobs =
-            daemon.edges.slurm.job_details(Some(via), &refs(wanted.iter().copied())).await?;
+        let wanted: BTreeSet<_> = batch.iter().map(|status| status.attempt).collect();
+        let mut jobs = daemon.edges.slurm.job_details(Some(via), &refs(batch)).await?;
         jobs.retain(|job| {
             wanted.contains(&job.status.attempt) && job.status.state != JobState::Pending
         });
@@ -186,13 +225,9 @@ impl History {
         if asked.is_empty() {
             return Ok(());
         }
+        let ids = refs(asked.iter().map(|attempt| &self.running[attempt].status));
         let accounted = match may_be_accounted {
-            true => daemon
-                .edges
-                .slurm
-                .accounted_details(Some(via), &refs(asked.clone()))
-                .await
-                .unwrap_or_default(),
+            true => daemon.edges.slurm.accounted_details(Some(via), &ids).await.unwrap_or_default(),
             false => Vec::new(),
         };
         let ending = |attempt: &Attempt| {
@@ -213,6 +248,8 @@ impl History {
             }
             Some(job)
         };
-        self.record(daemon, asked.iter().filter_map(ending).collect()).await
+        let mut ended: Vec<_> = asked.iter().filter_map(ending).collect();
+        trace_holds(daemon, via, &mut ended).await?;
+        self.record(daemon, ended).await
     }
 }
