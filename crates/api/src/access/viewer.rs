@@ -190,6 +190,7 @@ impl Viewer {
             }
             SubjectKind::Incident => self.sees_incident(&subject.id).await,
             SubjectKind::Run => self.sees_run(&subject.id).await,
+            SubjectKind::Partition => !self.hidden.partitions,
             SubjectKind::Node | SubjectKind::Instance => !self.hides_node_history(),
             SubjectKind::Unit | SubjectKind::Disk | SubjectKind::Source | SubjectKind::Version => {
                 true
@@ -213,8 +214,13 @@ impl Viewer {
         status.runs = self.runs(status.runs).await;
         status.maintenance = self.maintenance(status.maintenance);
         if self.hidden.nodes {
-            (status.nodes, status.held_nodes) = (None, Vec::new());
+            (status.nodes, status.held_nodes, status.drained) = Default::default();
         }
+        let is_hidden = |why: &String| {
+            (self.hidden.nodes && why.contains("node"))
+                || (self.hidden.partitions && why.contains("partition"))
+        };
+        status.impediments.retain(|why| !is_hidden(why));
         if self.hidden.nodes || self.hidden.partitions {
             status.notes.push(NOTE.to_owned());
         }
@@ -252,7 +258,7 @@ impl Viewer {
     }
 }
 
-/// In our own sentences about jobs, a bare number counts or names jobs, unless it counts nodes.
+/// In our own sentences about jobs, a bare number counts or names jobs, unless it counts nodes or times.
 ///
 /// It works on the text because incidents, runs and events are stored as they were worded.
 fn without_job_numbers(text: &str) -> String {
@@ -264,11 +270,13 @@ fn without_job_numbers(text: &str) -> String {
         let number = word.trim_matches(|c| "(),.:;\"".contains(c)).trim_start_matches("JobId=");
         let is_number = number.starts_with(|c: char| c.is_ascii_digit())
             && number.chars().all(|c| c.is_ascii_digit() || "_+,".contains(c));
-        let counts_nodes = match words[at + 1..] {
-            ["of", _, noun, ..] | [noun, ..] => noun.starts_with("node"),
+        let counts_others = match words[at + 1..] {
+            ["of", _, noun, ..] | [noun, ..] => {
+                ["node", "time"].iter().any(|it| noun.starts_with(it))
+            }
             [] => false,
         };
-        if is_number && !counts_nodes { word.replace(number, "N") } else { (*word).to_owned() }
+        if is_number && !counts_others { word.replace(number, "N") } else { (*word).to_owned() }
     };
     words.iter().enumerate().map(mask).collect::<Vec<_>>().join(" ")
 }

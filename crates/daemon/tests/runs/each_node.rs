@@ -121,7 +121,8 @@ fn fail_on(rig: &Rig, job: u64, node: usize) {
     rig.head.start_job(job, node);
     rig.head.end_job(job, "FAILED", 1, ECC).unwrap();
     until("the record", || {
-        let job = rig.call(async |daemon| daemon.job(&job.into(), |_| Audience::Trusted).await);
+        let job =
+            rig.call(async |daemon| daemon.job(&job.into(), None, |_| Audience::Trusted).await);
         job.ok().filter(|job| job.ended_at.is_some())
     });
 }

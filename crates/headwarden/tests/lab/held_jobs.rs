@@ -92,4 +92,10 @@ fn jobs_that_slurm_or_slurmdbd_hides_are_shown_only_to_their_owner() {
     lab.until("jobs to be public", || (sees("nobody") == [true; 6]).then_some(()));
     lab.sh("echo PrivateData=jobs >>/opt/slurm/etc/slurmdbd.conf; systemctl restart slurmdbd");
     lab.until("jobs to be private", || (sees("nobody") == [false; 6]).then_some(()));
+
+    lab.sh(&format!("scontrol update node={SECOND} state=drain reason=mine; sed -i '1a PrivateData=nodes' {CONF}"));
+    let names_it = |user, args| lab.as_user(user, args).1.to_string().contains(SECOND);
+    lab.until("the drain", || names_it("root", "status").then_some(()));
+    lab.until("nodes to be private", || (!names_it("nobody", "nodes")).then_some(()));
+    assert!(!names_it("nobody", "status") && !names_it("nobody", "events"));
 }
