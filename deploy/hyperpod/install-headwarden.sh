@@ -12,6 +12,9 @@ if [[ ${1:-} != --install ]]; then
 fi
 set -euo pipefail
 
+# It may hold secrets, and HyperPod downloads the folder to every node.
+[[ ! -e $here/headwarden.toml ]] || chmod go= "$here/headwarden.toml" || say "other users may be able to read $here/headwarden.toml"
+
 deb=$(find "$here" -maxdepth 1 -name "headwarden_*_$(dpkg --print-architecture).deb" | sort -V | tail -n 1)
 [[ $deb ]] || { say "$here has no package for this architecture"; exit 1; }
 
@@ -27,7 +30,9 @@ case $role in
   controller)
     # Before the first start, which looks for a backup where this says.
     if [[ -e $here/headwarden.toml && ! -e /etc/headwarden/config.toml ]]; then
-      install -D -m 644 "$here/headwarden.toml" /etc/headwarden/config.toml
+      install -D -m 600 "$here/headwarden.toml" /etc/headwarden/config.toml
+    elif cmp -s "$here/headwarden.toml" /etc/headwarden/config.toml; then
+      chmod 600 /etc/headwarden/config.toml
     fi
     ;;
   login) export HEADWARDEN_NO_SERVICE=1 ;;

@@ -66,6 +66,7 @@ class Lab:
         """With no history. Returns once it reads every source."""
         self.sh("systemctl stop headwarden; rm -rf /var/lib/headwarden; mkdir -p /etc/headwarden")
         (self.root / "etc/headwarden/config.toml").write_text(config)
+        (self.root / "etc/headwarden/config.toml").chmod(0o600)
         self.sh("systemctl start headwarden")
         until("every source", lambda: not self.blind_sources())
 

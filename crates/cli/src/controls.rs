@@ -18,10 +18,14 @@ pub async fn maintenance(client: &Client, out: Output, command: MaintenanceComma
                 .await?;
             out.print(&started, |it| show::maintenance(it, Timestamp::now()))
         }
-        MaintenanceCommand::End { nodes } => out.print(
-            &client.post(&["maintenance", "end"], &wire::MaintenanceEnd { nodes }).await?,
-            show::maintenance_report,
-        ),
+        MaintenanceCommand::End { nodes } => {
+            let report =
+                client.post(&["maintenance", "end"], &wire::MaintenanceEnd { nodes }).await?;
+            let still_on: Page<wire::Maintenance> = client.get(&["maintenance"], &[]).await?;
+            let still_on: String =
+                still_on.items.iter().map(|it| show::maintenance(it, Timestamp::now())).collect();
+            out.print(&report, |report| show::maintenance_report(report) + &still_on)
+        }
     }
 }
 

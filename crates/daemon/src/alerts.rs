@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use headwarden_decide::runbooks::{entry, plain_reason};
 use headwarden_model::{
-    Asker, Captured, Event, Params, Plan, RunId, RunState, SubjectKind, World, fill,
+    Asker, Captured, Event, Params, Plan, Run, RunId, RunState, SubjectKind, World, fill,
 };
 use headwarden_wire::{Alert, AlertOutcome, AlertReply, AlertStatus, RunRequest};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use crate::config::AlertRule;
+use crate::desk::PLAN_CHANGED;
 use crate::{Caller, Daemon, Error, Result};
 
 /// While Slurm is slow each alert takes long, and Alertmanager sends its group again and again.
@@ -70,10 +71,8 @@ impl Daemon {
         let (caller, key) =
             (Caller::machine(&format!("alert{name} from {sender}")), identity(alert));
         let mut earlier = self.store.run_with_key(&caller.key(&key)).await?;
-        if let Some(run) = earlier
-            .as_ref()
-            .filter(|run| alert.status == AlertStatus::Firing && is_put_off(&run.plan))
-            && !is_put_off(&self.plan(&run.plan.request, Asker::Machine).await?)
+        if let Some(run) = earlier.as_ref().filter(|_| alert.status == AlertStatus::Firing)
+            && self.is_worth_asking_again(run).await?
         {
             self.drop_other_keys("", run.id).await?;
             earlier = None;
@@ -102,6 +101,15 @@ impl Daemon {
             }
         };
         Ok(AlertReply { outcome, run: run.map(|id| id.to_string()) })
+    }
+
+    /// Whether an alert's run came to nothing for a reason that has passed.
+    async fn is_worth_asking_again(&self, run: &Run) -> Result<bool> {
+        if run.result.as_deref() == Some(PLAN_CHANGED) {
+            return Ok(true);
+        }
+        Ok(is_put_off(&run.plan)
+            && !is_put_off(&self.plan(&run.plan.request, Asker::Machine).await?))
     }
 
     async fn drop_other_keys(&self, key: &str, run: RunId) -> Result<()> {

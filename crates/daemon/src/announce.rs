@@ -80,13 +80,14 @@ impl Daemon {
     }
 
     fn addressed(&self, notices: &[Notice]) -> Vec<(&str, Notice)> {
-        let masked = notices.iter().map(|notice| Notice {
+        let threaded = notices.iter().flat_map(|notice| self.on_its_threads(notice));
+        let masked = threaded.map(|notice| Notice {
             evidence: notice
                 .evidence
                 .iter()
                 .map(|text| Captured::new(mask(text.reveal())))
                 .collect(),
-            ..notice.clone()
+            ..notice
         });
         let channels = || self.config.notify.iter();
         masked

@@ -12,7 +12,7 @@ use crate::{Daemon, Error, Result, parse_length};
 const MAX_MAINTENANCES: usize = 100;
 
 impl Daemon {
-    /// One for the same nodes takes the place of the old, which is how it is lengthened.
+    /// It is on beside any others, unless it only sets a new end for one of the caller's own.
     pub async fn start_maintenance(
         &self,
         asked: MaintenanceStart,
@@ -33,7 +33,7 @@ impl Daemon {
 
         let _controls = self.controls.lock().await;
         let mut controls = Controls::clone(&self.world().controls);
-        controls.maintenance.retain(|old| old.nodes != new.nodes);
+        controls.maintenance.retain(|old| !renews(&new, old));
         if controls.maintenance.len() >= MAX_MAINTENANCES {
             return Err(Error::Conflict(format!(
                 "{MAX_MAINTENANCES} are on already; end some first"
@@ -48,29 +48,22 @@ impl Daemon {
     }
 
     /// Ends it for these nodes. With none named it ends the cluster's, or if that has none then every other.
+    ///
+    /// A caller who has one of their own there ends only their own.
     pub async fn end_maintenance(
         &self,
         nodes: Option<&str>,
         who: &str,
     ) -> Result<Vec<Maintenance>> {
         let nodes = self.nodes_in(nodes)?;
-        let take = |all: &mut Vec<Maintenance>| match all.iter().position(|it| it.nodes.is_empty())
-        {
-            Some(whole) if nodes.is_empty() => vec![all.remove(whole)],
-            None if nodes.is_empty() => std::mem::take(all),
-            _ => {
-                let mut ended = Vec::new();
-                all.retain_mut(|it| {
-                    let freed: Vec<_> =
-                        it.nodes.extract_if(.., |node| nodes.contains(node)).collect();
-                    let is_spent = it.nodes.is_empty() && !freed.is_empty();
-                    ended.extend(
-                        (!freed.is_empty()).then(|| Maintenance { nodes: freed, ..it.clone() }),
-                    );
-                    !is_spent
-                });
-                ended
+        let take = |all: &mut Vec<Maintenance>| {
+            let mut own = all.extract_if(.., |it| it.by == who).collect();
+            let mut ended = end(&mut own, &nodes);
+            if ended.is_empty() {
+                ended = end(all, &nodes);
             }
+            all.extend(own);
+            ended
         };
         let ended = self.take_maintenance(take, &format!("{who} ended it")).await?;
         if ended.is_empty() && !nodes.is_empty() {
@@ -157,4 +150,26 @@ impl Daemon {
         self.post.wake();
         Ok(())
     }
+}
+
+/// Several people may go by one name, such as root, so to shorten one takes its reason too.
+fn renews(new: &Maintenance, old: &Maintenance) -> bool {
+    (&new.by, &new.nodes) == (&old.by, &old.nodes)
+        && (new.until >= old.until || new.reason == old.reason)
+}
+
+/// Takes `nodes` out of each maintenance, and returns the parts that have ended.
+fn end(all: &mut Vec<Maintenance>, nodes: &[NodeName]) -> Vec<Maintenance> {
+    if nodes.is_empty() {
+        let whole: Vec<_> = all.extract_if(.., |it| it.nodes.is_empty()).collect();
+        return if whole.is_empty() { std::mem::take(all) } else { whole };
+    }
+    let mut ended = Vec::new();
+    all.retain_mut(|it| {
+        let freed: Vec<_> = it.nodes.extract_if(.., |node| nodes.contains(node)).collect();
+        let is_spent = it.nodes.is_empty() && !freed.is_empty();
+        ended.extend((!freed.is_empty()).then(|| Maintenance { nodes: freed, ..it.clone() }));
+        !is_spent
+    });
+    ended
 }

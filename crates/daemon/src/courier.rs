@@ -129,6 +129,13 @@ impl Daemon {
         }
     }
 
+    /// What waits for a channel, in the order that it is to be sent.
+    pub(crate) async fn unsent(&self, channel: &str) -> Vec<Notice> {
+        let stored = self.store.queued(channel, 0, MAX_IN_MEMORY as u32).await.unwrap_or_default();
+        let in_memory = self.post.in_memory.borrow().get(channel).cloned().unwrap_or_default();
+        stored.into_iter().map(|(_, notice)| notice).chain(in_memory).collect()
+    }
+
     /// Drops what keeps being rejected. A page that still stands goes to the back instead, since the fault may be a wrong key.
     async fn set_aside(&self, channel: &str, rejected: &[Notice]) {
         let open = self.open_incidents();

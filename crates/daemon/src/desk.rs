@@ -6,7 +6,8 @@ use headwarden_decide::fixes::answers;
 use headwarden_decide::runbooks::{self, BadParams, Reach};
 use headwarden_decide::words::list;
 use headwarden_model::{
-    Asker, GuardVerdict, Mode, Plan, Request, Run, RunId, RunState, Runbook, RunbookName, Source,
+    Asker, Guard, GuardVerdict, Mode, Plan, Request, Run, RunId, RunState, Runbook, RunbookName,
+    Source,
 };
 use headwarden_store::Window;
 use headwarden_wire::{Approval, RunRequest};
@@ -20,6 +21,12 @@ const STRAGGLERS: SignedDuration = SignedDuration::from_secs(10);
 
 /// Triggers get no more waiting runs past this.
 const MAX_UNFINISHED: usize = 100;
+
+/// Each holds a process and its pipes, and the pollers need descriptors too.
+const MAX_SITE_RUNS: usize = 64;
+
+/// The result of a waiting run that would no longer do what it showed.
+pub(crate) const PLAN_CHANGED: &str = "the plan has changed";
 
 /// Proof that the caller holds [`Daemon::desk`].
 pub(crate) type Desk<'a> = MutexGuard<'a, ()>;
@@ -175,10 +182,17 @@ impl Daemon {
                 "{id} has another plan than the one that was shown"
             )));
         }
-        let plan = self.plan(&run.plan.request, Asker::Person).await?;
+        let plan = self.plan_for(&run.plan.request, run.asker(), Asker::Person).await?;
 
-        if plan.blocker(&[]).is_none() && plan.digest() != run.plan.digest() {
-            self.end_run(&mut run, RunState::Expired, "the plan has changed", None).await?;
+        // A refusal is final, which a moment's blindness must not be.
+        let is_blind = |guard: &&Guard| guard.blocks && guard.verdict == GuardVerdict::Unknown;
+        if let Some(Guard { name, detail, .. }) = plan.guards.iter().find(is_blind) {
+            return Err(Error::Unavailable(format!(
+                "guard {name}: {detail}; {id} still waits, so try again"
+            )));
+        }
+        if plan.blocker(&[]).is_none() && !plan.is_within(&run.plan) {
+            self.end_run(&mut run, RunState::Expired, PLAN_CHANGED, None).await?;
             return Err(Error::Conflict(format!(
                 "the plan has changed since {id} was prepared; see \"headwarden status\""
             )));
@@ -227,6 +241,10 @@ impl Daemon {
     }
 
     pub(crate) async fn plan(&self, request: &Request, asker: Asker) -> Result<Plan> {
+        self.plan_for(request, asker, asker).await
+    }
+
+    async fn plan_for(&self, request: &Request, requester: Asker, asker: Asker) -> Result<Plan> {
         let named = request.params.get("version").and_then(|id| id.trim().parse().ok());
         let named = match named {
             Some(id) => self.store.version(id).await?,
@@ -237,7 +255,8 @@ impl Daemon {
         if runbooks::entry(&world, &request.runbook).is_none() {
             return Err(self.no_runbook(&request.runbook));
         }
-        runbooks::plan(&world, request, asker).map_err(|BadParams(why)| Error::Invalid(why))
+        runbooks::plan_for(&world, request, requester, asker)
+            .map_err(|BadParams(why)| Error::Invalid(why))
     }
 
     pub(crate) fn no_runbook(&self, name: &RunbookName) -> Error {
@@ -265,6 +284,14 @@ impl Daemon {
         }
         settle(run);
         if !run.state.is_final() {
+            // It is not queued, since its guards would go stale meanwhile.
+            let is_sites = |run: &Run| run.plan.request.runbook.built_in().is_none();
+            let running = self.world().running_runs().filter(|run| is_sites(run)).count();
+            if is_sites(run) && running >= MAX_SITE_RUNS {
+                return Err(Error::Unavailable(format!(
+                    "{MAX_SITE_RUNS} runs of the site's runbooks are running already; try again"
+                )));
+            }
             run.state = RunState::Running;
         }
         self.journal(run, key, reason).await?;

@@ -48,6 +48,7 @@ impl Daemon {
                 }
                 None => (RunState::Refused, "the daemon stopped before its first step".to_owned()),
             };
+            self.end_command(&run).await;
             // A full disk must not keep the daemon from watching.
             if self.end_run(&mut run, state, &result, None).await.is_err() {
                 let daemon = self.clone();
@@ -77,6 +78,9 @@ impl Daemon {
                 format!("stopped, since no step may go unrecorded: {error}"),
             ),
         };
+        if state != RunState::Succeeded {
+            self.end_command(&run).await;
+        }
         if run.plan.changes_something() {
             self.refresh_for(&run.plan.request.runbook).await;
         }

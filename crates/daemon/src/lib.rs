@@ -12,6 +12,7 @@ mod controls;
 mod courier;
 mod desk;
 mod executor;
+mod handover;
 mod history;
 mod job_views;
 mod jobs;
@@ -24,6 +25,7 @@ mod poll;
 mod recorder;
 mod report;
 mod review;
+mod revocations;
 mod sources;
 mod suspects;
 mod tokens;
@@ -31,7 +33,7 @@ mod upkeep;
 mod views;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use headwarden_decide::health::is_blind;
@@ -39,7 +41,7 @@ use headwarden_decide::ledger::Ledger;
 use headwarden_decide::notices::Told;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
-    Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, RELAPSE_WINDOW, RunId,
+    Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, Port, RELAPSE_WINDOW, RunId,
     RunbookName, Site, Slurm, Source, VariantArray, World,
 };
 use headwarden_store::{Store, corrupt_files};
@@ -52,6 +54,7 @@ use tokio_util::task::TaskTracker;
 pub use backup::{adopt_backup, create_backup, stage_backup};
 pub use config::Config;
 pub use desk::Caller;
+pub use handover::Handover;
 
 /// How long a stop waits for a run. One that takes longer is resumed by the next start.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -98,6 +101,7 @@ pub struct Daemon {
     controls: Mutex<()>,
     /// Taken after `controls`.
     told: Mutex<Told>,
+    threads: OnceLock<handover::Threads>,
     /// Held from reading the suspects to storing new ones.
     suspecting: Mutex<()>,
     /// Taken last.
@@ -136,15 +140,20 @@ impl Daemon {
         site: Site,
         store: Store,
         edges: Edges,
+        handover: Handover,
     ) -> Result<Arc<Self>> {
         backup::take_over(&store).await?;
         let daemon = Self::new(config, site, store, edges).await?;
+        daemon.drop_revoked_tokens()?;
+        daemon.note_beginning().await?;
+        daemon.inherit(handover).await?;
         sources::start(&daemon).await?;
         daemon.resume_runs().await?;
         daemon.spawn(daemon.clone().keep_reviewing());
         daemon.spawn(daemon.clone().keep_applying_policy());
         daemon.spawn(daemon.clone().keep_pruning());
         daemon.spawn(daemon.clone().mind_corrupt_files());
+        daemon.spawn(daemon.clone().mind_secrets());
         daemon.start_notifying();
         Ok(daemon)
     }
@@ -176,6 +185,7 @@ impl Daemon {
         Ok(Arc::new(Self {
             controls: Mutex::default(),
             told: Mutex::new(store.cursor(announce::CURSOR).await?.unwrap_or_default()),
+            threads: OnceLock::new(),
             post: courier::Post::new(edges.cloud.clone()),
             tokens: watch::Sender::new(store.tokens().await?),
             called_off: watch::Sender::default(),
@@ -202,18 +212,23 @@ impl Daemon {
     }
 
     /// Starts no more runs, lets a short one finish, and closes the store.
-    pub async fn stop(&self) {
+    pub async fn stop(&self) -> Handover {
         self.runs.close();
         self.stopping.cancel();
         if tokio::time::timeout(STOP_GRACE, self.runs.wait()).await.is_err() {
             tracing::warn!("stopping in the middle of a run; the next start will look at it");
         }
+        let deadline = Instant::now() + STOP_GRACE;
+        let handover = tokio::time::timeout_at(deadline, self.hand_over()).await;
         self.stop.cancel();
-        let close = async {
-            self.record_the_rest().await;
-            self.store.close().await;
-        };
-        let _ = tokio::time::timeout(STOP_GRACE, close).await;
+        let _ = tokio::time::timeout_at(deadline, self.store.close()).await;
+        handover.unwrap_or_default()
+    }
+
+    /// The API says how its port stands.
+    pub fn note_port(&self, port: Port) {
+        let port = Some(port);
+        self.world.send_if_modified(|world| std::mem::replace(&mut world.port, port) != world.port);
     }
 
     /// Whether it is still doing its job, for systemd's watchdog and `/healthz`.

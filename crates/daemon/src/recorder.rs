@@ -68,9 +68,12 @@ impl Daemon {
         unstored.failure.clone().map(|(_, fault)| fault)
     }
 
-    /// One more try, before the daemon stops.
-    pub(crate) async fn record_the_rest(&self) {
-        let _ = self.flush(&mut *self.unstored.lock().await).await;
+    /// Stops every task between two writes, tries once more, and returns what is still not stored.
+    pub(crate) async fn stop_recording(&self) -> Batch {
+        let mut unstored = self.unstored.lock().await;
+        self.stop.cancel();
+        let _ = self.flush(&mut unstored).await;
+        std::mem::take(&mut unstored.batch)
     }
 
     async fn flush_if_due(&self, unstored: &mut Unstored) {

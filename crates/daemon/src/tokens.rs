@@ -1,13 +1,19 @@
 //! Named tokens. They are kept in memory too, so that a broken database locks nobody out.
 
-use headwarden_model::{NamedToken, Scope};
+use std::time::Duration;
+
+use headwarden_model::{Fault, NamedToken, Scope, Source};
 use headwarden_slurm_conf::hostlist::is_name;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+use crate::revocations::{self, Hashes};
 use crate::{Daemon, Error, Result};
 
 const MAX_TOKENS: usize = 200;
+
+/// How long a revocation waits to reach the backups. It is tried again if their mount is slow.
+const TIME_TO_BACK_UP: Duration = Duration::from_secs(10);
 
 fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
@@ -64,13 +70,36 @@ impl Daemon {
     }
 
     pub async fn revoke_token(&self, name: &str, who: &str) -> Result<NamedToken> {
+        let token = self.tokens().into_iter().find(|token| token.name == name);
+        let token = token.ok_or_else(|| Error::NotFound(format!("there is no token {name:?}")))?;
+        let revoked = self.revoke(&[token.sha256.clone()].into()).await;
+        revoked.map_err(|fault| Error::Unavailable(fault.message))?;
+
+        let (controls, summary) =
+            (self.controls.lock().await, format!("{who} revoked the token {name}"));
+        // The revocation holds without the database, as it must on a full disk.
+        if self.set_tokens(self.tokens(), summary.clone()).await.is_err() {
+            let _ = self.record(&[self.own_event(summary)]).await;
+        }
+        drop(controls);
+        let _ = tokio::time::timeout(TIME_TO_BACK_UP, self.refresh(Source::Backup)).await;
+        Ok(token)
+    }
+
+    /// From now on these tokens work in no database.
+    pub(crate) async fn revoke(&self, hashes: &Hashes) -> std::result::Result<(), Fault> {
         let _controls = self.controls.lock().await;
-        let mut tokens = self.tokens();
-        let revoked = tokens.extract_if(.., |token| token.name == name).next();
-        let revoked =
-            revoked.ok_or_else(|| Error::NotFound(format!("there is no token {name:?}")))?;
-        self.set_tokens(tokens, format!("{who} revoked the token {name}")).await?;
-        Ok(revoked)
+        revocations::add(&self.config.paths.state_dir, hashes)?;
+        self.tokens.send_modify(|tokens| tokens.retain(|token| !hashes.contains(&token.sha256)));
+        Ok(())
+    }
+
+    /// The database may be a copy from before a revocation.
+    pub(crate) fn drop_revoked_tokens(&self) -> Result<()> {
+        let revoked = revocations::read(&self.config.paths.state_dir);
+        let revoked = revoked.map_err(|fault| Error::Unavailable(fault.message))?;
+        self.tokens.send_modify(|tokens| tokens.retain(|token| !revoked.contains(&token.sha256)));
+        Ok(())
     }
 
     async fn set_tokens(&self, tokens: Vec<NamedToken>, summary: String) -> Result<()> {

@@ -1,5 +1,6 @@
-//! Looks after the database.
+//! Looks after the database, and the files that hold secrets.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,26 @@ impl Daemon {
             sleep(PRUNE_EVERY).await;
             // It catches up after a stop, and yet a clock that jumps years ahead erases nothing.
             clock += PRUNE_EVERY * 2;
+        }
+    }
+
+    /// Follows who can read the files that hold a secret.
+    pub(crate) async fn mind_secrets(self: Arc<Self>) {
+        let (files, mut exposed) = (self.config.files_with_secrets(), BTreeSet::new());
+        loop {
+            for file in &files {
+                match self.edges.host.others_can_read(file).await {
+                    Ok(true) => drop(exposed.insert(file.clone())),
+                    Ok(false) => drop(exposed.remove(file)),
+                    // A file on a hung mount is taken to be as it was.
+                    Err(_) => {}
+                }
+            }
+            let now = Some(exposed.iter().cloned().collect());
+            self.world.send_if_modified(|world| {
+                std::mem::replace(&mut world.exposed_secrets, now) != world.exposed_secrets
+            });
+            sleep(self.config.slurm.poll).await;
         }
     }
 

@@ -6,6 +6,7 @@ use headwarden_decide::reasons::held_by_people;
 use headwarden_decide::runbooks::catalog;
 use headwarden_model::{
     ConfDir, Health, Incident, RunbookName, Sight, SightState, Source, VariantArray, VersionId,
+    World,
 };
 use headwarden_slurm_conf::diff;
 use headwarden_store::{VersionSummary, Window};
@@ -77,6 +78,7 @@ impl Daemon {
                 .flatten()
                 .filter_map(|(_, it)| Some(it.as_ref().err()?.message.clone()))
                 .chain(self.broken_alert_rules(&world))
+                .chain(no_backups(&world))
                 .collect(),
         }
     }
@@ -182,6 +184,14 @@ impl Daemon {
             diff: diff(&old.snapshot, &new.snapshot),
         })
     }
+}
+
+/// Only HyperPod wipes the disk as a matter of course.
+fn no_backups(world: &World) -> Option<String> {
+    let sight = &world.backup.sight;
+    let matters = world.hyperpod().is_some() && !world.site.simulated && sight.is_off();
+    let why = sight.fault().filter(|_| matters)?;
+    Some(format!("No backup is made, so patching would wipe the history: {why}."))
 }
 
 fn no_version(id: VersionId) -> Error {

@@ -27,7 +27,7 @@ pub async fn run(
     ensure!(!global.demo, "the demo keeps no history to back up");
     let config = config::load(config)?;
     let host = LocalHost::new(discover::layout(&config)?, Arc::new(Processes));
-    let (verb, Label { cluster, made_at }, file, replaced) = match command {
+    let (verb, Label { cluster, made_at, .. }, file, replaced) = match command {
         BackupCommand::Create { file } => {
             ("Wrote", create_backup(&config, &host, &file).await?, file, None)
         }

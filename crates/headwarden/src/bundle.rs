@@ -28,7 +28,7 @@ pub async fn run(args: BundleArgs, global: &Global) -> Result<ExitCode> {
     }
     let mut bundle = Bundle::default();
     bundle.hide(config.secrets().await);
-    bundle.hide(read_text(&config.paths.state_dir.join("token")));
+    bundle.hide(read_text(&config.paths.token()));
     bundle.hide(SECRETS_IN_ENV.into_iter().flat_map(std::env::var));
 
     let account = Account::open(global, &config).await?;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use headwarden_aws::{Access, Aws};
 use headwarden_cli::{Output, demo_dir};
 use headwarden_daemon::Config;
@@ -16,9 +16,9 @@ use headwarden_jobs::InProcess;
 use headwarden_model::Source;
 use headwarden_sim::{Account, HOSTNAME, Head, story};
 
-use crate::logging;
 use crate::service::Service;
 use crate::surroundings::Surroundings;
+use crate::{handover, logging};
 
 pub async fn run(listen: SocketAddr, nodes: usize) -> Result<()> {
     let dir = demo_dir();
@@ -52,6 +52,7 @@ fn claim(dir: &Path) -> Result<File> {
     for leftover in ["cluster", "state"] {
         let _ = fs::remove_dir_all(dir.join(leftover));
     }
+    handover::remove(dir);
     Ok(lock)
 }
 
@@ -70,9 +71,10 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
     let aws = Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() });
     let around = surroundings(dir, head.clone(), Arc::new(aws));
     let mut service = Service::start(config, around).await?;
+    let address = *service.address.as_ref().map_err(|error| anyhow!("{error}; see --listen"))?;
 
     let say = |text: &str| drop(Output::new(false).write(&format!("\n{text}\n")));
-    let suggestions = suggestions(service.address, &dir.join("state/token"));
+    let suggestions = suggestions(address, &dir.join("state/token"));
     say(&format!(
         "This is the real daemon on a SIMULATED cluster: no AWS account and no Slurm is touched.\n{suggestions}"
     ));

@@ -9,6 +9,7 @@ mod config;
 mod demo;
 mod discover;
 mod explain;
+mod handover;
 mod logging;
 mod role;
 mod serve;

@@ -43,7 +43,11 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
     let daemon = service.daemon.clone();
     tokio::spawn(watch_units(units, move || daemon.wake(Source::Units)));
     tokio::spawn(feed_watchdog(service.daemon.clone()));
-    tracing::info!("watching {}, serving on http://{}", slurm_conf.display(), service.address);
+    let watched = slurm_conf.display();
+    match &service.address {
+        Ok(address) => tracing::info!("watching {watched}, serving on http://{address}"),
+        Err(error) => tracing::warn!("watching {watched}, serving only on the socket: {error}"),
+    }
     // Whoever starts us can then trust the status, and knows that slurm.conf has been stored.
     let local: Vec<_> = Source::VARIANTS
         .iter()

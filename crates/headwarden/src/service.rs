@@ -18,13 +18,16 @@ use headwarden_wire::SOCKET_NAME;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::surroundings::Surroundings;
+use crate::{config, handover};
 
 pub struct Service {
     pub daemon: Arc<Daemon>,
-    pub address: SocketAddr,
+    /// Or why it did not get the port at its start. It goes on trying.
+    pub address: std::io::Result<SocketAddr>,
     api: tokio::task::JoinHandle<()>,
     signals: [Signal; 3],
     state_dir: PathBuf,
+    runtime_dir: PathBuf,
 }
 
 /// Why the service is to stop.
@@ -45,9 +48,9 @@ impl Service {
         // The store's lock comes first, so that a second daemon disturbs nothing of the first.
         let (state_dir, runtime_dir) =
             (config.paths.state_dir.clone(), config.paths.runtime_dir.clone());
-        adopt_backup(&config, &around.host()).await;
+        adopt_backup(&config, &around.host(), &around.root_dir).await;
         let store = open_store(&state_dir).await?;
-        let token = Token::load_or_create(&state_dir.join("token"))?;
+        let token = Token::load_or_create(&config.paths.token())?;
         let cannot_create = || format!("cannot create {}", runtime_dir.display());
         DirBuilder::new()
             .recursive(true)
@@ -56,18 +59,23 @@ impl Service {
             .with_context(cannot_create)?;
         let listeners = Listeners::bind(config.http.listen, &runtime_dir.join(SOCKET_NAME)).await?;
         let scratch_dir = empty_dir(&runtime_dir.join("scratch")).with_context(cannot_create)?;
+        if let Err(error) = config::publish(&config) {
+            tracing::warn!("other users' commands may not see the configuration: {error}");
+        }
 
         let own_names = [around.short_hostname(), &around.hostname].map(str::to_owned);
         let hosts = [&own_names[..], &config.http.hosts].concat();
         let (site, edges) = around.wire(&config, scratch_dir);
         let conf_dir = site.slurm_conf.with_file_name("");
-        let daemon = Daemon::start(config, site, store, edges).await?;
+        let daemon =
+            Daemon::start(config, site, store, edges, handover::read(&runtime_dir)).await?;
+        handover::remove(&runtime_dir);
 
         let woken = daemon.clone();
         tokio::spawn(watch_dir(conf_dir, move || woken.wake(Source::SlurmConf)));
-        let address = listeners.address()?;
+        let address = listeners.address();
         let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
-        Ok(Self { daemon, address, api, signals, state_dir })
+        Ok(Self { daemon, address, api, signals, state_dir, runtime_dir })
     }
 
     /// Returns once it is told to stop, or fails.
@@ -84,7 +92,9 @@ impl Service {
     }
 
     pub async fn stop(self) {
-        self.daemon.stop().await;
+        if let Err(error) = handover::write(&self.runtime_dir, &self.daemon.stop().await) {
+            tracing::warn!("cannot leave the open incidents for the next daemon: {error}");
+        }
         self.api.abort();
     }
 }

@@ -2,21 +2,48 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
 use headwarden_model::Fault;
 
-use crate::trusted::require_ours;
-use crate::{Runner, text, transient};
+use crate::trusted::{require_closed, require_ours, require_whole_path};
+use crate::{PATIENCE, Runner, text, transient};
 
 pub(crate) const TIME_TO_STORE: Duration = Duration::from_secs(600);
 
 /// The daemon's start waits for it, and systemd waits 90 s for that.
 pub(crate) const TIME_TO_FETCH: Duration = Duration::from_secs(60);
 
-const MAX_NAMES: usize = 10_000;
+/// Each token that was ever revoked has a name there.
+const MAX_NAMES: usize = 100_000;
+
+/// Makes `dir` if its parent is another volume than `root`, and only root can write any part of its path.
+///
+/// `false` if our unit's confinement forbids making it.
+pub(crate) fn claim(dir: &Path, root: &Path) -> io::Result<bool> {
+    let volume = dir.parent().unwrap_or(dir);
+    let device = text::optional(volume.metadata())?.map(|it| it.dev());
+    if device.is_none_or(|device| root.metadata().is_ok_and(|root| root.dev() == device)) {
+        return Err(io::Error::other(format!("no volume is mounted on {}", volume.display())));
+    }
+    require_whole_path(dir)?;
+    for part in dir.ancestors().filter(|part| part.exists()) {
+        require_closed(part, &part.metadata()?)?;
+    }
+    match fs::DirBuilder::new().mode(0o700).create(dir) {
+        Err(error) if error.kind() == io::ErrorKind::ReadOnlyFilesystem => Ok(false),
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(true),
+    }
+}
+
+pub(crate) async fn create_unconfined(runner: &dyn Runner, dir: &Path) -> Result<(), Fault> {
+    let argv = ["/bin/mkdir", "-m", "700", &dir.to_string_lossy()];
+    let made = runner.run(transient::command("headwarden-backup-dir", &argv, PATIENCE)).await?;
+    made.checked(&format!("creating {}", dir.display())).map(drop)
+}
 
 /// It is never created here: where the mount is missing, that would put the backups on the disk that they are to outlive.
 pub(crate) fn list(dir: &Path) -> io::Result<Vec<String>> {

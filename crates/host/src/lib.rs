@@ -9,6 +9,7 @@ mod hazards;
 mod local;
 mod mounts;
 mod process;
+mod programs;
 mod runner;
 mod state_dir;
 mod systemd;

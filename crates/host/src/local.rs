@@ -17,8 +17,12 @@ use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_tail, read_text};
 use crate::worker::{PATIENCE, Workers};
 use crate::{
-    Runner, UnitNames, backups, follow, hazards, mounts, state_dir, systemd, transient, trusted,
+    Runner, UnitNames, backups, follow, hazards, mounts, programs, state_dir, systemd, transient,
+    trusted,
 };
+
+/// A step that mends a hung mount names that mount, so a look at an argument is given up early.
+const GLANCE: Duration = Duration::from_secs(1);
 
 /// Where things are on this machine.
 #[derive(Clone, Debug)]
@@ -118,6 +122,10 @@ impl Host for LocalHost {
         systemd::last_words(&*self.runner, unit).await
     }
 
+    async fn main_pid(&self, unit: &str) -> Result<Option<u32>, Fault> {
+        systemd::main_pid(&*self.runner, unit).await
+    }
+
     async fn hazards(&self) -> Result<Vec<Hazard>, Fault> {
         let shown = hazards::show_services(&*self.runner).await?;
         let Layout { slurm_conf, units, .. } = self.layout.clone();
@@ -132,6 +140,22 @@ impl Host for LocalHost {
         hazards::disarm(&*self.runner, unit).await
     }
 
+    async fn vet_step(&self, argv: &[String]) -> Result<(), Fault> {
+        let argv = Vec::from_iter(argv.iter().map(String::as_str));
+        for program in programs::run_by(&argv) {
+            self.at("trust", program, |program| programs::require_roots(&program)).await?;
+        }
+        let vet = |path: PathBuf| {
+            Ok(programs::is_executable(&path).then(|| programs::require_roots(&path)))
+        };
+        for path in programs::named_by(&argv) {
+            if let Ok(Some(Err(error))) = self.workers.call(path, GLANCE, vet).await {
+                return Err(cannot("trust", path, &error));
+            }
+        }
+        Ok(())
+    }
+
     async fn run_step(
         &self,
         name: &str,
@@ -143,6 +167,10 @@ impl Host for LocalHost {
 
     async fn end_step(&self, name: &str) {
         transient::end_step(&*self.runner, name).await;
+    }
+
+    async fn is_step_running(&self, name: &str) -> bool {
+        transient::is_step_running(&*self.runner, name).await
     }
 
     async fn read_conf(&self, instead: &Snapshot) -> Result<Snapshot, Fault> {
@@ -169,6 +197,18 @@ impl Host for LocalHost {
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault> {
         self.at("read", dir, |dir| trusted::read_all(&dir)).await
+    }
+
+    async fn others_can_read(&self, file: &Path) -> Result<bool, Fault> {
+        self.at("look at", file, |file| trusted::others_can_read(&file)).await
+    }
+
+    async fn claim_backup_dir(&self, dir: &Path, root: &Path) -> Result<(), Fault> {
+        let root = root.to_owned();
+        match self.at("use", dir, move |dir| backups::claim(&dir, &root)).await? {
+            true => Ok(()),
+            false => backups::create_unconfined(&*self.runner, dir).await,
+        }
     }
 
     async fn backups(&self, dir: &Path) -> Result<Vec<String>, Fault> {

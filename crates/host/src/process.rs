@@ -78,6 +78,9 @@ impl Processes {
 
 /// Values are left out: an id, a time or an end mark would make each poll a kind of its own.
 fn kind_of(command: &Command) -> Kind {
+    if let Some(lane) = &command.lane {
+        return (command.program.clone(), vec![lane.clone()]);
+    }
     let names = command.args.iter().filter_map(|arg| arg.split('=').next());
     let words = names.filter(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '-'));
     (command.program.clone(), words.take(5).map(str::to_owned).collect())
@@ -210,6 +213,21 @@ mod tests {
         assert_eq!(kind("--starttime=now-5 --jobs 7"), kind("--starttime=now-9 --jobs 8,9"));
         assert_ne!(kind("--all --states=all"), kind("--all --format=%A"));
         assert_ne!(kind("show config"), kind("show reservation"));
+    }
+
+    #[tokio::test]
+    async fn commands_in_lanes_of_their_own_all_run_at_once() {
+        let (dir, count) = (tempfile::tempdir().unwrap(), MOST_OF_A_KIND + 1);
+        let meet =
+            format!("touch $DIR/$$; until [ $(ls $DIR | wc -l) = {count} ]; do sleep 0.05; done");
+        let mut all = tokio::task::JoinSet::new();
+        for lane in 0..count {
+            let command = sh(&meet).env("DIR", dir.path().to_string_lossy());
+            all.spawn(Processes.run(command.in_lane(&lane.to_string())));
+        }
+        for output in all.join_all().await {
+            assert_eq!(output.unwrap().exit, Exit::Success);
+        }
     }
 
     #[tokio::test]

@@ -16,6 +16,8 @@ pub struct Command {
     pub input: &'static str,
     /// Ends it as soon as it has printed one of these on stderr.
     pub until: &'static [&'static str],
+    /// With this it takes turns only with commands of the same lane, and not with all that look like it.
+    pub lane: Option<String>,
 }
 
 impl Command {
@@ -25,7 +27,8 @@ impl Command {
         timeout: Duration,
     ) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { program: program.into(), args, env: Vec::new(), timeout, input: "", until: &[] }
+        let (program, env) = (program.into(), Vec::new());
+        Self { program, args, env, timeout, input: "", until: &[], lane: None }
     }
 
     #[must_use]
@@ -37,6 +40,11 @@ impl Command {
     #[must_use]
     pub fn until(self, texts: &'static [&'static str]) -> Self {
         Self { until: texts, ..self }
+    }
+
+    #[must_use]
+    pub fn in_lane(self, lane: &str) -> Self {
+        Self { lane: Some(lane.to_owned()), ..self }
     }
 
     pub fn name(&self) -> &str {

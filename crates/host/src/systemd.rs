@@ -69,6 +69,14 @@ fn life(state: UnitState) -> u8 {
     }
 }
 
+pub(crate) async fn main_pid(runner: &dyn Runner, unit: &str) -> Result<Option<u32>, Fault> {
+    let args = ["show", "--property=MainPID", "--", unit];
+    let shown = runner.run(Command::new("systemctl", args, Duration::from_secs(10))).await?;
+    let text = shown.checked("systemctl show")?;
+    let pid = text.lines().find_map(|line| line.strip_prefix("MainPID=")?.parse().ok());
+    Ok(pid.filter(|pid| *pid != 0))
+}
+
 pub(crate) async fn command(runner: &dyn Runner, verb: UnitVerb, unit: &str) -> Result<(), Fault> {
     // Just over the 90 s that systemd itself allows a unit to stop, and again to start.
     let timeout = Duration::from_secs(if verb == UnitVerb::Restart { 190 } else { 100 });

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use headwarden_model::Fault;
 
-use crate::{Command, Exit, Runner};
+use crate::{Command, Exit, Output, Runner};
 
 pub(crate) fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -> Command {
     let options = [
@@ -19,18 +19,29 @@ pub(crate) fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -
     ];
     // systemd would expand `$NAME`, and the option against that is newer than HyperPod's.
     let words = argv.iter().map(|word| word.as_ref().replace('$', "$$"));
-    Command::new("systemd-run", options.into_iter().chain(words), timeout + Duration::from_secs(15))
+    let args = options.into_iter().chain(words);
+    // One may take hours, and must keep no other waiting.
+    Command::new("systemd-run", args, timeout + Duration::from_secs(15)).in_lane(unit)
 }
 
 fn unit_of(step: &str) -> String {
     format!("headwarden-{step}")
 }
 
+async fn systemctl(runner: &dyn Runner, verb: &str, step: &str) -> Result<Output, Fault> {
+    let unit = unit_of(step);
+    runner
+        .run(Command::new("systemctl", [verb, &unit], Duration::from_secs(10)).in_lane(&unit))
+        .await
+}
+
 pub(crate) async fn end_step(runner: &dyn Runner, name: &str) {
     // This fails where there is no such unit, which is usual.
-    let _ = runner
-        .run(Command::new("systemctl", ["stop", &unit_of(name)], Duration::from_secs(10)))
-        .await;
+    let _ = systemctl(runner, "stop", name).await;
+}
+
+pub(crate) async fn is_step_running(runner: &dyn Runner, name: &str) -> bool {
+    systemctl(runner, "is-active", name).await.is_ok_and(|output| output.exit == Exit::Success)
 }
 
 pub(crate) async fn run_step(

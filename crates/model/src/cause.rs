@@ -27,12 +27,16 @@ pub enum Cause {
     AwsPermissions,
     #[strum(serialize = "aws.network")]
     AwsNetwork,
+    #[strum(serialize = "headwarden.api")]
+    HeadwardenApi,
     #[strum(serialize = "headwarden.backup")]
     HeadwardenBackup,
     #[strum(serialize = "headwarden.breaker")]
     HeadwardenBreaker,
     #[strum(serialize = "headwarden.database")]
     HeadwardenDatabase,
+    #[strum(serialize = "headwarden.secret")]
+    HeadwardenSecret,
     #[strum(serialize = "hyperpod.agent")]
     HyperpodAgent,
     #[strum(serialize = "hyperpod.provisioning")]

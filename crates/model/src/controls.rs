@@ -91,12 +91,12 @@ pub struct Breaker {
 }
 
 impl Controls {
-    /// A maintenance that is on, and covers the whole cluster or this node.
+    /// The longest maintenance that is on, and covers the whole cluster or this node.
     pub fn maintenance_of(&self, node: Option<&NodeName>, now: Timestamp) -> Option<&Maintenance> {
         let covers = |it: &Maintenance| {
             it.nodes.is_empty() || node.is_some_and(|node| it.nodes.contains(node))
         };
-        self.maintenance.iter().find(|it| now < it.until && covers(it))
+        self.maintenance.iter().filter(|it| now < it.until && covers(it)).max_by_key(|it| it.until)
     }
 
     /// Whether trouble with these nodes, or with none the head, is to be expected now.

@@ -34,7 +34,7 @@ impl SubjectKind {
 }
 
 /// A fact that happened once.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub time: Timestamp,
     pub source: String,

@@ -23,10 +23,16 @@ pub trait Host: Send + Sync {
     /// What a unit's journal has of its last start, if that ended with an exit status and not by a signal.
     async fn last_words(&self, unit: &str) -> Result<Option<String>, Fault>;
 
+    /// The process that systemd takes for the unit's own, if there is one.
+    async fn main_pid(&self, unit: &str) -> Result<Option<u32>, Fault>;
+
     /// The units that delete slurm.conf, whatever they are called.
     async fn hazards(&self) -> Result<Vec<Hazard>, Fault>;
 
     async fn disarm(&self, unit: &str) -> Result<(), Fault>;
+
+    /// Refuses a site's command if anyone but root can change a program that it names.
+    async fn vet_step(&self, argv: &[String]) -> Result<(), Fault>;
 
     /// Runs a site's command outside our own confinement, and returns what it printed.
     ///
@@ -40,6 +46,8 @@ pub trait Host: Send + Sync {
 
     /// Ends the command of that name, if it is running.
     async fn end_step(&self, name: &str);
+
+    async fn is_step_running(&self, name: &str) -> bool;
 
     /// The config directory without its secrets. slurm.conf itself may be absent.
     ///
@@ -60,6 +68,12 @@ pub trait Host: Send + Sync {
         &self,
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault>;
+
+    /// Whether a user other than root can. A missing file cannot be read.
+    async fn others_can_read(&self, file: &Path) -> Result<bool, Fault>;
+
+    /// Makes a directory for backups, if it would be on another volume than `root` and root's alone.
+    async fn claim_backup_dir(&self, dir: &Path, root: &Path) -> Result<(), Fault>;
 
     /// The names in the directory of backups, which must be root's alone.
     async fn backups(&self, dir: &Path) -> Result<Vec<String>, Fault>;

@@ -158,6 +158,12 @@ impl Plan {
         hex::encode(&Sha256::digest(what.to_string())[..8])
     }
 
+    /// Whether it makes the changes that `shown` does, on the same nodes or on some of them.
+    pub fn is_within(&self, shown: &Self) -> bool {
+        self.targets.iter().all(|target| shown.targets.contains(target))
+            && Self { targets: shown.targets.clone(), ..self.clone() }.digest() == shown.digest()
+    }
+
     /// The first guard that stops it, given the ones that an operator forces.
     pub fn blocker(&self, forced: &[String]) -> Option<&Guard> {
         self.guards.iter().find(|guard| guard.stops(forced))

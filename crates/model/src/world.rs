@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{
     Activity, Blind, ClusterRef, ClusterWatch, ConfDir, Controller, ControllerLog, Controls,
-    Detection, Disk, Fleet, Followed, Hazard, History, Incident, InstanceId, Inventory, Job,
+    Detection, Disk, Fault, Fleet, Followed, Hazard, History, Incident, InstanceId, Inventory, Job,
     JobDetails, JobLimits, Lifecycle, Loaded, Member, Node, NodeDetails, NodeName, Nodes,
     Observation, Policy, Run, Service, SharedDisks, Sight, Silence, SiteRunbooks, Slurmdbd, Source,
     StateDir, StreamReadings, Subject, SubjectKind, Survey, Suspect, Unit, Units, Version,
@@ -27,6 +28,21 @@ pub struct Site {
     pub is_one_pass: bool,
     /// The cluster to look at, if this machine is not its head node.
     pub remote: Option<ClusterRef>,
+}
+
+/// A backup from before the database was begun, which the daemon has not taken by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EarlierHistory {
+    pub file: PathBuf,
+    pub why_not_loaded: String,
+}
+
+/// The API's TCP port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    pub address: SocketAddr,
+    /// Why the daemon does not listen on it.
+    pub fault: Option<Fault>,
 }
 
 /// All that is known at one moment. Cheap to clone.
@@ -60,7 +76,11 @@ pub struct World {
     pub activity: Observation<Activity>,
     pub detections: Observation<Vec<Detection>>,
     pub survey: Observation<Survey>,
-    pub backup: Observation<()>,
+    pub backup: Observation<Option<EarlierHistory>>,
+    /// `None` until the API has tried it.
+    pub port: Option<Port>,
+    /// The files with a secret that other users can read. `None` until they have been looked at.
+    pub exposed_secrets: Option<Arc<[PathBuf]>>,
     /// The databases that were set aside, and that nobody has taken away yet.
     pub corrupt_databases: Arc<[PathBuf]>,
     pub history: History,

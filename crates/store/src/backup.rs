@@ -1,5 +1,6 @@
 //! Copies of the database, and how one takes its place.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -31,6 +32,9 @@ const ID_GAP: i64 = 1000;
 pub struct Label {
     pub cluster: String,
     pub made_at: Timestamp,
+    /// The hashes of the tokens that had been revoked by then.
+    #[serde(default)]
+    pub revoked: BTreeSet<String>,
 }
 
 /// Copies the database in `dir` as of one moment, into a file that is empty. A daemon may be writing to it meanwhile.
@@ -68,6 +72,20 @@ pub async fn inspect(copy: &Path) -> std::result::Result<Label, String> {
             .map(|Json(label)| label)
             .ok_or("it was not made by \"headwarden backup create\"".to_owned()),
     }
+}
+
+/// The hashes of those tokens in a copy that the events of the database in `dir` show to be revoked since.
+pub async fn revoked_since(dir: &Path, copy: &Path, label: &Label) -> Result<Vec<String>> {
+    let mut current = options(&dir.join(DATABASE)).read_only(true).connect().await?;
+    sqlx::query("ATTACH ? AS copy").bind(copy.to_string_lossy()).execute(&mut current).await?;
+    let query = sqlx::query_scalar(
+        "SELECT token.value ->> 'sha256'
+         FROM main.events, copy.controls, json_each(copy.controls.value) AS token
+         WHERE copy.controls.name = 'tokens' AND source = 'headwarden' AND time >= ?
+           AND summary GLOB '* revoked the token ' || (token.value ->> 'name')",
+    );
+    let hashes = query.bind(label.made_at.as_microsecond()).fetch_all(&mut current).await?;
+    Ok(current.close().await.map(|()| hashes)?)
 }
 
 /// Where the database goes when the copy that is now incoming replaces it. The same after a crash half way.

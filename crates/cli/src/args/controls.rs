@@ -8,7 +8,7 @@ use super::Why;
 
 #[derive(Debug, Subcommand)]
 pub enum MaintenanceCommand {
-    /// Begin it, or set a new end for it
+    /// Begin it, or set a new end for your own
     Start {
         /// Such as 30m or 2h
         #[arg(long = "for", value_name = "DURATION")]

@@ -1,13 +1,12 @@
-//! The steps that work on the config directory, and those that have the controller load it.
+//! The steps that work on the config directory, and check what came of it.
 
 use std::sync::Arc;
 
 use headwarden_decide::fits_inventory;
 use headwarden_decide::runbooks::{edited, rolled_back};
 use headwarden_decide::words::list;
-use headwarden_model::{Edit, Fault, Origin, Outcome, Service, UnitVerb, Version, VersionId};
+use headwarden_model::{Edit, Fault, Outcome, Service, UnitVerb, Version, VersionId};
 use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, diff};
-use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{Halt, RETRY, refuse};
@@ -137,33 +136,6 @@ impl Daemon {
                 Fault::unreachable("Slurm does not accept the file").quoting(why.reveal()),
             )),
         }
-    }
-
-    pub(super) async fn reconfigure(&self, conf: &str, resumed: bool) -> Result<String, Halt> {
-        let slurm = &self.edges.slurm;
-        if resumed {
-            let unsure = |fault: Fault| {
-                Fault::unreachable("the daemon stopped while reconfiguring")
-                    .quoting(fault.in_full())
-            };
-            let worked = slurm.confirm(Outcome::ConfIsLoaded).await;
-            return worked
-                .map(|()| "it had taken effect".to_owned())
-                .map_err(|fault| Halt::Unsure(unsure(fault)));
-        }
-        // A reconfigure that fails now changes the cluster's id, so both are checked at the last moment.
-        let snapshot = self.unchanged_conf(conf).await?;
-        let via = Version::new(VersionId(0), Origin::Disk, Timestamp::now(), snapshot);
-        if via.config.uses_slurmdbd()
-            && let Err(answer) = slurm.slurmdbd(&via).await.map_err(Halt::Refused)?
-        {
-            return Err(Halt::Refused(
-                Fault::unreachable("slurmdbd has stopped answering")
-                    .quoting(answer.detail.reveal()),
-            ));
-        }
-        slurm.reconfigure().await?;
-        Ok("the controller has reloaded".to_owned())
     }
 
     pub(super) async fn verify(

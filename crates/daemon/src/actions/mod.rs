@@ -2,6 +2,8 @@
 
 mod conf;
 mod nodes;
+mod reconfigure;
+mod site;
 mod survey;
 mod units;
 
@@ -77,7 +79,7 @@ impl Daemon {
                     self.roll_back(*from, *to, *keep_nodes).await
                 }
                 Action::Validate { conf } => self.validate(&self.unchanged_conf(conf).await?).await,
-                Action::Reconfigure { conf } => self.reconfigure(conf, resumed).await,
+                Action::Reconfigure { conf } => self.reconfigure(conf, resumed, obstacle).await,
                 Action::Verify { that } => self.verify(*that, obstacle).await,
                 Action::LookUpZones { instance_type } => self.look_up_zones(instance_type).await,
 
@@ -97,9 +99,7 @@ impl Daemon {
                 Action::Disarm { units } => self.disarm(units).await,
                 Action::AwaitCompletion => self.await_completion(obstacle).await,
                 Action::Command { kind: CommandKind::Once, .. } if resumed => {
-                    Err(Halt::Unsure(Fault::unreachable(
-                        "the daemon stopped during it, and it is not marked repeatable",
-                    )))
+                    self.see_command_out(run).await
                 }
                 Action::Command { argv, timeout, kind } => {
                     self.command(run, argv, *timeout, *kind, obstacle).await

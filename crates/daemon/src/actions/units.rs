@@ -1,19 +1,13 @@
 //! The steps that go through systemd.
 
-use std::time::Duration;
-
 use headwarden_decide::checks::stuck_jobs;
 use headwarden_decide::words::{count, list};
-use headwarden_model::{
-    CommandKind, Fault, NoAnswerReason, Run, SETTLE, Service, Source, UnitState, UnitVerb,
-};
+use headwarden_model::{Fault, NoAnswerReason, SETTLE, Service, Source, UnitState, UnitVerb};
 use tokio::time::sleep;
 
 use super::{Halt, RETRY, refuse};
 use crate::Daemon;
 use crate::sources::via;
-
-const VERIFY_PAUSE: Duration = Duration::from_secs(2);
 
 impl Daemon {
     pub(super) async fn stop_unit(&self, name: &str) -> Result<String, Halt> {
@@ -131,33 +125,6 @@ impl Daemon {
                 }
             }
             sleep(self.config.slurm.poll.max(RETRY)).await;
-        }
-    }
-
-    pub(super) async fn command(
-        &self,
-        run: &Run,
-        argv: &[String],
-        timeout: Duration,
-        kind: CommandKind,
-        obstacle: &mut Fault,
-    ) -> Result<String, Halt> {
-        let name = format!("{}-step-{}", run.id, run.journal.len());
-        let work = async {
-            loop {
-                match self.edges.host.run_step(&name, argv, timeout).await {
-                    Err(fault) if kind == CommandKind::Verify => *obstacle = fault,
-                    outcome => return Ok(outcome?),
-                }
-                sleep(VERIFY_PAUSE).await;
-            }
-        };
-        tokio::select! {
-            outcome = work => outcome,
-            halt = self.cancellation(run.id) => {
-                self.edges.host.end_step(&name).await;
-                Err(halt)
-            }
         }
     }
 }

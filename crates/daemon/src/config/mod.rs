@@ -1,5 +1,6 @@
 //! config.toml. docs/configuration.md describes every key.
 
+mod secrets;
 mod values;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,9 @@ pub struct Config {
     /// Set by the flag of that name.
     #[serde(skip)]
     pub observe_only: bool,
+    /// Where it was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -207,6 +211,13 @@ impl Default for Jobs {
     }
 }
 
+impl Paths {
+    /// The file of the operator's token that the daemon makes for itself.
+    pub fn token(&self) -> PathBuf {
+        self.state_dir.join("token")
+    }
+}
+
 impl Jobs {
     pub fn limits(&self) -> JobLimits {
         JobLimits {
@@ -221,13 +232,6 @@ impl Config {
     /// The error shows the line, and what would be valid there.
     pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
         toml::from_str(text)
-    }
-
-    /// Every secret that it holds or names, and that can be read.
-    pub async fn secrets(&self) -> Vec<String> {
-        let of_channels = self.notify.values().flat_map(Channel::secrets);
-        let all = of_channels.chain(self.heartbeat.as_ref().map(|it| &it.url));
-        futures::future::join_all(all.map(Secret::read)).await.into_iter().flatten().collect()
     }
 
     pub fn policy(&self) -> Policy {

@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use headwarden_decide::runbooks::check_site_runbook;
 use headwarden_model::{Fault, Observation, RunbookName, SiteRunbook, SiteRunbooks, Source, World};
+use tokio::time::timeout;
 
 use crate::Daemon;
 use crate::poll::Poller;
+
+/// A program on a hung mount must not hold up the other runbooks. Each is vetted again before it runs.
+const TIME_TO_VET: Duration = Duration::from_secs(3);
 
 pub struct Files;
 
@@ -28,17 +33,33 @@ impl Poller for Files {
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<SiteRunbooks, Fault> {
         let files = daemon.edges.host.runbook_files(&daemon.config.paths.runbooks_dir).await?;
-        let load = |(name, text): (String, Result<String, String>)| {
+        let load = async |(name, text): (String, Result<String, String>)| {
             let name = RunbookName::from(name);
-            let runbook = parse(&name, text);
+            let mut runbook = parse(&name, text);
+            if let Ok(parsed) = &runbook
+                && let Ok(Err(why)) = timeout(TIME_TO_VET, vet(daemon, parsed)).await
+            {
+                runbook = Err(refused(&name, why.message));
+            }
             (name, runbook)
         };
-        Ok(files.into_iter().map(load).collect())
+        Ok(join_all(files.into_iter().map(load)).await.into_iter().collect())
     }
 }
 
+async fn vet(daemon: &Daemon, runbook: &SiteRunbook) -> Result<(), Fault> {
+    for step in runbook.steps.iter().chain([&runbook.verify]) {
+        daemon.edges.host.vet_step(&step.run).await?;
+    }
+    Ok(())
+}
+
+fn refused(name: &RunbookName, why: String) -> Fault {
+    Fault::unreachable(format!("{name}.toml is refused: {why}"))
+}
+
 fn parse(name: &RunbookName, text: Result<String, String>) -> Result<SiteRunbook, Fault> {
-    let refused = |why: String| Fault::unreachable(format!("{name}.toml is refused: {why}"));
+    let refused = |why| refused(name, why);
     // The error shows the line, which is not for anonymous eyes.
     let invalid = |error: toml::de::Error| {
         refused("it is not valid; \"sudo headwarden runbook list\" shows the line".to_owned())

@@ -58,6 +58,35 @@ fn an_alert_goes_by_the_mode_and_its_resolution_withdraws_the_waiting_run() {
 }
 
 #[test]
+fn an_approval_that_meets_an_unknown_guard_leaves_the_run_waiting() {
+    let rig = rig("ask");
+    send(&rig, &[FIRING]).unwrap();
+    let id = rig.waiting("Drain");
+    rig.head.fail(&["sinfo"]);
+    let Err(Error::Unavailable(why)) = rig.approve(id) else { panic!("it did not wait") };
+    assert_eq!(why, "guard nodes: Slurm's nodes cannot be read; run-1 still waits, so try again");
+    rig.head.fail(&[]);
+    rig.approve(id).unwrap();
+    rig.until_run(id, Succeeded);
+}
+
+#[test]
+fn an_alert_asks_again_if_its_run_was_outdated_by_the_time_of_the_approval() {
+    let rig = Rig::configured(
+        3,
+        "budgets.held_percent = 100\n[[alerts]]\nmatch.alertname = 'GpuLost'\n\
+        runbook = 'drain-node'\nparams.node = 'ip-10-1-1-[12-13]'",
+    );
+    rig.head.hold_node(3, "idle+drain", "Prolog error");
+    send(&rig, &[FIRING]).unwrap();
+    let id = rig.waiting("Drain ip-10-1-1-12,");
+    rig.head.resume_node(3);
+    assert!(matches!(rig.approve(id), Err(Error::Conflict(_))));
+    assert_eq!(send(&rig, &[FIRING]).unwrap(), [Requested]);
+    rig.waiting("Drain ip-10-1-1-[12-13]");
+}
+
+#[test]
 fn a_waiting_run_expires() {
     let rig = rig("ask");
     send(&rig, &[FIRING]).unwrap();

@@ -80,6 +80,10 @@ impl Receiver {
 
 fn until_sent(rig: &Rig) {
     rig.let_it_poll();
+    until_sent_without_slurm(rig);
+}
+
+fn until_sent_without_slurm(rig: &Rig) {
     until("an empty outbox", || {
         rig.status().deliveries.iter().all(|it| it.queued == 0).then_some(())
     });
@@ -185,6 +189,99 @@ fn a_page_goes_out_although_nothing_can_be_stored() {
     until("its end", || rig.incidents().is_empty().then_some(()));
     rig.sql("DROP TRIGGER full_outbox; DROP TRIGGER full_incidents; DROP TRIGGER full_events");
     assert_eq!(receiver.first("/pager", "is repaired")["event_action"], "resolve");
+}
+
+impl Receiver {
+    /// What the pager was told, by key, once every page is resolved.
+    fn pages_once_resolved(&self, rig: &Rig) -> Vec<Vec<String>> {
+        until("every page to be resolved", || {
+            until_sent(rig);
+            let mut by_key = std::collections::BTreeMap::<_, Vec<_>>::new();
+            for body in self.bodies("/pager") {
+                let action = body["event_action"].as_str()?.to_owned();
+                by_key.entry(body["dedup_key"].to_string()).or_default().push(action);
+            }
+            let is_resolved = |actions: &Vec<String>| actions.iter().any(|it| it == "resolve");
+            by_key.values().all(is_resolved).then(|| by_key.into_values().collect())
+        })
+    }
+}
+
+#[test]
+fn a_page_of_a_daemon_with_no_database_is_resolved_and_not_doubled_by_the_next() {
+    for ends_before_there_is_room in [false, true] {
+        let receiver = Receiver::new();
+        let mut rig = receiver.rig();
+        // The stored incidents take the ids that a daemon with no database gives out.
+        rig.head.hold_node(3, "idle+drain", "Kill task failed");
+        receiver.first("/slack", "kill-task-failed");
+        rig.head.resume_node(3);
+        receiver.first("/slack", "is repaired");
+        rig.crash();
+        rig.start_after(Default::default(), true);
+        rig.head.stop("munge");
+        receiver.first("/pager", "munge is stopped");
+        until_sent_without_slurm(&rig);
+
+        if ends_before_there_is_room {
+            rig.head.start("munge").unwrap();
+            until("its end", || rig.incidents().is_empty().then_some(()));
+        }
+        rig.hand_over(false);
+        if !ends_before_there_is_room {
+            rig.waiting("munge");
+            // The thread is stored by now.
+            rig.restart();
+            rig.head.start("munge").unwrap();
+        }
+        assert_eq!(receiver.pages_once_resolved(&rig), [["trigger", "resolve"]]);
+        let stored = rig.call(async |daemon| {
+            daemon.store().incidents(headwarden_store::Window::newest(99), false).await
+        });
+        let causes = Vec::from_iter(stored.unwrap().iter().map(|it| it.problem.cause.to_string()));
+        for cause in ["slurm.auth", "slurm.kill-task-failed", "slurm.config-at-risk"] {
+            assert_eq!(causes.iter().filter(|it| *it == cause).count(), 1, "{causes:?}");
+        }
+    }
+}
+
+#[test]
+fn a_page_that_waits_in_memory_outlives_every_restart_and_is_sent_once() {
+    let receiver = Receiver::new();
+    let mut rig = receiver.rig();
+    let is_queued = |rig: &Rig| {
+        rig.status().deliveries.iter().any(|it| it.channel == "pager" && it.queued == 1)
+    };
+    rig.hand_over(true);
+    receiver.refuse(Some(StatusCode::SERVICE_UNAVAILABLE));
+    rig.head.stop("munge");
+    until("the page", || is_queued(&rig).then_some(()));
+    for is_disk_full in [true, false, false] {
+        rig.hand_over(is_disk_full);
+        assert!(is_queued(&rig));
+    }
+    receiver.refuse(None);
+    receiver.first("/pager", "munge is stopped");
+    rig.head.start("munge").unwrap();
+    assert_eq!(receiver.pages_once_resolved(&rig), [["trigger", "resolve"]]);
+}
+
+#[test]
+fn a_problem_that_was_paged_both_with_and_without_the_database_is_resolved_under_both_keys() {
+    let receiver = Receiver::new();
+    let mut rig = receiver.rig();
+    rig.head.stop("munge");
+    receiver.first("/pager", "munge is stopped");
+    until_sent_without_slurm(&rig);
+    rig.crash();
+    // A key holds the second at which its incident began.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    rig.start_after(Default::default(), true);
+    until("the second page", || (receiver.bodies("/pager").len() == 2).then_some(()));
+    until_sent_without_slurm(&rig);
+    rig.hand_over(false);
+    rig.head.start("munge").unwrap();
+    assert_eq!(receiver.pages_once_resolved(&rig), [["trigger", "resolve"]; 2]);
 }
 
 #[test]
@@ -332,8 +429,10 @@ fn a_loaded_backup_goes_on_with_no_run_sends_no_old_message_and_still_pages_what
     until("the page", || {
         rig.status().deliveries.into_iter().find(|it| it.channel == "pager" && it.queued > 0)
     });
-    let (label, state) =
-        (Label { cluster: "ml".into(), made_at: jiff::Timestamp::now() }, rig.state_dir());
+    let (label, state) = (
+        Label { cluster: "ml".into(), made_at: jiff::Timestamp::now(), revoked: [].into() },
+        rig.state_dir(),
+    );
     rig.call(async |_| copy(&state, &state.join(INCOMING), &label).await).unwrap();
 
     rig.crash();

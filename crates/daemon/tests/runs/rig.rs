@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use headwarden_daemon::{Caller, Config, Daemon, Edges, Result};
+use headwarden_daemon::{Caller, Config, Daemon, Edges, Handover, Result};
 use headwarden_host::{Layout, LocalHost, default_unit_names};
 use headwarden_model::*;
 use headwarden_sim::{HOSTNAME, Head};
 use headwarden_slurm::{Install, SlurmClient};
-use headwarden_store::{Store, Window};
+use headwarden_store::{OpenError, Store, Window};
 use headwarden_wire::{Approval, Audience, Incident, RunRequest, Status};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
@@ -66,6 +66,17 @@ impl Rig {
     }
 
     pub fn start(&mut self) {
+        self.start_after(Handover::default(), false);
+    }
+
+    /// Stops it cleanly and starts the next, which on a full disk cannot open the database.
+    pub fn hand_over(&mut self, is_disk_full: bool) {
+        let handover = self.call(async |daemon| daemon.stop().await);
+        self.crash();
+        self.start_after(handover, is_disk_full);
+    }
+
+    pub fn start_after(&mut self, handover: Handover, is_disk_full: bool) {
         let (head, dir) = (&self.head, self.dir.path());
         let layout = Layout {
             resource_config: head.resource_config(),
@@ -95,7 +106,11 @@ impl Rig {
         };
         let runtime = Runtime::new().expect("a runtime");
         let daemon = runtime.block_on(async {
-            Daemon::start(self.config.clone(), site, self.open_store().await, edges).await
+            let store = match is_disk_full {
+                true => Store::stand_in(&OpenError::InUse(dir.into())).await.expect("a stand-in"),
+                false => self.open_store().await,
+            };
+            Daemon::start(self.config.clone(), site, store, edges, handover).await
         });
         self.running = Some((daemon.expect("the daemon"), runtime));
     }

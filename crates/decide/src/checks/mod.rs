@@ -77,6 +77,9 @@ pub const ALL: &[Check] = &[
     Check { name: "hardware", run: hardware::faulty },
     Check { name: "aws-access", run: access::lost },
     Check { name: "backup", run: own::backup },
+    Check { name: "earlier-history", run: own::earlier_history },
+    Check { name: "port", run: own::port },
+    Check { name: "secrets", run: own::secrets },
     Check { name: "database", run: own::database },
     Check { name: "breaker", run: own::breaker },
 ];

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use headwarden_model::{Blind, Cause, SightState, World};
+use headwarden_model::{Blind, Captured, Cause, EarlierHistory, Port, SightState, World};
 
 use super::{CLEAR, Report, Verdict};
-use crate::words::list;
+use crate::words::{count, list, shell_word};
 
 /// Longer than a shared file system takes to be mounted after a boot.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(15 * 60);
@@ -21,10 +21,54 @@ pub fn backup(world: &World) -> Result<Verdict, Blind> {
             format!("no backup is made, so patching would wipe the history: {fault}"),
         )
         .evidence(&fault.detail)
-        .say("Check that backup.dir is mounted, exists and is root's alone.")
+        .say("Check that the directory of backups is mounted, has room and is root's alone.")
         .alone(),
         _ => Err(Blind),
     }
+}
+
+pub fn earlier_history(world: &World) -> Result<Verdict, Blind> {
+    if world.backup.sight.is_off() {
+        return CLEAR;
+    }
+    let Some(EarlierHistory { file, why_not_loaded }) = world.backup.fresh()? else { return CLEAR };
+    let summary = format!("the daemon started without its earlier history, and {why_not_loaded}");
+    Report::new(Cause::HeadwardenBackup, "history-not-loaded", world.head(), summary)
+        .try_this(
+            "Load it. That replaces what has been stored since the start; revoked tokens stay revoked.",
+            format!("headwarden backup load {}", shell_word(&file.to_string_lossy())),
+        )
+        .say("To go on without it, dismiss this incident.")
+        .alone()
+}
+
+pub fn port(world: &World) -> Result<Verdict, Blind> {
+    let Port { address, fault: Some(fault) } = world.port.as_ref().ok_or(Blind)? else {
+        return CLEAR;
+    };
+    let summary = format!("the page, metrics and alerts are not served: {fault}");
+    Report::new(Cause::HeadwardenApi, "port-unavailable", world.head(), summary)
+        .try_this(
+            "See who has the port. The daemon takes it as soon as it is free.",
+            format!("ss -ltnp 'sport = :{}'", address.port()),
+        )
+        .say("If a user had it, revoke every token that was sent there, such as Alertmanager's.")
+        .alone()
+}
+
+pub fn secrets(world: &World) -> Result<Verdict, Blind> {
+    let files = world.exposed_secrets.as_deref().ok_or(Blind)?;
+    if files.is_empty() {
+        return CLEAR;
+    }
+    // Anyone may read a summary, so only the evidence says where the secrets are.
+    let summary = format!("other users can read {} with a secret", count(files.len(), "file"));
+    let paths = Vec::from_iter(files.iter().map(|file| Captured::new(file.to_string_lossy())));
+    Report::new(Cause::HeadwardenSecret, "secret-readable", world.head(), summary)
+        .evidence(&paths)
+        .say("Run \"chown root:\" and \"chmod 600\" on each file.")
+        .say("Then change the secrets, since someone may have read them.")
+        .alone()
 }
 
 pub fn database(world: &World) -> Result<Verdict, Blind> {

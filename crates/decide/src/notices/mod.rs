@@ -101,6 +101,16 @@ impl Told {
         self.incidents.remove(&id);
     }
 
+    /// The thread that an incident was told on, if it was told.
+    pub fn thread_of(&self, incident: &Incident) -> Option<String> {
+        self.incidents.contains_key(&incident.id).then(|| thread(incident.id, incident.since))
+    }
+
+    /// What `earlier` has told of the incident `old` counts as told of `new`.
+    pub fn inherit(&mut self, earlier: &Self, old: IncidentId, new: IncidentId) {
+        self.incidents.extend(earlier.incidents.get(&old).cloned().map(|told| (new, told)));
+    }
+
     /// It goes out even during a silence or maintenance, so that no pager keeps an alert open.
     pub fn resolved(
         &mut self,

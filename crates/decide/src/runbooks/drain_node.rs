@@ -14,10 +14,10 @@ pub const DEFINITION: Definition = Definition {
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let reason = draft.reason()?;
     // A person's drain must keep machines off the node. Any other would only erase why it was drained.
-    let asker = draft.asker;
+    let by_machine = draft.requester == Asker::Machine;
     let is_done = |node: &Node| match node.holder() {
         Holder::Us(Asker::Person) => node.has("drain"),
-        Holder::Us(Asker::Machine) | Holder::Slurm => node.has("drain") && asker == Asker::Machine,
+        Holder::Us(Asker::Machine) | Holder::Slurm => node.has("drain") && by_machine,
         _ => false,
     };
     if !draft.aim(world, "node", |node| !is_done(node))? {

@@ -69,6 +69,18 @@ pub fn definition(runbook: Runbook) -> &'static Definition {
 
 /// What `request` would do now. A dry run is this plan, not committed.
 pub fn plan(world: &World, request: &Request, asker: Asker) -> Result<Plan, BadParams> {
+    plan_for(world, request, asker, asker)
+}
+
+/// The changes are those that `requester` asked for, and the guards are those that hold for `asker`.
+///
+/// They differ when a person approves what a machine has asked for.
+pub fn plan_for(
+    world: &World,
+    request: &Request,
+    requester: Asker,
+    asker: Asker,
+) -> Result<Plan, BadParams> {
     let Request { runbook, params } = request;
     let entry =
         entry(world, runbook).ok_or_else(|| BadParams(format!("there is no runbook {runbook}")))?;
@@ -92,7 +104,7 @@ pub fn plan(world: &World, request: &Request, asker: Asker) -> Result<Plan, BadP
         then: None,
         targets: Vec::new(),
     };
-    let mut draft = Draft { plan, asker, mode: entry.mode };
+    let mut draft = Draft { plan, requester, asker, mode: entry.mode };
     if entry.mode == Mode::Off {
         draft.guard(
             Ask::strict("mode")
@@ -147,6 +159,9 @@ pub fn edited(edit: &Edit, current: &Snapshot, model: Option<&Version>) -> Snaps
 /// A plan being written.
 struct Draft {
     plan: Plan,
+    /// Only this may decide what is changed, or else an approval would see another plan.
+    requester: Asker,
+    /// Only this may decide how a guard answers.
     asker: Asker,
     mode: Mode,
 }

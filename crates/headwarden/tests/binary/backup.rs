@@ -2,6 +2,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Output;
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
 use crate::capacity::assert_error;
 use crate::rig::{PROGRAM, Rig, items, text, until, words};
 
@@ -24,7 +26,7 @@ impl Rig {
         items(&self.json("token list").await["items"]).map(|token| words(token, ["name"])).collect()
     }
 
-    fn configure(&self, toml: &str) {
+    pub fn configure(&self, toml: &str) {
         let old = fs::read_to_string(self.path("config.toml")).expect("the config");
         fs::write(self.path("config.toml"), format!("{toml}\n{old}")).expect("the config");
     }
@@ -162,20 +164,128 @@ async fn a_fresh_disk_adopts_the_newest_backup_that_is_whole() {
     .await;
 }
 
+impl Rig {
+    /// Starts on a fresh disk, with the backups not yet in their place, and returns their names.
+    async fn start_before_the_mount(&mut self) -> Vec<String> {
+        self.lose_disk().await;
+        let names = self.scheduled_backups();
+        fs::rename(self.path("backups"), self.path("unmounted")).expect("the backups");
+        self.start().await;
+        self.until_source("backup", "unreachable").await;
+        names
+    }
+
+    fn mount(&self) {
+        fs::rename(self.path("unmounted"), self.path("backups")).expect("the backups");
+    }
+
+    /// The daemon may be starting anew meanwhile.
+    async fn until_marked(&self, name: &str) {
+        until(name, async || {
+            text(&self.run("token list").await.stdout).contains(name).then_some(())
+        })
+        .await;
+    }
+}
+
 #[tokio::test]
-async fn a_daemon_that_found_no_backup_at_its_start_names_them_and_never_pushes_them_out() {
+async fn backups_that_appear_after_the_start_are_taken_even_over_an_empty_mount_point() {
     let mut rig = scheduled().await;
-    rig.lose_disk().await;
-    let names = rig.scheduled_backups();
-    fs::rename(rig.path("backups"), rig.path("unmounted")).unwrap();
-    rig.start().await;
-    rig.until_source("backup", "unreachable").await;
-    fs::rename(rig.path("unmounted"), rig.path("backups")).unwrap();
+    rig.start_before_the_mount().await;
+    rig.mount();
+    rig.until_marked("kept").await;
+
     rig.until_backed_up().await;
-    assert!(names.iter().all(|name| rig.scheduled_backups().contains(name)));
-    assert!(
-        rig.json("events --source headwarden").await.to_string().contains(names.last().unwrap())
-    );
+    rig.start_before_the_mount().await;
+    fs::create_dir(rig.path("backups")).unwrap();
+    rig.until_backed_up().await;
+    let (from, to) = (rig.path("unmounted"), rig.path("backups"));
+    renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE).unwrap();
+    rig.until_marked("kept").await;
+}
+
+#[tokio::test]
+async fn late_backups_that_would_cost_something_newer_are_a_ticket_and_are_never_pushed_out() {
+    for (command, loss) in [
+        ("maintenance start --for 1h --reason newer", "a maintenance"),
+        ("token create newer --scope read", "a newer token"),
+        ("runbook run suggest-zones type=g5.12xlarge --yes", "a newer run"),
+    ] {
+        let mut rig = scheduled().await;
+        let names = rig.start_before_the_mount().await;
+        rig.json(command).await;
+        rig.mount();
+        let ticket = rig.until_incident("headwarden.backup", &format!("would lose {loss}")).await;
+        rig.until_backed_up().await;
+        assert!(names.iter().all(|name| rig.scheduled_backups().contains(name)));
+
+        let newest = format!("backups/{}", names.last().unwrap());
+        let advised = format!("headwarden backup load {}", rig.path(&newest).display());
+        assert_eq!(ticket["advice"][0]["command"], advised);
+        assert!(rig.backup("load", &newest).await.status.success());
+        assert_eq!(rig.marks().await, ["kept"]);
+        rig.until_no_incident().await;
+    }
+}
+
+#[tokio::test]
+async fn a_revoked_token_stays_revoked_whichever_copy_is_loaded() {
+    let mut rig = Rig::started().await;
+    rig.mark("kept").await;
+    let secret = words(&rig.json("token create gone --scope read").await, ["secret"]);
+    rig.backup("create", "older.db").await;
+    rig.json("token revoke gone").await;
+    rig.backup("create", "newer.db").await;
+    let load = async |rig: &Rig, file| {
+        assert!(rig.backup("load", file).await.status.success());
+        assert_eq!(rig.marks().await, ["kept"], "{file}");
+        let asked = rig.on_socket().get("http://localhost/v1/status").bearer_auth(&secret);
+        assert_eq!(asked.send().await.unwrap().status(), 401);
+    };
+
+    // As an earlier release left it: only the events tell of the revocation.
+    let marks = rig.path("state").read_dir().unwrap().flatten();
+    let mut marks = marks.filter(|it| it.file_name().to_string_lossy().starts_with("revoked-"));
+    fs::remove_file(marks.next().unwrap().path()).unwrap();
+    load(&rig, "older.db").await;
+    load(&rig, "older.db").await;
+
+    rig.lose_disk().await;
+    rig.start().await;
+    load(&rig, "newer.db").await;
+    load(&rig, "older.db").await;
+}
+
+#[tokio::test]
+async fn a_token_that_was_revoked_after_the_last_backup_outlives_neither_corruption_nor_a_patch() {
+    let mut rig = scheduled().await;
+    rig.mark("gone").await;
+    rig.kill().await;
+    rig.edit_config("every = '200ms'", "every = '1h'");
+    rig.start().await;
+    rig.until_source("backup", "ok").await;
+    rig.json("token revoke gone").await;
+    rig.kill().await;
+    let copies =
+        Vec::from_iter(rig.scheduled_backups().into_iter().map(|it| format!("backups/{it}")));
+    let copies = Vec::from_iter(copies.iter().map(|name| (name, rig.read(name))));
+
+    for loses_the_disk in [true, false] {
+        // Only the copies from before the revocation are left.
+        for name in rig.scheduled_backups() {
+            fs::remove_file(rig.path("backups").join(name)).unwrap();
+        }
+        copies.iter().for_each(|(name, bytes)| fs::write(rig.path(name), bytes).unwrap());
+        if loses_the_disk {
+            fs::remove_dir_all(rig.path("state")).unwrap();
+        } else {
+            let _ = fs::remove_file(rig.path("state/headwarden.db-wal"));
+            fs::write(rig.path("state/headwarden.db"), [b'x'; 8192]).unwrap();
+        }
+        rig.start().await;
+        assert_eq!(rig.marks().await, ["kept"]);
+        rig.kill().await;
+    }
 }
 
 #[tokio::test]

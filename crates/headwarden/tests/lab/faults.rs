@@ -36,7 +36,9 @@ impl Lab {
 fn a_full_disk_stops_neither_the_watching_nor_a_start_and_loses_nothing() {
     let (lab, state) = (Lab::boot(), "/var/lib/headwarden");
     lab.sh(&format!("mkdir {state}; mount -t tmpfs -o size=20m,mode=700 none {state}"));
-    lab.configure(CONFIG);
+    // It cannot be sent to, so the outbox shows all that would have been sent.
+    let hook = "notify.hook = { kind = 'webhook', url.file = '/none', secret.file = '/none' }";
+    lab.configure(&format!("{CONFIG}\nincidents.hold_down = '0s'\n{hook}"));
     lab.start_daemon();
     lab.fill(state);
     lab.sh(&format!(
@@ -58,9 +60,17 @@ fn a_full_disk_stops_neither_the_watching_nor_a_start_and_loses_nothing() {
     lab.sh("systemctl start headwarden");
     lab.until_open("slurm.kill-task-failed");
     lab.until_failing("store", "cannot open");
+    lab.until_open("storage.full");
     lab.sh(&format!("rm {state}/filler"));
     lab.until_works(&format!("[ $({drains}) = 1 ] && headwarden runs | grep restore-slurm-conf"));
     lab.until("every source", || lab.failing_sources().is_empty().then_some(()));
+
+    let threads = "SELECT group_concat(body ->> 'kind') FROM outbox
+        WHERE body ->> 'cause' = 'storage.full' GROUP BY body ->> 'thread'";
+    lab.until("one page and its end, for each time that the disk was full", || {
+        let told = lab.sh(&format!("sqlite3 {state}/headwarden.db \"{threads}\""));
+        told.lines().eq(["incident-opened,incident-resolved"; 2]).then_some(())
+    });
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::lab::{DEPLOY, Lab, words};
 fn promtool_accepts_them_all_and_they_name_only_metrics_that_exist() {
     let lab = Lab::boot();
     lab.configure("incidents.hold_down = '0s'\nnotify.'odd\"name' = { kind = 'slack', url = 'http://127.0.0.1:9' }");
+    lab.sh("chmod 600 /etc/headwarden/config.toml");
     lab.start_daemon();
     lab.sh("systemctl stop munge");
     lab.until_works(r#"curl -s 127.0.0.1:7311/metrics | grep -Fx 'headwarden_incidents_by_cause{cluster="ml-cluster",cause="slurm.auth",severity="page"} 1'"#);

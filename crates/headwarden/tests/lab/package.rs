@@ -81,6 +81,30 @@ fn the_lifecycle_script_goes_by_the_nodes_role_and_never_fails() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn no_user_can_read_the_lifecycle_scripts_secret_and_their_commands_still_go_by_its_settings() {
+    let lab = bare();
+    lab.sh(&format!(
+        "cat >/root/headwarden.toml <<'END'
+paths.rules_dir = '/srv/rules'
+notify.chat = {{ kind = 'slack', url = 'http://127.0.0.1:9/HIDDEN' }}
+END
+chmod 755 /root; {INSTALL}; mkdir /srv/rules; echo broken >/srv/rules/site.toml"
+    ));
+    let as_user = |command| lab.sh(&format!("cd /; runuser -u ubuntu -- {command} 2>&1 || true"));
+    assert_eq!(
+        as_user("grep -rls HIDDEN /root/headwarden.toml /etc/headwarden /run/headwarden"),
+        ""
+    );
+    assert!(as_user("headwarden diagnose /dev/null").contains("/srv/rules/site.toml"));
+    lab.sh("rm /srv/rules/site.toml");
+    assert!(!as_user("headwarden conf check").contains("using the defaults"));
+    lab.until_healthy();
+    lab.sh("chmod 644 /etc/headwarden/config.toml");
+    lab.until_incidents(&["headwarden.secret open"]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn the_history_comes_through_a_patch_and_a_hung_mount_stalls_only_the_backup() {
     let lab = bare();
     lab.sh(&format!("mkdir -m 700 /fsx/hw; printf '[backup]\\ndir = \"/fsx/hw\"\\nevery = \"1s\"' >/root/headwarden.toml; {INSTALL}"));
