@@ -120,9 +120,13 @@ fn past_the_limit_a_sites_run_is_told_to_try_again_and_a_repair_still_starts() {
     let text = "about = ''\nsteps = [{ run = ['/bin/slow'], timeout = '1h' }]\nverify.run = ['/bin/check']";
     (0..=LIMIT).for_each(|n| rig.add_runbook(&format!("slow-{n}"), text));
     rig.head.hang(&["/bin/slow"]);
-    (0..LIMIT).for_each(|n| drop(rig.run(site(&format!("slow-{n}")))));
+    let ann = Caller::person("ann");
+    rig.call(async |daemon| {
+        let ask = |n| daemon.request(format!("slow-{n}"), Default::default(), &ann, None);
+        futures::future::try_join_all((0..LIMIT).map(ask)).await.unwrap()
+    });
     until("every step", || (rig.head.count("/bin/slow") == LIMIT).then_some(()));
-    let one_more = rig.ask(&Caller::person("ann"), site(&format!("slow-{LIMIT}")));
+    let one_more = rig.ask(&ann, site(&format!("slow-{LIMIT}")));
     assert!(matches!(one_more, Err(Error::Unavailable(_))));
 
     rig.head.start("slurmd").unwrap();
