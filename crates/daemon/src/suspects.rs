@@ -1,6 +1,8 @@
 //! Stores the claims that jobs' output makes against nodes.
 
-use headwarden_model::{Suspect, World};
+use headwarden_decide::suspects::accuse;
+use headwarden_jobs::faulty_nodes;
+use headwarden_model::{JobDetails, JobRecord, Readout, Suspect, World};
 use headwarden_store::Batch;
 
 use crate::Daemon;
@@ -8,6 +10,20 @@ use crate::Daemon;
 pub(crate) const CURSOR: &str = "suspects";
 
 impl Daemon {
+    /// For a job that has printed a GPU hardware error and is still running.
+    pub(crate) async fn accuse_nodes_of(
+        &self,
+        job: &JobDetails,
+        readout: &Readout,
+    ) -> headwarden_store::Result<()> {
+        let conf = self.world().usable_conf().cloned();
+        let faulty_nodes =
+            faulty_nodes(job, Some(readout), &*self.edges.slurm, conf.as_deref()).await;
+        let record =
+            JobRecord { faulty_nodes, diagnosis: readout.diagnosis.clone(), ..job.clone().into() };
+        self.keep_with_suspects(Batch::default(), |all, _, world| accuse(all, &record, world)).await
+    }
+
     /// Keeps `batch`, together with the claims if `change` alters them.
     pub(crate) async fn keep_with_suspects(
         &self,

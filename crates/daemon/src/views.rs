@@ -9,7 +9,7 @@ use headwarden_model::{
     World,
 };
 use headwarden_slurm_conf::diff;
-use headwarden_store::{VersionSummary, Window};
+use headwarden_store::VersionSummary;
 use headwarden_wire::{self as wire, Audience};
 
 use crate::{Daemon, Error, Result, store_fault};
@@ -162,20 +162,7 @@ impl Daemon {
         })
     }
 
-    /// `to` defaults to the latest version, and `from` to the baseline, or else the version before `to`.
-    pub async fn conf_diff(
-        &self,
-        from: Option<VersionId>,
-        to: Option<VersionId>,
-    ) -> Result<wire::ConfDiff> {
-        let history = self.world().history;
-        let latest = history.latest.or(history.loaded).map(|version| version.id);
-        let to = to.or(latest).ok_or_else(|| Error::NotFound("no version is stored yet".into()))?;
-        let previous =
-            self.store.versions(Window { before: Some(to.0), ..Window::newest(1) }).await?.pop();
-        let baseline = history.baseline.map(|version| version.id).filter(|id| *id != to);
-        let from = from.or(baseline).or(previous.map(|version| version.id)).unwrap_or(to);
-
+    pub async fn conf_diff(&self, from: VersionId, to: VersionId) -> Result<wire::ConfDiff> {
         let old = self.store.version(from).await?.ok_or_else(|| no_version(from))?;
         let new = self.store.version(to).await?.ok_or_else(|| no_version(to))?;
         Ok(wire::ConfDiff {

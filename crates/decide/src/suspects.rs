@@ -20,11 +20,14 @@ pub fn accuse(suspects: &mut Vec<Suspect>, record: &JobRecord, world: &World) {
     let Some(clue) = findings.find(|clue| clue.cause == Cause::GpuHardware) else { return };
     let its_own = BTreeSet::from_iter(job.node_names());
     for node in record.faulty_nodes.iter().filter(|node| its_own.contains(node)) {
+        // What a job printed as it ran is read again when it fails, perhaps after a dismissal.
+        if suspects.iter().any(|it| it.node == *node && it.jobs.contains(&job.label)) {
+            continue;
+        }
         let has_room = suspects.len() < MAX_KEPT
             && suspects.iter().filter(|it| it.uid == uid).count() < MAX_PER_USER;
         let is_same = |it: &&mut Suspect| (it.uid, &it.node, it.dismissed_at) == (uid, node, None);
         match suspects.iter_mut().find(is_same) {
-            Some(known) if known.jobs.contains(&job.label) => {}
             Some(known) => {
                 known.jobs.push(job.label.clone());
                 known.jobs.drain(..known.jobs.len().saturating_sub(MAX_JOBS));

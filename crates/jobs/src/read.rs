@@ -116,6 +116,8 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
         Extent::Whole { max_bytes } if job.status.state.is_failure() => {
             suspects(job, &diagnosis, *max_bytes)
         }
+        // The other ranks may hang for as long as the job may run.
+        Extent::Since { max_bytes, .. } => suspects(job, &diagnosis, *max_bytes),
         _ => Vec::new(),
     };
     let Diagnosis { findings, harmless } = &mut diagnosis;

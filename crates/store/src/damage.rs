@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use sqlx::sqlite::SqliteAutoVacuum;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection};
 
 use crate::backup::{INCOMING, PARTIAL, move_database};
 use crate::open::{MIGRATIONS, options};
@@ -19,10 +19,11 @@ const PREFIX: &str = "corrupt-";
 const MOST_SET_ASIDE: usize = 10;
 
 /// Tables that mean nothing without each other, those that hold back runs first.
-const GROUPS: [&[&str]; 8] = [
+const GROUPS: [&[&str]; 9] = [
     &["controls"],
     &["runs", "request_keys"],
     &["conf_versions", "conf_blobs", "conf_files", "conf_marks"],
+    &["conf_changes"],
     &["incidents", "outbox"],
     &["cursors"],
     &["tenures"],
@@ -104,6 +105,15 @@ pub async fn set_aside(dir: &Path, damage: Damage) -> io::Result<PathBuf> {
     fs::File::open(dir)?.sync_all().map(|()| aside)
 }
 
+/// The old database may be from before a migration that added a column.
+async fn shared_columns(copy: &mut SqliteConnection, table: &str) -> sqlx::Result<String> {
+    let query = sqlx::query_scalar(
+        "SELECT group_concat(name) FROM pragma_table_info(?1, 'main')
+         WHERE name IN (SELECT name FROM pragma_table_info(?1, 'old'))",
+    );
+    query.bind(table).fetch_one(copy).await
+}
+
 /// Returns how many of the groups could be read.
 async fn salvage(from: &Path, to: &Path) -> sqlx::Result<usize> {
     let mut copy = options(to).auto_vacuum(SqliteAutoVacuum::Incremental).connect().await?;
@@ -113,18 +123,22 @@ async fn salvage(from: &Path, to: &Path) -> sqlx::Result<usize> {
 
     let mut saved = 0;
     for group in GROUPS {
-        // With a condition, SQLite reads each row and does not just copy the pages.
-        let statements = group.iter().map(|table| {
+        let mut statements = String::new();
+        for table in group {
             let wanted = match *table {
                 "events" => format!("id > (SELECT max(id) FROM old.events) - {MOST_EVENTS}"),
                 "mentions" => "event >= (SELECT min(id) FROM main.events)".to_owned(),
                 // It vouches for a version that may be lost.
                 "cursors" => "name != 'controller'".to_owned(),
+                // With a condition, SQLite reads each row and does not just copy the pages.
                 _ => "true".to_owned(),
             };
-            format!("INSERT INTO main.{table} SELECT * FROM old.{table} WHERE {wanted};")
-        });
-        let statements = AssertSqlSafe(String::from_iter(statements));
+            let columns = shared_columns(&mut copy, table).await.unwrap_or_default();
+            statements += &format!(
+                "INSERT INTO main.{table} ({columns}) SELECT {columns} FROM old.{table} WHERE {wanted};"
+            );
+        }
+        let statements = AssertSqlSafe(statements);
         let mut transaction = copy.begin().await?;
         if sqlx::raw_sql(statements).execute(&mut *transaction).await.is_ok() {
             saved += usize::from(transaction.commit().await.is_ok());

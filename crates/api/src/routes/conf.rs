@@ -90,7 +90,7 @@ async fn conf_diff(
 ) -> Reply<wire::ConfDiff> {
     let (from, to) = (field("from", options.from.as_deref())?, field("to", options.to.as_deref())?);
     let (from, to) = daemon.versions_to_compare(from, to).await?;
-    Ok(Json(daemon.conf_diff(Some(from), Some(to)).await?))
+    Ok(Json(daemon.conf_diff(from, to).await?))
 }
 
 /// Makes the version on disk the baseline.

@@ -101,6 +101,9 @@ impl Poller for Follower {
 
         let (now, mut is_news) = (Timestamp::now(), false);
         for (job, readout) in jobs.iter().zip(readouts) {
+            if let Some(readout) = readout.as_ref().filter(|it| !it.suspects.is_empty()) {
+                daemon.accuse_nodes_of(job, readout).await.map_err(store_fault)?;
+            }
             if let Some(progress) = self.followed.get_mut(&job.status.attempt) {
                 is_news |= advance(progress, readout, job.status.state, now);
             }

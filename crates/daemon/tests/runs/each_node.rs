@@ -119,7 +119,7 @@ fn a_sites_rule_gives_a_reason_its_cause_and_an_unknown_reason_is_only_listed() 
 
 fn fail_on(rig: &Rig, job: u64, node: usize) {
     rig.head.start_job(job, node);
-    rig.head.end_job(job, "FAILED", 1, ECC).unwrap();
+    rig.head.end_job(job, "FAILED", 1, ECC).expect("the job's output");
     until("the record", || {
         let job =
             rig.call(async |daemon| daemon.job(&job.into(), None, |_| Audience::Trusted).await);
@@ -144,7 +144,7 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
     rig.approve(drain).unwrap();
     rig.until_run(drain, Succeeded);
     rig.let_it_poll();
-    assert_eq!(Vec::from_iter(rig.incidents().into_iter().map(|it| it.id)), [ticket.id.clone()]);
+    assert_eq!(Vec::from_iter(rig.incidents().into_iter().map(|it| it.id)), [&*ticket.id]);
     let asked =
         RunRequest { params: on(ResumeNode, &[3]).params, dry_run: true, ..RunRequest::default() };
     let caller = headwarden_daemon::Caller { name: "token".into(), asker: Asker::Machine };
@@ -156,6 +156,14 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
     );
     rig.finish(rig.run(on(ResumeNode, &[3])).id);
     until("its end", || rig.incidents().is_empty().then_some(()));
+}
+
+#[test]
+fn a_job_that_prints_a_gpu_error_and_hangs_opens_the_ticket_too() {
+    let rig = Rig::new();
+    rig.head.start_job(10, 3);
+    std::fs::write(rig.head.output_of(10), format!("{ECC}\n")).unwrap();
+    assert_eq!(rig.incident("job-reports-gpu-fault").nodes, [node_name(3)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use headwarden_model::ConfChange;
-use headwarden_store::{EventFilter, Window};
+use headwarden_store::{Damage, EventFilter, Window, set_aside};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
@@ -66,6 +66,20 @@ fn every_released_format_opens_with_all_that_it_holds() {
         // Starting reads every cursor.
         rig.start();
     }
+}
+
+#[test]
+fn what_is_saved_from_a_damaged_database_of_an_earlier_release_has_its_versions_and_jobs() {
+    let (rig, dump) = (Rig::unstarted(3, ""), include_str!("released/0005.sql"));
+    let rows = |table: &str| dump.matches(&format!("INSERT INTO \"{table}\"")).count();
+    std::fs::create_dir(rig.state_dir()).unwrap();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        load(dump, &rig.state_dir().join("headwarden.db")).await.unwrap();
+        set_aside(&rig.state_dir(), Damage::File).await.unwrap();
+        let (store, all) = (rig.open_store().await, Window::newest(1000));
+        assert_eq!(store.versions(all).await.unwrap().len(), rows("conf_versions"));
+        assert_eq!(store.jobs(all, false).await.unwrap().len(), rows("jobs"));
+    });
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn story(rig: &Rig) -> Vec<String> {
 fn default_diff(rig: &Rig, to: Option<i64>) -> String {
     let found = rig.call(async |daemon| {
         let (from, to) = daemon.versions_to_compare(None, to.map(VersionId)).await?;
-        daemon.conf_diff(Some(from), Some(to)).await
+        daemon.conf_diff(from, to).await
     });
     let found = found.expect("a diff");
     format!("{}>{}{}", found.from, found.to, changed_lines(&found.diff))

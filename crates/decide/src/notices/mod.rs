@@ -255,7 +255,7 @@ fn about(incident: &Incident, kind: NoticeKind, summary: String, now: Timestamp)
         severity: incident.severity(),
         cause: Some(incident.problem.cause),
         incident: Some(incident.id),
-        nodes: compress(&incident.node_names(now)),
+        nodes: compress(incident.node_names(now)),
         ..Notice::new(kind, thread(incident.id, incident.since), summary, now)
     }
 }

@@ -44,7 +44,7 @@ pub(crate) fn suspects(job: &JobDetails, error: &Clue, log: &Launchers) -> Vec<V
     vec![error.hosts.clone(), of_ranks, first_to_fail.into_iter().collect()]
 }
 
-/// Empty unless the job failed of a GPU hardware error, and its output or Slurm can tell where.
+/// Empty unless the job has had a GPU hardware error, and its output or Slurm can tell where.
 pub async fn faulty_nodes(
     job: &JobDetails,
     readout: Option<&Readout>,
