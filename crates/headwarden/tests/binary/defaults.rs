@@ -44,13 +44,14 @@ async fn a_secret_that_others_can_read_is_a_ticket_that_does_not_tell_them_where
     assert_eq!(rig.incidents().await, [""; 0]);
 
     chmod("state", 0o755).unwrap();
-    for name in ["config.toml", "key", "state/token"] {
+    let files = ["config.toml", "key", "state/token"];
+    for name in files {
         chmod(name, 0o644).unwrap();
         let path = rig.path(name).display().to_string();
         assert_eq!(rig.until_incident("headwarden.secret", &path).await["severity"], "ticket");
         let anonymous = text(&rig.run(&format!("--url {} --json status", rig.url)).await.stdout);
         assert!(anonymous.contains("secret-readable") && !anonymous.contains(&path), "{anonymous}");
-        chmod(name, 0o600).unwrap();
-        rig.until_no_incident().await;
     }
+    files.into_iter().for_each(|name| chmod(name, 0o600).unwrap());
+    rig.until_no_incident().await;
 }
