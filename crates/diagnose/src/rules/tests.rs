@@ -42,13 +42,18 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
     assert_eq!(
         without,
         [
+            &Cause::HeadwardenApi,
             &Cause::HeadwardenBackup,
             &Cause::HeadwardenBreaker,
             &Cause::HeadwardenDatabase,
+            &Cause::HeadwardenSecret,
             &Cause::HyperpodAgent,
             &Cause::HyperpodScaling,
             &Cause::SlurmConfigAtRisk,
-            &Cause::SlurmCompleting
+            &Cause::SlurmCompleting,
+&Cause::SlurmHealthCheck,
+&Cause::SlurmNodesOut,
+&Cause::SlurmPartition,
         ]
     );
 }

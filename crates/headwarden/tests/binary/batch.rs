@@ -13,6 +13,7 @@ use headwarden_model::Request;
 use headwarden_model::RunState::*;
 use headwarden_model::Runbook::{self, *};
 use headwarden_sim::{Account, Mischief, instance_id};
+use headwarden_wire::{Source, SourceState};
 use killing::{Scenario, kill_at_every_point};
 use rig::{Rig, on, until};
 use tokio::runtime::Runtime;
@@ -36,7 +37,9 @@ impl Cloudy {
         rig.cloud =
             Some(Arc::new(Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() })));
         rig.start();
-        until("SageMaker", || rig.status().hyperpod);
+        // A replacement is refused while any of AWS is still to be read.
+        let is_read = |source: &Source| source.state != SourceState::Stale;
+        until("SageMaker", || Some(rig.status()).filter(|it| it.sources.iter().all(is_read))?.hyperpod);
         Self { rig, account, recovered: 0, _runtime: runtime }
     }
 
