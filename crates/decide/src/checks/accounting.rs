@@ -86,7 +86,13 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
         let report = Report::new(Cause::SlurmAccounting, rule, world.head(), summary);
         return until_mended(report, fatal, service).alone();
     }
-    if unit.is_none() && silence.lasted < PATIENCE && !silence.recurs {
+    // A start takes a while to show, and must not look like a new fault meanwhile.
+    let is_starting = |service| world.unit(service).is_some_and(|it| it.steady_for < PATIENCE);
+    let is_being_mended = world.incidents.iter().any(|it| it.problem.rule == rule)
+        && (is_starting(Service::Database)
+            || is_starting(Service::Slurmdbd)
+            || world.units.sight.is_lost());
+    if unit.is_none() && (is_being_mended || (silence.lasted < PATIENCE && !silence.recurs)) {
         return Err(Blind);
     }
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::health::health;
-use crate::scene::{Scene, disk, healthy};
+use crate::scene::{Scene, change, disk, healthy, silence};
 use headwarden_model::*;
 
 const HOLD_DOWN: SignedDuration = SignedDuration::from_mins(2);
@@ -161,4 +161,22 @@ fn an_incident_keeps_its_cause_and_evidence_through_a_repair() {
         (ended.problem.cause, ended.end.unwrap().resolution),
         (began.cause, Resolution::Repaired)
     );
+}
+
+#[test]
+fn a_database_that_has_just_been_started_is_given_time_to_answer() {
+    let silent = || {
+        healthy().with(|world| {
+            world.slurmdbd = Observation::of(Err(silence(NoAnswerReason::Database, 60)))
+        })
+    };
+    let started = silent().with(|world| {
+        change(&mut world.units, |units| {
+            units.get_mut(&Service::Database).unwrap().steady_for = Default::default()
+        })
+    });
+    let mut ledger = ledger();
+    ledger.review(&silent().stopped(Service::Database));
+    assert_eq!(changes(&mut ledger, &started), []);
+    assert_eq!(changes(&mut ledger, &silent()), [Change::Updated]);
 }

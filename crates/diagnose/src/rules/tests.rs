@@ -51,9 +51,9 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
             &Cause::HyperpodScaling,
             &Cause::SlurmConfigAtRisk,
             &Cause::SlurmCompleting,
-&Cause::SlurmHealthCheck,
-&Cause::SlurmNodesOut,
-&Cause::SlurmPartition,
+            &Cause::SlurmHealthCheck,
+            &Cause::SlurmNodesOut,
+            &Cause::SlurmPartition,
         ]
     );
 }

@@ -39,7 +39,9 @@ impl Cloudy {
         rig.start();
         // A replacement is refused while any of AWS is still to be read.
         let is_read = |source: &Source| source.state != SourceState::Stale;
-        until("SageMaker", || Some(rig.status()).filter(|it| it.sources.iter().all(is_read))?.hyperpod);
+        until("SageMaker", || {
+            Some(rig.status()).filter(|it| it.sources.iter().all(is_read))?.hyperpod
+        });
         Self { rig, account, recovered: 0, _runtime: runtime }
     }
 

@@ -151,14 +151,13 @@ fn systemd_is_still_heard_after_it_and_its_bus_have_been_restarted() {
     lab.configure("slurm.poll = '24h'");
     lab.start_daemon();
     let pid = || lab.sh("systemctl show --value --property=MainPID headwarden");
-    let (before, mut expected) = (pid(), Vec::new());
+    let before = pid();
     for restart in ["systemctl daemon-reexec", "systemctl restart dbus"] {
         lab.sh(restart);
         lab.until_works("systemctl stop sagemaker-cluster-agent");
-        lab.until_incidents(&[&expected[..], &["hyperpod.agent open"]].concat());
+        lab.until_incidents(&["hyperpod.agent open"]);
         lab.sh("systemctl start sagemaker-cluster-agent");
-        expected.push("hyperpod.agent resolved");
-        lab.until_incidents(&expected);
+        lab.until_incidents(&["hyperpod.agent resolved"]);
     }
     assert_eq!(pid(), before);
 }

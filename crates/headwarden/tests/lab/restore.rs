@@ -127,6 +127,15 @@ fn level_3_waits_and_then_keeps_the_operators_settings_and_every_job() {
     jobs.iter().for_each(|job| lab.assert_undisturbed(job));
     lab.sh("scontrol show config | grep 'KillWait *= 41'");
     assert_eq!(lab.runs(), ["restore-slurm-conf succeeded", "restart-controller succeeded"]);
+    hand_the_nodes_the_new_file(&lab);
+}
+
+/// A file that was rebuilt is not the one that the nodes have, and on-call is told so.
+fn hand_the_nodes_the_new_file(lab: &Lab) {
+    lab.until("the nodes' ticket", || {
+        lab.list("incidents").pop().filter(|it| it["rule"] == "config-differs")
+    });
+    lab.reconfigure();
     lab.until_healthy();
 }
 
@@ -170,7 +179,7 @@ fn level_4_waits_and_then_ends_with_a_controller_that_has_accounting() {
     assert!(lab.has_accounting());
     lab.assert_undisturbed(&job);
     assert_eq!(lab.sh("cat /var/spool/slurmctld/clustername"), identity);
-    lab.until_healthy();
+    hand_the_nodes_the_new_file(&lab);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `conf check`, `rollback-slurm-conf` and `protect-head`.
 
 use crate::check::ALONE;
-use crate::lab::{CONF, FIRST, Lab};
+use crate::lab::{CONF, FIRST, Lab, RECONFIGURE};
 
 #[test]
 #[ignore = "needs the lab"]
@@ -32,9 +32,7 @@ fn conf_check_says_what_is_invalid_and_which_jobs_would_end_with_no_daemon() {
 #[ignore = "needs the lab"]
 fn a_broken_file_that_is_included_by_its_full_path_is_rolled_back() {
     let (lab, file) = (Lab::boot(), "/opt/slurm/etc/site.conf");
-    lab.sh(&format!(
-        "echo KillWait=9 >{file}; sed -i '1a Include {file}' {CONF}; systemctl restart slurmctld"
-    ));
+    lab.sh(&format!("echo KillWait=9 >{file}; sed -i '1a Include {file}' {CONF}; {RECONFIGURE}"));
     lab.start_daemon();
     lab.sh(&format!("echo Bogus=1 >>{file}"));
     lab.approve(&lab.waiting_run("then write them"));

@@ -3,7 +3,9 @@ use crate::lab::{CONF, Lab, RECONFIGURE, words};
 /// Breaks something, blinds the daemon, lets it see again, and repairs.
 #[track_caller]
 fn one_incident(lab: &Lab, damage: &str, cause: &str, rule: &str, repair: &str) {
-    let history = lab.incidents();
+    // A fault that returns gets its old incident back.
+    let others = lab.list("incidents --all").into_iter().filter(|it| it["rule"] != rule);
+    let history: Vec<_> = others.map(|it| words(&it, ["cause", "state"])).collect();
     let expect = |state| {
         let last = format!("{cause} {state}");
         lab.until_incidents(&history.iter().chain([&last]).map(String::as_str).collect::<Vec<_>>());
