@@ -114,18 +114,20 @@ function affected({ nodes, instances, affected: parts = [] }) {
   const names = [...(nodes.length ? nodes : instances)].sort(naturally);
   const links = names.slice(0, NODES_NAMED).map((name) => link("node", name));
   const more = names.length - links.length;
-  const stories = parts.slice(0, NODES_NAMED).map((it) =>
-    facts(
-      it.nodes,
-      ["since ", ago(it.since)],
-      it.times > 1 && `${it.times} times`,
-      it.cleared_at && ["cleared ", ago(it.cleared_at)],
-      it.acknowledged && "taken on",
-      it.dismissed && "dismissed",
-      it.silenced_until && "silenced",
-      ...Object.entries(it.served).map(([runbook, run]) => [`${runbook} in `, link("run", run)]),
-    ),
-  );
+  const stories = parts
+    .slice(0, NODES_NAMED)
+    .map((it) =>
+      facts(
+        it.nodes,
+        ["since ", ago(it.since)],
+        it.times > 1 && `${it.times} times`,
+        it.cleared_at && ["cleared ", ago(it.cleared_at)],
+        it.acknowledged && "taken on",
+        it.dismissed && "dismissed",
+        it.silenced_until && "silenced",
+        ...Object.entries(it.served).map(([runbook, run]) => [`${runbook} in `, link("run", run)]),
+      ),
+    );
   return links.length > 0 && section("Nodes", facts(...links, more > 0 && `and ${number(more)} more`), stories);
 }
 
