@@ -32,7 +32,7 @@ words! {
         Dismissed,
         /// Its nodes are still out of service, and a person now holds them.
         TakenOver,
-        /// The fault goes on, and another incident now tells of it.
+        /// The fault goes on, and another incident or a maintenance now covers it.
         Superseded,
     }
 }

@@ -23,6 +23,7 @@ struct JobOptions {
     #[param(required = false)]
     failed: bool,
     /// Lists the tasks of this array, which is otherwise one entry.
+    #[param(format = Int64, maximum = 4294967295_u32)]
     array: Option<u32>,
 }
 

@@ -125,7 +125,7 @@ impl Told {
             Resolution::SubjectGone => "has ended, since what it was about is gone",
             Resolution::Dismissed => "was dismissed",
             Resolution::TakenOver => "is not repaired, and a person has taken its nodes over",
-            Resolution::Superseded => "is not repaired, and another incident has taken its place",
+            Resolution::Superseded => "is not repaired, and another incident or a maintenance now covers it",
         };
         let summary = format!(
             "{id} {how} after {}: {}",
