@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use headwarden_decide::checks::HISTORY_NOT_LOADED;
 use headwarden_decide::notices::Told;
 use headwarden_model::{Event, Fault, FaultKind, Host, RunState, SubjectKind};
 use headwarden_slurm_conf::hostlist::is_name;
 use headwarden_slurm_conf::{Config as SlurmConfig, Snapshot};
 use headwarden_store::backup::{self, DATABASE, INCOMING, Label, PARTIAL};
-use headwarden_store::{Batch, Store};
+use headwarden_store::{Batch, Store, Window};
 use jiff::Timestamp;
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
@@ -247,9 +248,15 @@ pub(crate) async fn take_over(store: &Store) -> Result<()> {
     let mut told: Told = store.cursor(announce::CURSOR).await?.unwrap_or_default();
     store.incidents_in_outbox().await?.into_iter().for_each(|id| told.forget(id));
 
+    // The ticket for a still earlier history stands until somebody answers it.
+    let open = store.incidents(Window::newest(1000), true).await?;
+    let has_a_past = open.iter().any(|incident| incident.problem.rule == HISTORY_NOT_LOADED);
+
     let mut transaction = store.begin().await?;
     transaction.take_over_copy().await?;
-    transaction.set_cursor(BEGUN, &None::<Timestamp>).await?;
+    if !has_a_past {
+        transaction.set_cursor(BEGUN, &None::<Timestamp>).await?;
+    }
     transaction.set_cursor(announce::CURSOR, &told).await?;
     for mut run in runs {
         let state = if run.state == RunState::Running {

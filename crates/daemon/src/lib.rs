@@ -44,6 +44,7 @@ use headwarden_model::{
     Cloud, Fault, Host, Incident, IncidentId, NamedToken, Outputs, Port, RELAPSE_WINDOW, RunId,
     RunbookName, Site, Slurm, Source, VariantArray, World,
 };
+use headwarden_store::backup::INCOMING;
 use headwarden_store::{Store, corrupt_files};
 use jiff::Timestamp;
 use tokio::sync::{Mutex, Semaphore, watch};
@@ -58,6 +59,9 @@ pub use handover::Handover;
 
 /// How long a stop waits for a run. One that takes longer is resumed by the next start.
 const STOP_GRACE: Duration = Duration::from_secs(10);
+
+/// With both graces, it fits in the unit's TimeoutStopSec.
+const LAST_BACKUP: Duration = Duration::from_secs(8);
 
 /// Why the daemon did not do what it was asked.
 #[derive(Debug, thiserror::Error)]
@@ -217,6 +221,10 @@ impl Daemon {
         self.stopping.cancel();
         if tokio::time::timeout(STOP_GRACE, self.runs.wait()).await.is_err() {
             tracing::warn!("stopping in the middle of a run; the next start will look at it");
+        }
+        // Patching stops the daemon and then wipes the disk. A database that is about to be replaced gets no last copy.
+        if !self.config.paths.state_dir.join(INCOMING).exists() {
+            let _ = tokio::time::timeout(LAST_BACKUP, self.refresh(Source::Backup)).await;
         }
         let deadline = Instant::now() + STOP_GRACE;
         let handover = tokio::time::timeout_at(deadline, self.hand_over()).await;

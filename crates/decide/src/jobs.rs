@@ -118,10 +118,13 @@ pub fn summary(JobRecord { job, diagnosis, .. }: &JobRecord) -> String {
     };
     let cause = diagnosis.findings.first().filter(|_| status.state.is_failure());
     let cause = cause.map(|clue| format!(": {} ({})", clue.summary.general, clue.cause));
+    // Slurm gives the number of a user whom it cannot look up.
+    let is_number = job.user_name.parse::<u32>().is_ok();
+    let owner = format!("{}{}", if is_number { "user " } else { "" }, job.user_name);
     format!(
         "job {} of {} {what}{}{}",
         job.label,
-        job.user_name,
+        owner,
         after.unwrap_or_default(),
         cause.unwrap_or_default()
     )

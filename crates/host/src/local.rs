@@ -143,14 +143,14 @@ impl Host for LocalHost {
     async fn vet_step(&self, argv: &[String]) -> Result<(), Fault> {
         let argv = Vec::from_iter(argv.iter().map(String::as_str));
         for program in programs::run_by(&argv) {
-            self.at("trust", program, |program| programs::require_roots(&program)).await?;
+            self.at("trust", &program, |program| programs::require_roots(&program)).await?;
         }
         let vet = |path: PathBuf| {
             Ok(programs::is_executable(&path).then(|| programs::require_roots(&path)))
         };
         for path in programs::named_by(&argv) {
-            if let Ok(Some(Err(error))) = self.workers.call(path, GLANCE, vet).await {
-                return Err(cannot("trust", path, &error));
+            if let Ok(Some(Err(error))) = self.workers.call(&path, GLANCE, vet).await {
+                return Err(cannot("trust", &path, &error));
             }
         }
         Ok(())

@@ -1,50 +1,61 @@
 //! Which files a site's command would have root run.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::text::open;
 use crate::trusted::require_whole_path;
 
 /// Each of these runs the file that its first operand names.
-const LAUNCHERS: [&str; 14] = [
-    "sh", "bash", "dash", "ksh", "zsh", "python", "perl", "ruby", "node", "env", "nice", "nohup",
-    "setsid", "timeout",
+const LAUNCHERS: [&str; 15] = [
+    "sh", "bash", "dash", "ksh", "zsh", "source", "python", "perl", "ruby", "node", "env", "nice",
+    "nohup", "setsid", "timeout",
 ];
+
+/// Where systemd has a unit look for a program that is named without its path.
+const PATH: [&str; 6] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 /// Linux reads no more of a `#!` line, and follows no more of them.
 const SHEBANG_BYTES: u64 = 256;
 const MAX_INTERPRETERS: u32 = 5;
 
-/// The command's program and, if that only launches another, what it launches.
-pub(crate) fn run_by<'a>(argv: &[&'a str]) -> Vec<&'a Path> {
-    let mut found = Vec::new();
+/// The command's program, and what each launcher among its words launches.
+pub(crate) fn run_by(argv: &[&str]) -> Vec<PathBuf> {
+    let (mut found, mut is_awaited) = (Vec::new(), true);
     for (index, word) in argv.iter().enumerate() {
+        let option = index.checked_sub(1).map(|at| argv[at]).filter(|it| it.starts_with('-'));
         // As in `sh -c TEXT` or `bash -ec TEXT`.
-        if word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') {
-            let commands = argv.get(index + 1).into_iter().flat_map(|it| it.split(is_separator));
+        if is_awaited && option.is_some_and(|it| !it.starts_with("--") && it.ends_with('c')) {
+            let commands = word.split(is_separator);
             found.extend(commands.flat_map(|it| run_by(&Vec::from_iter(it.split_whitespace()))));
             break;
         }
-        let is_option = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-        if word.starts_with('/') {
-            found.push(Path::new(*word));
-        } else if is_option || word.contains('=') {
-            continue;
+        let is_path = word.contains('/') && !word.contains('=');
+        if is_path && (is_awaited || is_launcher(word)) {
+            // A unit starts in the root directory.
+            found.push(Path::new("/").join(word));
         }
-        if !is_launcher(word) {
-            break;
-        }
+        // A plain word after an option may be its value, as in `-o pipefail`. After `-m` it is what runs.
+        let is_preamble = word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || word.contains('=')
+            || option.is_some_and(|it| it != "-m");
+        is_awaited = is_launcher(word) || (is_awaited && is_preamble && !is_path);
     }
     found
 }
 
-/// Every full path among the arguments. A program such as `srun` or `ssh` may run any of them.
-pub(crate) fn named_by<'a>(argv: &[&'a str]) -> Vec<&'a Path> {
+/// Every file that an argument could name. A program such as `srun` or `flock` may run any of them.
+pub(crate) fn named_by(argv: &[&str]) -> BTreeSet<PathBuf> {
     let ends_a_word = |c: char| c.is_whitespace() || is_separator(c) || "=\"'".contains(c);
     let words = argv.iter().skip(1).flat_map(|argument| argument.split(ends_a_word));
-    words.filter(|word| word.starts_with('/')).map(Path::new).collect()
+    let places = |word: &str| {
+        let dirs = if word.contains('/') { &["/"][..] } else { &PATH };
+        Vec::from_iter(dirs.iter().map(|dir| Path::new(dir).join(word)))
+    };
+    words.filter(|word| !word.is_empty() && !word.starts_with('-')).flat_map(places).collect()
 }
 
 fn is_separator(c: char) -> bool {
@@ -53,7 +64,8 @@ fn is_separator(c: char) -> bool {
 
 fn is_launcher(program: &str) -> bool {
     let name = program.rsplit('/').next().unwrap_or(program);
-    LAUNCHERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    name == "."
+        || LAUNCHERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {
@@ -75,7 +87,7 @@ fn require_with_interpreters(program: &Path, depth: u32) -> io::Result<()> {
     let shebang = start.strip_prefix("#!").and_then(|rest| rest.lines().next());
     let Some(line) = shebang.filter(|_| depth > 0) else { return Ok(()) };
     let interpreters = run_by(&Vec::from_iter(line.split_whitespace()));
-    interpreters.into_iter().try_for_each(|it| require_with_interpreters(it, depth - 1))
+    interpreters.into_iter().try_for_each(|it| require_with_interpreters(&it, depth - 1))
 }
 
 #[cfg(test)]
@@ -93,9 +105,19 @@ mod tests {
             (&["/bin/env", "A=/b", "python3.12", "-u", "/a.py"], &["/bin/env", "/a.py"]),
             (&["/bin/timeout", "5m", "rm", "/data"], &["/bin/timeout"]),
             (&["/bin/sh", "-ec", "/a /data && sh /b", "sh", "/data"], &["/bin/sh", "/a", "/b"]),
+            (&["/bin/bash", "-euo", "pipefail", "/a.sh", "/data"], &["/bin/bash", "/a.sh"]),
+            (
+                &["/bin/flock", "/lock", "/bin/bash", "a/b.sh"],
+                &["/bin/flock", "/bin/bash", "/a/b.sh"],
+            ),
+            (&["/bin/sh", "-c", ". /a; /b /data"], &["/bin/sh", "/a", "/b"]),
+            (&["/bin/python3", "-m", "tool", "/data"], &["/bin/python3"]),
         ] {
             assert_eq!(run_by(argv), Vec::from_iter(expected.iter().map(Path::new)), "{argv:?}");
         }
+        assert!(
+            named_by(&["/bin/timeout", "5", "mine"]).contains(Path::new("/usr/local/sbin/mine"))
+        );
     }
 
     #[test]

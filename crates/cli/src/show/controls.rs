@@ -22,7 +22,12 @@ pub fn maintenance(it: &Maintenance, now: Timestamp) -> String {
 
 pub fn maintenance_report(report: &MaintenanceReport) -> String {
     let line = |it: &Maintenance| {
-        block("", &format!("The maintenance of {}, which {} began, has ended.", scope(it), it.by))
+        let reason =
+            it.reason.as_ref().map(|it| format!(" ({})", shorten(it, 120))).unwrap_or_default();
+        block(
+            "",
+            &format!("The maintenance of {}, which {} began{reason}, has ended.", scope(it), it.by),
+        )
     };
     let ended = if report.ended.is_empty() {
         "No maintenance was on.\n".to_owned()

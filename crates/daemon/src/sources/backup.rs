@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::{
-    Controls, EarlierHistory, Fault, NamedToken, Observation, POLICY, Run, Source, VersionId, World,
+    Care, Controls, EarlierHistory, Fault, NamedToken, Observation, POLICY, Run, RunId, RunState,
+    Source, VersionId, World,
 };
 use headwarden_store::Window;
 use headwarden_store::backup::PARTIAL;
@@ -33,13 +34,18 @@ struct Essentials {
     versions: [Option<VersionId>; 3],
     controls: Arc<Controls>,
     tokens: Vec<NamedToken>,
+    runs: Vec<(RunId, RunState)>,
+    /// What people have said of the incidents that hold.
+    care: Vec<Care>,
 }
 
 impl Essentials {
     fn of(daemon: &Daemon) -> Self {
-        let World { history, controls, .. } = daemon.world();
+        let World { history, controls, runs, incidents, .. } = daemon.world();
         let versions = [history.latest, history.loaded, history.baseline].map(|it| Some(it?.id));
-        Self { versions, controls, tokens: daemon.tokens() }
+        let runs = runs.iter().map(|run| (run.id, run.state)).collect();
+        let care = incidents.iter().map(|it| it.care.clone()).filter(|it| *it != Care::default());
+        Self { versions, controls, tokens: daemon.tokens(), runs, care: care.collect() }
     }
 }
 
@@ -102,7 +108,7 @@ impl Poller for Backups {
             let is_owed = ours.is_empty() || *then != essentials;
             at.elapsed() >= if is_owed { every.min(LEAST_PAUSE) } else { every }
         });
-        if is_due {
+        if is_due || daemon.stopping.is_cancelled() {
             back_up(daemon, &dir, cluster, &mark, &ours).await?;
             self.last = Some((Instant::now(), essentials));
         }

@@ -34,6 +34,7 @@ pub(crate) use disks::is_full;
 pub(crate) use hardware::faulty_instances;
 pub use hardware::is_listed;
 pub use job_hardware::NAME as JOB_HARDWARE;
+pub use own::HISTORY_NOT_LOADED;
 pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
 pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;

@@ -7,6 +7,8 @@ use headwarden_model::{Blind, Captured, Cause, EarlierHistory, Port, SightState,
 use super::{CLEAR, Report, Verdict};
 use crate::words::{count, list, shell_word};
 
+pub const HISTORY_NOT_LOADED: &str = "history-not-loaded";
+
 /// Longer than a shared file system takes to be mounted after a boot.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
@@ -33,7 +35,7 @@ pub fn earlier_history(world: &World) -> Result<Verdict, Blind> {
     }
     let Some(EarlierHistory { file, why_not_loaded }) = world.backup.fresh()? else { return CLEAR };
     let summary = format!("the daemon started without its earlier history, and {why_not_loaded}");
-    Report::new(Cause::HeadwardenBackup, "history-not-loaded", world.head(), summary)
+    Report::new(Cause::HeadwardenBackup, HISTORY_NOT_LOADED, world.head(), summary)
         .try_this(
             "Load it. That replaces what has been stored since the start; revoked tokens stay revoked.",
             format!("headwarden backup load {}", shell_word(&file.to_string_lossy())),

@@ -125,7 +125,9 @@ impl Told {
             Resolution::SubjectGone => "has ended, since what it was about is gone",
             Resolution::Dismissed => "was dismissed",
             Resolution::TakenOver => "is not repaired, and a person has taken its nodes over",
-            Resolution::Superseded => "is not repaired, and another incident or a maintenance now covers it",
+            Resolution::Superseded => {
+                "is not repaired, and another incident or a maintenance now covers it"
+            }
         };
         let summary = format!(
             "{id} {how} after {}: {}",

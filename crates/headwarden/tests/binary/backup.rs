@@ -229,6 +229,34 @@ async fn late_backups_that_would_cost_something_newer_are_a_ticket_and_are_never
 }
 
 #[tokio::test]
+async fn the_ticket_for_an_earlier_history_outlives_another_wipe() {
+    let mut rig = scheduled().await;
+    rig.start_before_the_mount().await;
+    rig.mark("newer").await;
+    rig.mount();
+    rig.until_incident("headwarden.backup", "would lose a newer token").await;
+    rig.until_backed_up().await;
+    rig.lose_disk().await;
+    rig.start().await;
+    rig.until_backed_up().await;
+    rig.until_incident("headwarden.backup", "would lose a newer token").await;
+}
+
+#[tokio::test]
+async fn a_stop_writes_a_last_copy() {
+    let mut rig = Rig::new().await;
+    fs::create_dir(rig.path("backups")).unwrap();
+    rig.configure(&format!("backup.dir = {:?}", rig.path("backups")));
+    rig.start().await;
+    rig.until_source("backup", "ok").await;
+    rig.mark("last").await;
+    rig.stop().await;
+    fs::remove_dir_all(rig.path("state")).unwrap();
+    rig.start().await;
+    assert_eq!(rig.marks().await, ["last"]);
+}
+
+#[tokio::test]
 async fn a_revoked_token_stays_revoked_whichever_copy_is_loaded() {
     let mut rig = Rig::started().await;
     rig.mark("kept").await;
