@@ -77,7 +77,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
                 client.post(&["incidents", &decision.id, "dismiss"], &decision.why.body()).await?;
             out.print(&incident, |incident| {
                 format!(
-                    "{} is dismissed. A new one opens if the problem gets more severe, or clears and returns.\n",
+                    "{} is dismissed. A new one opens if another node gets the fault, or if it gets more severe, or clears and returns.\n",
                     incident.id
                 )
             })?;

@@ -161,8 +161,11 @@ fn renews(new: &Maintenance, old: &Maintenance) -> bool {
 /// Takes `nodes` out of each maintenance, and returns the parts that have ended.
 fn end(all: &mut Vec<Maintenance>, nodes: &[NodeName]) -> Vec<Maintenance> {
     if nodes.is_empty() {
-        let whole: Vec<_> = all.extract_if(.., |it| it.nodes.is_empty()).collect();
-        return if whole.is_empty() { std::mem::take(all) } else { whole };
+        // Several people may go by one name, so only the latest ends.
+        return match all.iter().rposition(|it| it.nodes.is_empty()) {
+            Some(latest) => vec![all.remove(latest)],
+            None => std::mem::take(all),
+        };
     }
     let mut ended = Vec::new();
     all.retain_mut(|it| {

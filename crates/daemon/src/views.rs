@@ -1,6 +1,6 @@
 //! What the API shows. None of it asks Slurm or AWS anything.
 
-use headwarden_decide::health::health;
+use headwarden_decide::health::{health, notes};
 use headwarden_decide::held_by_us;
 use headwarden_decide::reasons::held_by_people;
 use headwarden_decide::runbooks::catalog;
@@ -78,6 +78,7 @@ impl Daemon {
                 .flatten()
                 .filter_map(|(_, it)| Some(it.as_ref().err()?.message.clone()))
                 .chain(self.broken_alert_rules(&world))
+                .chain(notes(&world))
                 .chain(no_backups(&world))
                 .collect(),
         }

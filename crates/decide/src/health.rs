@@ -4,7 +4,10 @@ use headwarden_model::{
     Cause, FaultKind, Health, Incident, Severity, Source, SubjectKind, VariantArray, World,
 };
 
+use headwarden_slurm_conf::hostlist::compress;
+
 use crate::checks::availability;
+use crate::suspects::within_the_cap;
 
 /// A local source that is fresh may still hold bad news that has not lasted long enough to report.
 fn is_in_doubt(world: &World) -> bool {
@@ -37,6 +40,20 @@ pub fn impediments(world: &World) -> Vec<String> {
     let is_told = world.incidents.iter().any(|it| it.is_open() && it.severity() > Severity::Info);
     let of_nodes = if is_told { Vec::new() } else { availability::impediments(world) };
     dismissed.filter(stops_work).map(still).chain(of_nodes).collect()
+}
+
+/// What does not count against health, and on-call should still not have to look for.
+pub fn notes(world: &World) -> Vec<String> {
+    let dismissed = world.incidents.iter().filter(|it| it.is_dismissed() && !it.has_cleared());
+    let closed = dismissed.filter(|it| it.problem.subject.kind == SubjectKind::Partition);
+    let closed = closed.map(|it| format!("{}. {} was dismissed.", it.problem.summary, it.id));
+    let (tickets, over) = within_the_cap(&world.suspects);
+    let unticketed =
+        compress(over.iter().map(|it| &it.node).filter(|it| !tickets.contains_key(it)));
+    let blamed = (!unticketed.is_empty()).then(|| {
+        format!("A user's output blames a GPU fault on these nodes, and that user is over the cap on tickets: {unticketed}.")
+    });
+    closed.chain(blamed).collect()
 }
 
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.

@@ -82,7 +82,7 @@ const HEALTH_CHECK: Kind = Kind {
     cause: Cause::SlurmHealthCheck,
     reasons: &[],
     condition: "drained by a health check",
-    advice: "The reason says which check failed. NHC resumes them itself once that check passes.",
+    advice: "The reason says which check failed. Mend that, and resume them unless the script does so itself.",
 };
 
 const REFUSED: Kind = Kind {
@@ -131,8 +131,12 @@ pub fn meaning(node: &Node) -> Option<Meaning<'_>> {
     let finding = node.reason.as_ref().and_then(|reason| reason.finding.as_deref());
     // Slurm's reboot has put the node down on purpose.
     let is_rebooting = node.has("reboot_issued");
+    // It adds this to the reason of whoever asked for the reboot.
+    let is_lost =
+        node.reason.as_ref().is_some_and(|it| it.text.reveal().contains(" : reboot timed out"));
     match (kind.filter(|_| is_slurms), finding) {
         _ if is_rebooting => None,
+        (None, None) if is_lost => Some(Meaning::Known(&NOT_RESPONDING)),
         (Some(kind), _) => Some(Meaning::Known(kind)),
         (None, Some(finding)) => Some(Meaning::Rule(finding)),
         _ if node.has("invalid_reg") && (is_slurms || reason.is_empty()) => {
@@ -169,6 +173,9 @@ pub fn cause_of(node: &Node) -> Option<Cause> {
     let is_recovery = Remedy::VARIANTS.iter().any(|it| reason.starts_with(it.reason()))
         || reason.contains(AWAITING);
     let finding = node.reason.as_ref().and_then(|reason| reason.finding.as_deref());
-    let cause = meaning(node).map(|meaning| meaning.cause()).or(finding.map(|it| it.cause));
+    // A drain that an incident has proposed ends with the incident's cause.
+    let named = reason.rsplit(": ").next().and_then(|word| word.parse().ok());
+    let cause =
+        meaning(node).map(|meaning| meaning.cause()).or(named).or(finding.map(|it| it.cause));
     cause.or(is_recovery.then_some(Cause::HyperpodRecovery))
 }

@@ -6,7 +6,7 @@ use headwarden_model::{Cause, Finding, JobRecord, MEMORY, NodeName, Suspect, Wor
 use jiff::Timestamp;
 
 /// The tickets that one user can have open, counting those that were dismissed in the last day.
-pub const TICKETS_PER_USER: usize = 3;
+const TICKETS_PER_USER: usize = 3;
 
 /// The claims of one user that are kept, to become tickets as the earlier ones are dealt with.
 const MAX_PER_USER: usize = 32;

@@ -225,6 +225,12 @@ impl Incident {
     pub fn summary(&self, now: Timestamp) -> String {
         let summary = &self.problem.summary;
         match self.flaps(now) {
+            Some(returns) if self.is_open() && self.has_cleared() => {
+                format!(
+                    "well for the moment, but it flaps, and has happened {} times: {summary}",
+                    returns + 1
+                )
+            }
             Some(returns) => format!("{summary}; it flaps, and has happened {} times", returns + 1),
             None => summary.clone(),
         }

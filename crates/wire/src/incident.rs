@@ -170,7 +170,7 @@ pub struct NewNote {
 impl Incident {
     pub fn new(incident: &model::Incident, held_back: Option<String>, audience: Audience) -> Self {
         let (problem, care, now) = (&incident.problem, &incident.care, Timestamp::now());
-        let Earlier { cause, rule, instances, evidence, advice, .. } =
+        let Earlier { cause, rule, instances, evidence, mut advice, .. } =
             Earlier::new(problem, audience);
         let note = |it: &model::Remark| Note {
             by: it.by.clone(),
@@ -178,6 +178,14 @@ impl Incident {
             text: audience.show(&it.text),
         };
         let ack = care.ack.as_ref().filter(|_| incident.is_acknowledged(now));
+        let is_well = incident.is_open() && incident.has_cleared();
+        if is_well {
+            let text = "Find out why it keeps coming back. The incident ends once it stays away.";
+            advice = vec![Advice::new(
+                &model::Advice::run(text, "headwarden events --since 1h"),
+                audience,
+            )];
+        }
         let is_silenced = incident.is_silenced(now);
         Self {
             id: incident.id.to_string(),
@@ -187,7 +195,7 @@ impl Incident {
             nodes: incident.node_names(now).iter().map(ToString::to_string).collect(),
             instances,
             severity: incident.severity(),
-            pages_at: incident.pages_at.filter(|_| incident.is_open() && !incident.has_cleared()),
+            pages_at: incident.pages_at.filter(|_| incident.is_open() && !is_well),
             owner: problem.owner,
             state: if incident.is_open() { IncidentState::Open } else { IncidentState::Resolved },
             since: incident.since,
@@ -196,7 +204,7 @@ impl Incident {
             summary: incident.summary(now),
             evidence,
             advice,
-            runbook: problem.fix.as_ref().map(|fix| fix.runbook.to_string()),
+            runbook: problem.fix.as_ref().filter(|_| !is_well).map(|fix| fix.runbook.to_string()),
             held_back: held_back.filter(|_| incident.is_open()),
             acknowledged_by: ack.map(|(remark, _)| remark.by.clone()),
             silenced_until: care.silenced_until.filter(|_| is_silenced),

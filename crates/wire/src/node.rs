@@ -95,10 +95,12 @@ impl Drained {
         for (name, node) in nodes {
             let reason = node.reason.as_ref();
             let text = audience.show(reason.map(|it| &it.text));
-            let by = audience.show(reason.and_then(|it| it.user.as_ref()));
+            // When Slurm adds to a reason, it replaces the user and the time with its own.
+            let signed = reason.filter(|it| Some(it.text.reveal()) == node.first_reason());
+            let by = audience.show(signed.and_then(|it| it.user.as_ref()));
             let (names, since) = alike.entry((text, by)).or_default();
             names.push(name);
-            *since = since.iter().copied().chain(reason.and_then(|it| it.at)).min();
+            *since = since.iter().copied().chain(signed.and_then(|it| it.at)).min();
         }
         let mut alike = Vec::from_iter(alike);
         alike.sort_by_key(|(_, (names, _))| std::cmp::Reverse(names.len()));

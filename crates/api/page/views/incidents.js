@@ -121,7 +121,7 @@ function affected({ nodes, instances, affected: parts = [] }) {
         it.nodes,
         ["since ", ago(it.since)],
         it.times > 1 && `${it.times} times`,
-        it.cleared_at && ["cleared ", ago(it.cleared_at)],
+        it.cleared_at && ["left it ", ago(it.cleared_at)],
         it.acknowledged && "taken on",
         it.dismissed && "dismissed",
         it.silenced_until && "silenced",

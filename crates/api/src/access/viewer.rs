@@ -221,6 +221,7 @@ impl Viewer {
                 || (self.hidden.partitions && why.contains("partition"))
         };
         status.impediments.retain(|why| !is_hidden(why));
+        status.notes.retain(|why| !is_hidden(why));
         if self.hidden.nodes || self.hidden.partitions {
             status.notes.push(NOTE.to_owned());
         }

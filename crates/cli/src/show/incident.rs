@@ -69,7 +69,7 @@ fn decisions(incident: &Incident, now: Timestamp) -> String {
 fn affected(nodes: &AffectedNodes, now: Timestamp) -> String {
     let mut facts = vec![format!("since {}", ago(nodes.since, now))];
     facts.extend((nodes.times > 1).then(|| format!("{} times", nodes.times)));
-    facts.extend(nodes.cleared_at.map(|at| format!("cleared {}", ago(at, now))));
+    facts.extend(nodes.cleared_at.map(|at| format!("left it {}", ago(at, now))));
     facts.extend(nodes.acknowledged.then(|| "acknowledged".to_owned()));
     facts.extend(nodes.dismissed.then(|| "dismissed".to_owned()));
     facts.extend(nodes.silenced_until.map(|until| format!("silenced for {}", span(now, until))));

@@ -68,6 +68,8 @@ fn under_one_name_only_the_same_reason_shortens_a_maintenance() {
     assert_eq!(rig.pauses(), ["root 60"]);
     rig.pause("root", "5m", "a cable", None);
     assert_eq!(rig.pauses(), ["root 60", "root 5"]);
+    rig.call(async |daemon| daemon.end_maintenance(None, "root").await).unwrap();
+    assert_eq!(rig.pauses(), ["root 60"]);
 }
 
 fn site(name: &str) -> Request {

@@ -154,6 +154,8 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
             .plan
             .is_routine()
     );
+    let report = rig.call(async |daemon| daemon.report(Timestamp::UNIX_EPOCH).await).unwrap();
+    assert_eq!(report.outages[0].cause.as_deref(), Some("gpu.hardware"));
     rig.finish(rig.run(on(ResumeNode, &[3])).id);
     until("its end", || rig.incidents().is_empty().then_some(()));
 }
@@ -167,19 +169,31 @@ fn a_job_that_prints_a_gpu_error_and_hangs_opens_the_ticket_too() {
 }
 
 #[test]
+fn a_running_jobs_task_number_alone_blames_no_node() {
+    let rig = Rig::configured(6, "");
+    rig.head.start_wide_job(10, 3..=6);
+    std::fs::write(rig.head.output_of(10), format!("1: {ECC}\n")).unwrap();
+    // By the time that a later job's line is read, this one's has been.
+    rig.let_it_poll();
+    rig.head.start_job(11, 6);
+    std::fs::write(rig.head.output_of(11), format!("{ECC}\n")).unwrap();
+    assert_eq!(rig.incident("job-reports-gpu-fault").nodes, [node_name(6)]);
+}
+
+#[test]
 fn one_user_opens_three_tickets_and_a_dismissal_makes_no_room_for_more() {
     let rig = Rig::configured(12, "incidents.hold_down = '0s'");
     (3..=12).for_each(|node| fail_on(&rig, 100 + node as u64, node));
     rig.let_it_poll();
     let tickets = rig.incidents();
     assert_eq!(Vec::from_iter(tickets.iter().map(|it| it.severity)), [Severity::Ticket; 3]);
-    assert!(tickets[0].advice.iter().any(|it| it.text.contains("also blame ip-10-1-1-[16-22]")));
 
     let id = tickets[0].id.parse().unwrap();
     rig.call(async |daemon| daemon.dismiss(id, "ann", None).await).unwrap();
     fail_on(&rig, 200, 3);
     rig.let_it_poll();
     assert_eq!(rig.incidents().len(), 2);
+    assert!(rig.status().notes.concat().contains("over the cap on tickets: ip-10-1-1-[13,16-22]"));
 }
 
 #[test]

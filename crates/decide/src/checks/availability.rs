@@ -116,13 +116,12 @@ pub fn nodes_out(world: &World) -> Result<Verdict, Blind> {
     }
     let mut alike = Vec::from_iter(alike);
     alike.sort_by_key(|(_, nodes)| std::cmp::Reverse(*nodes));
-    let line =
-        |(reason, n): &(String, usize)| Captured::new(format!("{}: {reason}", count(*n, "node")));
+    let line = |(reason, n): &(String, usize)| format!("{}: {reason}", count(*n, "node"));
     let summary = format!("{} of {} can take no job", out.len(), count(total, "node"));
     let mut report =
         Report::new(Cause::SlurmNodesOut, "many-nodes-out", world.whole_cluster(), summary)
             .severity(if pages { Severity::Page } else { Severity::Ticket })
-            .evidence(&Vec::from_iter(alike.iter().take(5).map(line)))
+            .evidence([&Captured::new(Vec::from_iter(alike.iter().take(5).map(line)).join("; "))])
             .try_this("See who took them out, and why.", "sinfo -R")
             .try_this(
                 "If it is planned, say so.",

@@ -3,16 +3,15 @@
 //! Any user can print such a line, so this never pages, no guard reads it, and its drain always asks.
 
 use headwarden_model::{Blind, Captured, NodeName, SubjectKind, Suspect, World};
-use headwarden_slurm_conf::hostlist::compress;
 
 use super::{Report, Verdict, remedies};
-use crate::suspects::{TICKETS_PER_USER, within_the_cap};
+use crate::suspects::within_the_cap;
 use crate::words::list;
 
 pub const NAME: &str = "job-hardware";
 
 pub fn blamed(world: &World) -> Result<Verdict, Blind> {
-    let (tickets, over) = within_the_cap(&world.suspects);
+    let (tickets, _) = within_the_cap(&world.suspects);
     if !tickets.is_empty() {
         // What is proposed depends on the nodes' states.
         world.nodes.fresh()?;
@@ -28,15 +27,7 @@ pub fn blamed(world: &World) -> Result<Verdict, Blind> {
             .evidence(&Vec::from_iter(claims.iter().map(source)))
             .say("A job wrote this, and nothing has confirmed it. \"nvidia-smi -q\" and dmesg on the node can.");
         report.0.nodes = vec![node.clone()];
-        report = remedies::for_suspect(world, report);
-
-        let unticketed = over.iter().filter(|it| claims.iter().any(|claim| claim.uid == it.uid));
-        let also = compress(unticketed.map(|it| &it.node));
-        let cap = format!(
-            "The same user's jobs also blame {also}. One user gets {TICKETS_PER_USER} tickets at a time."
-        );
-        let report = if also.is_empty() { report } else { report.say(cap) };
-        report
+        remedies::for_suspect(world, report)
             .say("It ends when the node is resumed or replaced. If the node is sound, dismiss it.")
     };
     Ok(tickets.into_iter().map(report).collect())

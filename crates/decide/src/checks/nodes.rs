@@ -88,7 +88,9 @@ impl Repair {
 
 /// Whether a reboot or replacement is bringing it back.
 pub fn is_being_recovered(world: &World, name: &NodeName, node: &Node) -> bool {
-    matches!(Repair::of(world, name, node), Some(Repair::WithHyperpod | Repair::InARun))
+    node.has("reboot_requested")
+        || node.has("reboot_issued")
+        || matches!(Repair::of(world, name, node), Some(Repair::WithHyperpod | Repair::InARun))
 }
 
 /// What a node is reported as.
@@ -97,7 +99,7 @@ enum Why<'a> {
     Reason(Meaning<'a>),
     /// It does not respond, and slurmctld.log says why.
     Logged(&'a Finding),
-    /// A repair has overwritten the reason that this problem was about.
+    /// A repair or a resume has overwritten the reason that this problem was about.
     Earlier(&'a Problem),
     /// A repair is all that is known of it.
     Repair(&'static Kind),
@@ -187,9 +189,20 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
     let launching = Launching::of(world);
 
     let mut members = Vec::new();
-    for (name, node) in nodes.iter().filter(|(_, node)| node.is_out_of_service()) {
-        let repair = Repair::of(world, name, node);
+    for (name, node) in nodes.iter().filter(|(_, node)| !node.can_work()) {
         let mut add = |why, repair| members.push(Member { name, node, why, repair });
+        let earlier = ours(world).map(|incident| &incident.problem).find(|problem| {
+            problem.condition.is_some() && problem.nodes.binary_search(name).is_ok()
+        });
+        if !node.is_out_of_service() {
+            // Resuming a node does not repair it. It has to answer.
+            earlier
+                .filter(|_| node.is_silent())
+                .into_iter()
+                .for_each(|it| add(Why::Earlier(it), None));
+            continue;
+        }
+        let repair = Repair::of(world, name, node);
         let Some(stage) = repair else {
             match reasons::meaning(node) {
                 Some(meaning @ Meaning::Known(kind)) if kind.rule == NOT_RESPONDING.rule => add(
@@ -205,11 +218,8 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
         if is_overdue {
             add(Why::Repair(&OVERDUE), None);
         }
-        let earlier = ours(world).find(|it| {
-            it.problem.condition.is_some() && it.problem.nodes.binary_search(name).is_ok()
-        });
         match earlier {
-            Some(incident) => add(Why::Earlier(&incident.problem), repair),
+            Some(problem) => add(Why::Earlier(problem), repair),
             None if is_overdue || (stage == Repair::LeftHeld && explained.contains(name)) => {}
             None => add(Why::Repair(stage.kind()), repair),
         }
@@ -219,7 +229,8 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
 
 /// The problem without its advice.
 fn describe(world: &World, group: &[&Member], variant: &str) -> Report {
-    let first = group.iter().min_by_key(|it| it.repair.is_some()).unwrap_or(&group[0]);
+    let first =
+        group.iter().min_by_key(|it| matches!(it.why, Why::Earlier(_))).unwrap_or(&group[0]);
     let (cause, rule, _) = first.identity();
     let condition = match first.why {
         Why::Reason(Meaning::Known(kind) | Meaning::Unknown(kind)) | Why::Repair(kind) => {
@@ -250,7 +261,7 @@ fn describe(world: &World, group: &[&Member], variant: &str) -> Report {
 fn advised(world: &World, mut report: Report, group: &[&Member], pages: bool) -> Report {
     let untouched: Vec<_> = group.iter().filter(|member| member.repair.is_none()).collect();
     let is_in = |repair| group.iter().any(|member| member.repair == Some(repair));
-    if let Some(first) = untouched.first() {
+    if let Some(first) = untouched.iter().min_by_key(|it| matches!(it.why, Why::Earlier(_))) {
         report = match first.why {
             Why::Reason(Meaning::Known(kind) | Meaning::Unknown(kind)) | Why::Repair(kind) => {
                 report.advise(about_gres(group)).try_this(kind.advice, "sinfo -R")
@@ -258,14 +269,17 @@ fn advised(world: &World, mut report: Report, group: &[&Member], pages: bool) ->
             Why::Reason(Meaning::Rule(finding)) | Why::Logged(finding) => {
                 report.say(&finding.advice)
             }
-            Why::Earlier(_) => report,
+            Why::Earlier(_) => {
+                report.try_this("They were resumed, and do not answer yet.", "sinfo --dead")
+            }
         };
         report = report.severity(if pages { Severity::Page } else { Severity::Ticket });
         if report.0.rule == PROLOG_FAILED.rule {
             report = prolog::add(world, report);
         }
         // The remedies are for the nodes that no repair has taken yet.
-        let untouched = untouched.iter().map(|member| member.name.clone()).collect();
+        let still_held = untouched.iter().filter(|member| member.node.is_out_of_service());
+        let untouched = still_held.map(|member| member.name.clone()).collect();
         let all = std::mem::replace(&mut report.0.nodes, untouched);
         report = match first.why {
             Why::Reason(Meaning::Rule(finding)) if finding.cause == Cause::GpuHardware => {

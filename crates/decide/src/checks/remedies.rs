@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
+use headwarden_slurm_conf::hostlist;
 use jiff::SignedDuration;
 
 use super::{Report, prolog};
 use crate::guards::{being_replaced, held_by_us, is_anothers, most_held};
 use crate::runbooks::MAX_NODES;
-use crate::words::shell_word;
+use crate::words::{count, shell_word};
 
 /// A new or rebooting node is silent for some minutes, and comes back by itself.
 const GRACE: SignedDuration = SignedDuration::from_mins(10);
@@ -54,7 +55,7 @@ pub fn for_fault(world: &World, report: Report, remedy: Remedy) -> Report {
     }
     // With no room it still names one, so that the guard can say why nothing happens.
     in_service.truncate(room(world).max(1));
-    propose(report, "Keep new jobs off them first.", Runbook::DrainNode, &in_service)
+    drain(report, "Keep new jobs off them first.", &in_service)
 }
 
 /// For a node that only a job's output blames. What follows the drain is left to a person.
@@ -62,7 +63,7 @@ pub fn for_suspect(world: &World, report: Report) -> Report {
     let in_service = free(world, &report, |node| node.holder() == Holder::Nobody);
     let held = free(world, &report, |node| matches!(node.holder(), Holder::Us(_)));
     if held.is_empty() || world.hyperpod().is_none() {
-        return propose(report, "Keep new jobs off it meanwhile.", Runbook::DrainNode, &in_service);
+        return drain(report, "Keep new jobs off it meanwhile.", &in_service);
     }
     report.suggest("It is drained. If the fault is real, reboot it.", Runbook::RebootNode.on(&held))
 }
@@ -83,7 +84,7 @@ fn escalate(world: &World, report: Report, wanted: impl Fn(&Node) -> bool) -> Re
     }
 }
 
-fn recover(world: &World, report: Report, remedy: Remedy, nodes: Vec<NodeName>) -> Report {
+fn recover(world: &World, mut report: Report, remedy: Remedy, nodes: Vec<NodeName>) -> Report {
     // Only HyperPod reboots for us, and a page has a shared cause that no one node's reboot mends.
     if world.hyperpod().is_none() || report.0.severity == Severity::Page {
         return report;
@@ -92,7 +93,12 @@ fn recover(world: &World, report: Report, remedy: Remedy, nodes: Vec<NodeName>) 
     let (mut nodes, others): (Vec<_>, Vec<_>) =
         nodes.into_iter().partition(|name| held.contains(name));
     // With no room it still names one, so that the guard can say why nothing happens.
-    nodes.extend(others.into_iter().take(room(world).max(usize::from(nodes.is_empty()))));
+    let room = room(world).max(usize::from(nodes.is_empty()));
+    if let waiting @ 1.. = others.len().saturating_sub(room) {
+        let nodes = count(waiting, "more node");
+        report = report.say(format!("The budget of held nodes leaves {nodes} for a later run."));
+    }
+    nodes.extend(others.into_iter().take(room));
     match remedy {
         Remedy::Reboot => {
             propose(report, "If they stay so, reboot them.", Runbook::RebootNode, &nodes)
@@ -140,7 +146,11 @@ fn free(world: &World, report: &Report, wanted: impl Fn(&Node) -> bool) -> Vec<N
         parts.any(|part| part.is_dismissed || !part.served.is_empty())
     };
     let mut free = Vec::from_iter(report.0.nodes.iter().filter(is_free).cloned());
-    free.sort_by_key(is_settled);
+    // And then those that are proposed already, so that a new node withdraws no waiting run.
+    let proposed = same.iter().filter_map(|it| it.problem.fix.as_ref()?.params.get("node"));
+    let proposed =
+        BTreeSet::from_iter(proposed.flat_map(|list| hostlist::expand(list).unwrap_or_default()));
+    free.sort_by_cached_key(|name| (is_settled(name), !proposed.contains(name.as_ref())));
     free
 }
 
@@ -150,6 +160,13 @@ fn propose(report: Report, text: &str, runbook: Runbook, nodes: &[NodeName]) -> 
     } else {
         report.offer(text, runbook.on(nodes.iter().take(MAX_NODES)))
     }
+}
+
+/// The cause goes in the nodes' reason, where sinfo and the report find it.
+fn drain(report: Report, text: &str, nodes: &[NodeName]) -> Report {
+    let mut request = Runbook::DrainNode.on(nodes.iter().take(MAX_NODES));
+    request.params.insert("reason".to_owned(), report.0.cause.to_string());
+    if nodes.is_empty() { report } else { report.offer(text, request) }
 }
 
 /// SSH may be as dead as slurmd, and Session Manager does not need it.

@@ -282,5 +282,8 @@ fn has_relapsed(incident: &Incident, problem: &Problem, world: &World) -> bool {
 fn continues(new: &Problem, old: &Problem) -> bool {
     let shares_a_node =
         || !BTreeSet::from_iter(&old.nodes).is_disjoint(&BTreeSet::from_iter(&new.nodes));
-    new.subject == old.subject && (old.nodes.is_empty() || shares_a_node())
+    // A node that is given another reason has another fault, which is news.
+    let has_another_reason =
+        old.condition.is_some() && !old.evidence.iter().any(|line| new.evidence.contains(line));
+    new.subject == old.subject && (old.nodes.is_empty() || shares_a_node()) && !has_another_reason
 }

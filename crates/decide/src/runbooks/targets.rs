@@ -97,7 +97,7 @@ impl Draft {
             );
             if !theirs.is_empty() && self.plan.request.runbook.built_in().is_some() {
                 self.note(format!(
-                    "This takes {theirs} from the person who drained it, and erases their reason."
+                    "This takes {theirs} from whoever drained it, and erases their reason."
                 ));
             }
         }

@@ -102,7 +102,8 @@ fn a_reason_is_judged_by_who_set_it_and_by_the_rules() {
 
     drain("root", "a new fan");
     lab.until_healthy();
-    assert_eq!(lab.list("incidents --all")[0]["resolution"], "taken-over");
+    let endings = lab.list("incidents --all").into_iter().map(|it| words(&it, ["resolution"]));
+    assert_eq!(Vec::from_iter(endings), ["superseded", "taken-over"]);
     lab.sh(&format!("headwarden status | grep 'DRAINED {FIRST} by root.*a new fan'"));
 
     lab.sh(&format!(

@@ -29,7 +29,10 @@ pub(crate) fn suspects(job: &JobDetails, error: &Clue, log: &Launchers) -> Vec<V
     let tasks = job.request.tasks.unwrap_or(nodes.len() as u32);
     let of_task = |task: u32| {
         // A step may have more tasks than its job asked for, and then has a layout of its own.
-        let fits = log.highest_task.max(task) < tasks && tasks.is_multiple_of(nodes.len() as u32);
+        // It may also be on only some of the nodes, which does not show until srun reports its end.
+        let fits = job.status.state.is_failure()
+            && log.highest_task.max(task) < tasks
+            && tasks.is_multiple_of(nodes.len() as u32);
         let by_layout =
             || fits.then(|| nodes[task as usize * nodes.len() / tasks as usize].as_ref());
         log.node_of_task(task).or_else(by_layout)

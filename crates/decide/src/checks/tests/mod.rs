@@ -219,6 +219,8 @@ fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
     };
     let (reboot, killed) =
         (Runbook::RebootNode.with("node", "n2"), || node("idle+drain", "Kill task failed"));
+    let mut drain = Runbook::DrainNode.with("node", "n2");
+    drain.params.insert("reason".into(), "gpu.hardware".into());
     for (world, rule, fix) in [
         (healthy().hazard(), "unit-deletes-slurm-conf", Runbook::ProtectHead.into()),
         (healthy().with(rejected), "slurm-conf-rejected", Runbook::RollbackSlurmConf.into()),
@@ -271,7 +273,7 @@ fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
             "kill-task-failed",
             Runbook::ReplaceNode.with("node", "n2"),
         ),
-        (healthy().faulty(), "xid", Runbook::DrainNode.with("node", "n2")),
+        (healthy().faulty(), "xid", drain),
         (
             node("idle+drain", "headwarden: run-1: drained").faulty(),
             "xid",

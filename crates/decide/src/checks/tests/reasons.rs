@@ -122,3 +122,12 @@ fn a_failed_prolog_names_the_held_jobs_and_offers_a_resume_once_something_has_ch
         world.with(|world| change(&mut world.node_details, |it| it.scripts_changed = Some(at(1))));
     assert_eq!(check(mended, &expected)[0].fix, Some(Runbook::ResumeNode.with("node", "n1")));
 }
+
+#[test]
+fn a_reboot_of_slurms_is_a_fault_only_once_it_has_timed_out() {
+    let rebooting = healthy().nodes(1..=2, "down+reboot_issued", "kernel : reboot issued");
+    check(rebooting, &["ticket slurm.nodes-out many-nodes-out"]);
+    let lost =
+        healthy().node("n1", "down+not_responding", "kernel : reboot issued : reboot timed out");
+    check(lost, &["ticket slurm.node-down not-responding"]);
+}

@@ -49,7 +49,7 @@ fn a_node_with_13_short_outages_is_one_incident_that_is_sent_once() {
     let [incident] = &watch.ledger.open()[..] else { panic!("{:?}", watch.open()) };
     assert_eq!(
         incident.summary(watch.now),
-        "1 node not responding; it flaps, and has happened 13 times"
+        "well for the moment, but it flaps, and has happened 13 times: 1 node not responding"
     );
     assert_eq!((watch.stored.len(), watch.open()), (1, vec!["not-responding n1".to_owned()]));
     assert_eq!(watch.live(10, down(0)), ["ticket incident-resolved"]);

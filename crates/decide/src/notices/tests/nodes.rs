@@ -96,3 +96,35 @@ fn what_was_said_of_an_incident_that_was_stored_without_its_nodes_covers_them() 
         assert_eq!(watch.live(5, down(3)).len(), 1);
     }
 }
+
+#[test]
+fn a_node_that_is_given_another_reason_is_sent_again_and_the_first_cause_stays() {
+    let mut watch = Watch::new();
+    watch.live(5, down(0).node("n1", "drain", "Kill task failed"));
+    let lost_gpu = down(0).node("n1", "drain", "GPU 3 is lost").known_as("n1", Cause::GpuHardware);
+    assert_eq!(watch.live(5, lost_gpu), ["ticket incident-resolved", "ticket incident-opened"]);
+    let causes =
+        watch.stored.values().map(|it| (it.problem.cause, it.end.map(|end| end.resolution)));
+    assert_eq!(
+        Vec::from_iter(causes),
+        [(Cause::SlurmKillTaskFailed, Some(Resolution::Superseded)), (Cause::GpuHardware, None)]
+    );
+}
+
+#[test]
+fn a_dead_node_that_is_resumed_is_not_repaired_until_it_answers() {
+    let mut watch = Watch::new();
+    watch.live(5, down(1));
+    assert_eq!(watch.live(5, down(0).node("n1", "idle+not_responding", "")), NOTHING);
+    assert_eq!(watch.live(5, down(1)), NOTHING);
+    assert_eq!(watch.live(1, down(0)), ["ticket incident-resolved"]);
+}
+
+#[test]
+fn with_room_for_one_reboot_a_new_node_does_not_take_the_place_of_the_one_proposed() {
+    let (mut watch, killed) =
+        (Watch::new(), |nodes| healthy().fleet_of(8).nodes(nodes, "drain", "Kill task failed"));
+    watch.live(1, killed(2..=2));
+    watch.live(1, killed(1..=2));
+    assert_eq!(watch.ledger.open()[0].problem.fix, Some(Runbook::RebootNode.with("node", "n2")));
+}
