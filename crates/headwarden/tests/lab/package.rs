@@ -68,8 +68,9 @@ fn the_lifecycle_script_goes_by_the_nodes_role_and_never_fails() {
     );
     lab.sh("headwarden --version; ! systemctl is-enabled headwarden && ! systemctl is-active headwarden");
 
-    // apt-get holds dpkg's lock while it waits at its question.
-    lab.sh("dpkg --purge headwarden; systemd-run --quiet --unit=busy sh -c 'sleep 60 | apt-get remove munge'");
+    // apt-get holds dpkg's lock while it waits at its question. It must wait for that lock, since
+    // the look at it below takes it for a moment.
+    lab.sh("dpkg --purge headwarden; systemd-run --quiet --unit=busy sh -c 'sleep 60 | apt-get -o DPkg::Lock::Timeout=60 remove munge'");
     lab.until_works("(dpkg --configure -a 2>&1 || true) | grep lock");
     lab.sh("systemd-run --quiet --on-active=15 --timer-property=AccuracySec=1s systemctl kill --signal=KILL busy");
     assert!(with_roles("{}").ends_with("on this controller node"));
