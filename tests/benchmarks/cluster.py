@@ -32,16 +32,18 @@ def slim(script: str) -> str:
 
 
 def make_room(lab: Lab, running: int) -> None:
-    """The two nodes that have a slurmd run all the jobs. The others are not pinged, and so keep their states."""
+    """The two nodes that have a slurmd run all the jobs, and the first answers the one ping of all the others."""
     lab.sh(f"""cd /opt/slurm/etc
         systemctl stop 'compute@*' slurmctld
         sed -i '/^JobAcctGather/d' accounting.conf
         sed -i -e '/State=UNKNOWN/s/CPUs=1 RealMemory=500/CPUs={running // 2} RealMemory=9000/' \\
-          -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=65533/' \\
+          -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=0/' \\
+          -e '/State=CLOUD/s/Port=[0-9]*/Port=17001/' -e '1a TreeWidth=65533' \\
           -e '/^PartitionName=dev/a PartitionName=live Nodes={LIVE}' slurm.conf
         grep -v -e ^NodeName -e ^PartitionName slurm.conf >slim
         systemctl start slurmctld compute@ip-127-1-1-11 compute@ip-127-1-1-12""")
-    until("the nodes", lambda: lab.sh(slim("sinfo -hp live -o %t || true")) == "idle")
+    # Only an answer to the ping gives a node a load.
+    until("the nodes", lambda: "N/A" not in lab.sh(slim("sinfo -h --exact -o %O || echo N/A")))
 
 
 def vary(lab: Lab) -> None:

@@ -38,11 +38,8 @@ def steady(lab: Lab, most_percent: float, most_megabytes: float) -> float:
         f"{most_megabytes} MB",
         peak < most_megabytes,
     )
-    # Five minutes after it starts, slurmctld logs that the nodes without a slurmd are silent. That is news.
-    stored = lab.get(f"events?after={last_event}")["items"]
-    events = [it["summary"] for it in stored if it["source"] != "controller-log"]
-    found = f"{len(events)} {events[:3]}, and {len(stored) - len(events)} of errors that slurmctld logged"
-    report("events of an unchanged cluster", found, "0", not events)
+    events = [it["summary"] for it in lab.get(f"events?after={last_event}")["items"]]
+    report("events of an unchanged cluster", f"{len(events)} {events[:3]}", "0", not events)
     return own / 100 * POLL_SECONDS
 
 

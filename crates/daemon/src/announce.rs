@@ -21,7 +21,7 @@ impl Daemon {
         }
     }
 
-    async fn announce(&self, open: &[Incident], are_stored: bool) {
+    async fn announce(&self, open: &[Arc<Incident>], are_stored: bool) {
         let mut told = self.told.lock().await;
         let (before, world, mut notices) = (told.clone(), self.world(), Vec::new());
         // How one ended is read from the store, so that waits until the store has it.

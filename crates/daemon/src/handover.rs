@@ -43,7 +43,7 @@ impl Daemon {
         }
         // The later of two with one id is the newer.
         incidents.extend(unstored.incidents.into_values());
-        incidents.extend_from_slice(&ledger.holding());
+        incidents.extend(ledger.holding().iter().map(|it| Incident::clone(it)));
         let mut letters = Vec::new();
         for channel in self.config.notify.keys() {
             letters.extend(self.unsent(channel).await.into_iter().map(|it| (channel.clone(), it)));

@@ -127,7 +127,7 @@ pub struct Daemon {
 /// What the last review concluded. It is in memory, so the status outlives a broken database.
 #[derive(Clone, Debug)]
 struct Board {
-    open: Arc<[Incident]>,
+    open: Arc<[Arc<Incident>]>,
     /// What keeps users from working, and has no open incident to say so.
     impediments: Arc<[String]>,
     held_back: BTreeMap<IncidentId, (RunbookName, String)>,
@@ -256,7 +256,7 @@ impl Daemon {
     }
 
     /// A copy, so that the board is not borrowed across an await.
-    fn open_incidents(&self) -> Arc<[Incident]> {
+    fn open_incidents(&self) -> Arc<[Arc<Incident>]> {
         self.board.borrow().open.clone()
     }
 

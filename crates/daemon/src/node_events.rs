@@ -1,6 +1,6 @@
 //! Reads back the events that the source `nodes` has stored.
 
-use headwarden_model::{Event, Node, NodeFault, OUT_OF_SERVICE, Reason};
+use headwarden_model::{Event, Node, NodeFault, NodeState, Reason, State};
 
 pub const RETURNED: &str = "is back in service";
 pub const LEFT: &str = "left Slurm";
@@ -24,8 +24,7 @@ pub fn node_in(event: &Event) -> Node {
     let is_slurms = event.summary.ends_with(BY_SLURM);
     let reason =
         event.detail.as_ref().map(|text| Reason { is_slurms, ..Reason::new(text.reveal()) });
-    let flags = state_in(event).unwrap_or_default().split('+').map(str::to_owned).collect();
-    Node { flags, reason, ..Node::default() }
+    Node { state: state_in(event).unwrap_or_default().into(), reason, ..Node::default() }
 }
 
 pub enum Change {
@@ -37,7 +36,7 @@ pub enum Change {
 /// What an event makes of its node.
 pub fn change_in(event: &Event) -> Option<Change> {
     match state_in(event) {
-        Some(state) if state.split('+').any(|word| OUT_OF_SERVICE.contains(&word)) => {
+        Some(state) if NodeState::from(state).has(State::OUT_OF_SERVICE) => {
             Some(Change::OutOfService)
         }
         Some(_) => Some(Change::InService),
@@ -48,8 +47,8 @@ pub fn change_in(event: &Event) -> Option<Change> {
 /// The fault that an event reports, if it does.
 pub fn fault_in(event: Event) -> Option<NodeFault> {
     let state = state_in(&event)?.to_owned();
-    let is_fault =
-        state.split('+').any(|word| ["down", "drain", "fail", "not_responding"].contains(&word));
+    let is_fault = NodeState::from(&*state)
+        .has(State::DOWN | State::DRAIN | State::FAIL | State::NOT_RESPONDING);
     is_fault.then(|| NodeFault {
         node: event.subject.id.into(),
         at: event.time,

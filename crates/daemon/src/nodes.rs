@@ -44,7 +44,7 @@ impl Daemon {
             let reason = audience.show(node.reason.as_ref().map(|reason| &reason.text));
             // A caller who is shown no reasons must still be told apart who holds which.
             alike
-                .entry((group, node.label(), reason, wire::Holder::of(node)))
+                .entry((group, node.state.to_string(), reason, wire::Holder::of(node)))
                 .or_default()
                 .push(name);
         }
@@ -167,7 +167,7 @@ fn show(world: &World, name: &NodeName, member: Option<&Member>, audience: Audie
     let missing = if world.nodes.last().is_some() { "absent" } else { "unknown" };
     wire::Node {
         name: name.to_string(),
-        state: node.map_or(missing.to_owned(), |node| node.label()),
+        state: node.map_or(missing.to_owned(), |node| node.state.to_string()),
         in_service: node.is_some_and(|node| !node.is_out_of_service()),
         holder: node.and_then(wire::Holder::of),
         reason: audience.show(reason.map(|reason| &reason.text)),

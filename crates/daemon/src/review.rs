@@ -13,9 +13,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::Daemon;
 
-/// Time passes without the world changing. It matters most while a page waits out its hold-down.
+/// Time passes without the world changing.
 const TICK: Duration = Duration::from_secs(5);
-const TICK_BEFORE_A_PAGE: Duration = Duration::from_secs(1);
 
 /// Less than this is NTP at work, or two clocks that were not read at the same moment.
 const LEAST_STEP: SignedDuration = SignedDuration::from_secs(10);
@@ -33,15 +32,20 @@ impl Daemon {
             self.remember(None);
             // If this cannot be stored, the maintenance still ends on time, and only the report is late.
             let _ = self.end_lapsed_maintenance().await;
-            self.review().await;
             let clocks = (Timestamp::now(), Instant::now());
-            let will_page =
-                self.open_incidents().iter().any(|it| it.pages_at.is_some() && !it.has_cleared());
-            let _ =
-                timeout(if will_page { TICK_BEFORE_A_PAGE } else { TICK }, world.changed()).await;
+            self.review().await;
+            let _ = timeout(self.time_to_next_review(clocks.0), world.changed()).await;
             self.allow_for_a_step(Timestamp::now().duration_since(clocks.0 + clocks.1.elapsed()))
                 .await;
         }
+    }
+
+    /// A page goes out the moment that its hold-down has passed.
+    fn time_to_next_review(&self, now: Timestamp) -> Duration {
+        let open = self.open_incidents();
+        let due = open.iter().filter(|it| !it.has_cleared()).filter_map(|it| it.pages_at);
+        let waits = due.filter_map(|at| Duration::try_from(at.duration_since(now)).ok());
+        waits.fold(TICK, Duration::min)
     }
 
     async fn allow_for_a_step(&self, step: SignedDuration) {
@@ -66,7 +70,7 @@ impl Daemon {
                 (Change::Updated | Change::Resolved, _) => None,
             };
             batch.events.extend(what.map(|what| event(&incident, &what)));
-            batch.incidents.insert(incident.id, incident);
+            batch.incidents.insert(incident.id, Arc::unwrap_or_clone(incident));
         }
         // The checks have made this, so it is no reason for another review.
         self.world.send_if_modified(|world| {

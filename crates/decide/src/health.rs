@@ -1,5 +1,7 @@
 //! How the cluster is, and whether that can be seen.
 
+use std::sync::Arc;
+
 use headwarden_model::{
     Cause, FaultKind, Health, Incident, Severity, Source, SubjectKind, VariantArray, World,
 };
@@ -34,7 +36,8 @@ pub fn impediments(world: &World) -> Vec<String> {
         (is_of_the_head && it.problem.severity == Severity::Page)
             || [Cause::SlurmControllerUnreachable, Cause::SlurmState].contains(&it.problem.cause)
     };
-    let dismissed = world.incidents.iter().filter(|it| it.is_dismissed() && !it.has_cleared());
+    let dismissed =
+        world.incidents.iter().map(Arc::as_ref).filter(|it| it.is_dismissed() && !it.has_cleared());
     let still =
         |it: &Incident| format!("{} was dismissed, and still {}", it.id, it.problem.summary);
     let is_told = world.incidents.iter().any(|it| it.is_open() && it.severity() > Severity::Info);
@@ -57,7 +60,7 @@ pub fn notes(world: &World) -> Vec<String> {
 }
 
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.
-pub fn health(world: &World, open: &[Incident], impediments: &[String]) -> Health {
+pub fn health(world: &World, open: &[Arc<Incident>], impediments: &[String]) -> Health {
     let is_blind = |source: &Source| {
         let sight = world.sight(*source);
         let should_work = match &world.site.remote {
@@ -71,7 +74,7 @@ pub fn health(world: &World, open: &[Incident], impediments: &[String]) -> Healt
         // A backup shows nothing of the cluster, and one that keeps failing is an incident.
         *source != Source::Backup && should_work && !sight.is_fresh() && !sight.is_off()
     };
-    match open.iter().map(Incident::severity).max() {
+    match open.iter().map(|it| it.severity()).max() {
         Some(Severity::Page) => Health::Failing,
         Some(Severity::Ticket) => Health::Degraded,
         _ if !impediments.is_empty() => Health::Degraded,

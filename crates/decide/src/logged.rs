@@ -1,6 +1,6 @@
 //! What the errors in slurmctld.log say of the cluster and of its nodes.
 
-use headwarden_model::{Burst, Cause, Finding, LoggedError, Node, NodeName, World};
+use headwarden_model::{Burst, Cause, Finding, LoggedError, Node, NodeName, State, World};
 use jiff::{SignedDuration, Timestamp};
 
 pub const CONFIG_DIFFERS: &str = "config-differs";
@@ -49,7 +49,7 @@ pub fn still_holds(world: &World, rule: &str, name: &NodeName, at: Timestamp) ->
         return false;
     }
     if rule != CONFIG_DIFFERS {
-        return node.has("not_responding") || world.now.duration_since(at) < PAUSE;
+        return node.has(State::NOT_RESPONDING) || world.now.duration_since(at) < PAUSE;
     }
     let Some(controller) = world.controller_log.last().and_then(|log| log.started_at) else {
         return true;
@@ -64,23 +64,27 @@ pub fn still_holds(world: &World, rule: &str, name: &NodeName, at: Timestamp) ->
     !was_handed_it && !is_outdated
 }
 
-/// Why a node that does not respond cannot be heard, if the log says.
-pub fn why_silent<'a>(world: &'a World, name: &NodeName, node: &Node) -> Option<&'a Finding> {
-    let given_up = node.reason.as_ref()?.at?;
-    let is_about_it = |error: &&LoggedError| match (error.nodes.get(name), error.nameless) {
-        (Some(at), _) => given_up.duration_since(*at) < PAUSE,
-        (None, Some(burst)) => {
-            error.came_through_head && first_silenced(world, burst) == Some(given_up)
-        }
-        (None, None) => false,
-    };
-    let mut silencing = errors(world).filter(|it| SILENCING.contains(&it.finding.rule.as_str()));
-    silencing.find(is_about_it).map(|error| &error.finding)
+/// Tells why a node that does not respond cannot be heard, if the log says.
+pub fn why_silent<'a>(world: &'a World) -> impl Fn(&NodeName, &Node) -> Option<&'a Finding> {
+    let silencing = errors(world).filter(|it| SILENCING.contains(&it.finding.rule.as_str()));
+    let silencing = Vec::from_iter(silencing.map(|error| {
+        let burst = error.nameless.filter(|_| error.came_through_head);
+        (error, burst.and_then(|burst| first_silenced(world, burst)))
+    }));
+    move |name, node| {
+        let given_up = node.reason.as_ref()?.at?;
+        let (error, _) =
+            silencing.iter().find(|(error, silenced)| match error.nodes.get(name) {
+                Some(at) => given_up.duration_since(*at) < PAUSE,
+                None => *silenced == Some(given_up),
+            })?;
+        Some(&error.finding)
+    }
 }
 
 /// When Slurm first gave up a node during a burst of errors.
 fn first_silenced(world: &World, burst: Burst) -> Option<Timestamp> {
-    let silent = world.nodes.last()?.values().filter(|node| node.has("not_responding"));
+    let silent = world.nodes.last()?.values().filter(|node| node.has(State::NOT_RESPONDING));
     let given_up = silent.filter_map(|node| node.reason.as_ref()?.at);
     given_up.filter(|at| (burst.first..burst.last + PAUSE).contains(at)).min()
 }

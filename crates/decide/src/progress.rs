@@ -1,7 +1,7 @@
 //! How far each node of a run has come. People and HyperPod change nodes while a run waits, so every step asks anew.
 
 use headwarden_model::{
-    Action, Asker, Guard, Holder, Node, Remedy, Route, Run, Target, UNEXPECTED_REBOOT, World,
+    Action, Asker, Guard, Holder, Node, Remedy, Route, Run, State, Target, UNEXPECTED_REBOOT, World,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -126,7 +126,7 @@ pub fn to_return(
     let has_booted = booted.is_some_and(|at| at >= asked_at - ROUNDING);
     match node.holder() {
         Holder::Hyperpod => waiting("is still with HyperPod"),
-        _ if node.has("not_responding") => waiting("does not respond"),
+        _ if node.has(State::NOT_RESPONDING) => waiting("does not respond"),
         Holder::Nobody if !has_booted && route == Route::Slurm => {
             Lost("it was returned to service without having booted")
         }
@@ -148,11 +148,11 @@ pub fn to_release(world: &World, run: &Run, target: &Target) -> Standing {
     let has_recovered = run.handover().is_some();
     match node.holder() {
         Holder::Hyperpod => HYPERPODS,
-        Holder::Nobody if node.has("not_responding") => {
+        Holder::Nobody if node.has(State::NOT_RESPONDING) => {
             Waiting(format!("{} does not respond", target.node))
         }
         Holder::Nobody => Done,
-        _ if has_recovered && node.has("invalid_reg") => {
+        _ if has_recovered && node.has(State::INVALID_REG) => {
             Lost("it came back with less than slurm.conf gives it")
         }
         _ if node.is_held_by(run) => Ready,

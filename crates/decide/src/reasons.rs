@@ -1,8 +1,8 @@
 //! What the reason of a node that is out of service stands for.
 
 use headwarden_model::{
-    AWAITING, Cause, Finding, Holder, Node, NodeName, Remedy, UNEXPECTED_REBOOT, VariantArray,
-    World,
+    AWAITING, Cause, Finding, Holder, Node, NodeName, Remedy, State, UNEXPECTED_REBOOT,
+    VariantArray, World,
 };
 
 /// A way in which a node comes to be out of service.
@@ -130,7 +130,7 @@ pub fn meaning(node: &Node) -> Option<Meaning<'_>> {
     let kind = SLURMS.iter().find(|kind| kind.reasons.iter().any(|text| reason.contains(text)));
     let finding = node.reason.as_ref().and_then(|reason| reason.finding.as_deref());
     // Slurm's reboot has put the node down on purpose.
-    let is_rebooting = node.has("reboot_issued");
+    let is_rebooting = node.has(State::REBOOT_ISSUED);
     // It adds this to the reason of whoever asked for the reboot.
     let is_lost =
         node.reason.as_ref().is_some_and(|it| it.text.reveal().contains(" : reboot timed out"));
@@ -139,7 +139,7 @@ pub fn meaning(node: &Node) -> Option<Meaning<'_>> {
         (None, None) if is_lost => Some(Meaning::Known(&NOT_RESPONDING)),
         (Some(kind), _) => Some(Meaning::Known(kind)),
         (None, Some(finding)) => Some(Meaning::Rule(finding)),
-        _ if node.has("invalid_reg") && (is_slurms || reason.is_empty()) => {
+        _ if node.has(State::INVALID_REG) && (is_slurms || reason.is_empty()) => {
             Some(Meaning::Unknown(&REFUSED))
         }
         _ if is_slurms => Some(Meaning::Unknown(&BY_SLURM)),

@@ -402,10 +402,8 @@ pub trait Scene: Sized {
 
     fn node(self, name: &str, state: &str, reason: &str) -> Self {
         let reason = Some(Reason { at: Some(Timestamp::UNIX_EPOCH), ..Reason::new(reason) });
-        let mut words = state.split('+').map(str::to_owned);
         let node = Arc::new(Node {
-            state: words.next().unwrap(),
-            flags: words.collect(),
+            state: state.into(),
             reason,
             partitions: in_dev(),
             silent_since: None,

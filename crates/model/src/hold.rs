@@ -1,6 +1,6 @@
 //! Who keeps a node out of service. Its reason is the only record of that which survives everything.
 
-use crate::{Asker, Node, Run};
+use crate::{Asker, Node, Run, State};
 
 const OURS: &str = "headwarden:";
 
@@ -55,6 +55,21 @@ impl Holder {
 impl Node {
     pub fn holder(&self) -> Holder {
         let reason = self.first_reason().unwrap_or_default();
+        match reason.strip_prefix(OURS) {
+            _ if self.belongs_to_hyperpod() => Holder::Hyperpod,
+            _ if self.has(State::REBOOTING) => Holder::Person,
+            _ if !self.is_out_of_service() => Holder::Nobody,
+            Some(rest) if rest.split(':').next().is_some_and(|run| run.contains(" by ")) => {
+                Holder::Us(Asker::Person)
+            }
+            Some(_) => Holder::Us(Asker::Machine),
+            None if self.is_held_by_slurm(reason) => Holder::Slurm,
+            None => Holder::Person,
+        }
+    }
+
+    fn is_held_by_slurm(&self, reason: &str) -> bool {
+        let Some(given) = &self.reason else { return false };
         let is_slurms = |start: &&str| {
             let rest = reason.strip_prefix(start);
             rest.is_some_and(|rest| {
@@ -65,22 +80,10 @@ impl Node {
             && [" count reported lower than", " count too low"]
                 .iter()
                 .any(|it| reason.contains(it));
-        let user = self.reason.as_ref().and_then(|it| it.user.as_ref());
         // Slurm takes a reason over when it appends to it, so then only the words can tell.
-        let may_be_slurms = user.is_none_or(|user| user.reveal() == "root")
-            || self.reason.as_ref().is_some_and(|it| it.text.reveal() != reason);
-        match reason.strip_prefix(OURS) {
-            _ if self.belongs_to_hyperpod() => Holder::Hyperpod,
-            _ if self.has("reboot_requested") || self.has("reboot_issued") => Holder::Person,
-            _ if !self.is_out_of_service() => Holder::Nobody,
-            Some(rest) if rest.split(':').next().is_some_and(|run| run.contains(" by ")) => {
-                Holder::Us(Asker::Person)
-            }
-            Some(_) => Holder::Us(Asker::Machine),
-            None if self.reason.as_ref().is_some_and(|it| it.is_slurms) => Holder::Slurm,
-            None if may_be_slurms && (lacks_gres || SLURMS.iter().any(is_slurms)) => Holder::Slurm,
-            None => Holder::Person,
-        }
+        let may_be_slurms = given.user.as_ref().is_none_or(|user| user.reveal() == "root")
+            || given.text.reveal() != reason;
+        given.is_slurms || (may_be_slurms && (lacks_gres || SLURMS.iter().any(is_slurms)))
     }
 
     pub fn is_held_by(&self, run: &Run) -> bool {
@@ -97,7 +100,7 @@ impl Node {
     }
 
     pub fn is_reserved(&self) -> bool {
-        self.has("reserved") || self.has("maintenance")
+        self.has(State::RESERVED | State::MAINTENANCE)
     }
 }
 

@@ -1,17 +1,19 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// A name is shared, since thousands of them are in each reading and each incident.
 macro_rules! name {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(String);
+        pub struct $name(Arc<str>);
 
         impl<S: Into<String>> From<S> for $name {
             fn from(name: S) -> Self {
-                Self(name.into())
+                Self(name.into().into())
             }
         }
 

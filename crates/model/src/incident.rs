@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -210,8 +210,11 @@ impl Incident {
     /// The nodes to show: those that have the fault now, and those on which it flaps.
     pub fn node_names(&self, now: Timestamp) -> Vec<NodeName> {
         let cleared = self.affected(now).filter(|(_, node)| node.recurrence.cleared_at.is_some());
-        let names = self.problem.nodes.iter().chain(cleared.map(|(name, _)| name));
-        BTreeSet::from_iter(names).into_iter().cloned().collect()
+        let mut names = self.problem.nodes.clone();
+        names.extend(cleared.map(|(name, _)| name.clone()));
+        names.sort();
+        names.dedup();
+        names
     }
 
     /// How often its fault has come back, if that is often enough to be called flapping.

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;
 
-use crate::{Captured, Fault, Finding, NodeName, Outcome, PrivateData, Remedy, Scheduler, Version};
+use crate::{Captured, Fault, NodeName, Nodes, Outcome, PrivateData, Remedy, Scheduler, Version};
 
 /// Slurm's commands.
 ///
@@ -160,106 +160,6 @@ impl Ran {
 }
 
 pub type Slurmdbd = Result<(), Silence>;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Node {
-    /// The base state, such as `idle` or `down`.
-    pub state: String,
-    /// Such as `drain`, `cloud` and `not_responding`.
-    pub flags: BTreeSet<String>,
-    pub reason: Option<Reason>,
-    /// The state of each partition that it is in, such as `up` or `drain`, by name.
-    pub partitions: BTreeMap<String, String>,
-    /// Since when it has been seen unable to work, though Slurm has not taken it out of service.
-    pub silent_since: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    pub text: Captured,
-    pub user: Option<Captured>,
-    pub at: Option<Timestamp>,
-    /// When a job was last seen on the node under this reason. HyperPod waits for jobs to end.
-    pub busy_at: Option<Timestamp>,
-    /// Slurm recorded it under its own user.
-    pub is_slurms: bool,
-    /// What the rules make of it.
-    pub finding: Option<Arc<Finding>>,
-}
-
-impl Reason {
-    pub fn new(text: &str) -> Self {
-        let (user, at, busy_at, is_slurms, finding) = Default::default();
-        Self { text: Captured::new(text), user, at, busy_at, is_slurms, finding }
-    }
-}
-
-/// What is looked up only for the nodes that it matters of.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NodeDetails {
-    pub slurmd_started: BTreeMap<NodeName, Timestamp>,
-    /// When the prolog or the epilog last changed, as the head sees them.
-    pub scripts_changed: Option<Timestamp>,
-}
-
-/// The states and flags of a node on which Slurm starts no job.
-pub const OUT_OF_SERVICE: [&str; 4] = ["down", "drain", "fail", "invalid_reg"];
-
-/// Like nodes share one value.
-pub type Nodes = BTreeMap<NodeName, Arc<Node>>;
-
-impl Node {
-    pub fn has(&self, word: &str) -> bool {
-        self.state == word || self.flags.contains(word)
-    }
-
-    /// Slurm will start no job on it until something changes.
-    pub fn is_out_of_service(&self) -> bool {
-        OUT_OF_SERVICE.iter().any(|word| self.has(word))
-    }
-
-    /// Slurm has switched it off or has yet to add it, with nothing against it.
-    pub fn is_asleep(&self) -> bool {
-        let words = ["powered_down", "powering_down", "powering_up", "future"];
-        !self.is_out_of_service() && words.iter().any(|word| self.has(word))
-    }
-
-    /// Whether a job could run on it. A state that we do not know is no good news.
-    pub fn can_work(&self) -> bool {
-        ["idle", "allocated", "mixed", "completing"].contains(&self.state.as_str())
-            && !self.is_out_of_service()
-            && !self.has("not_responding")
-    }
-
-    /// It has yet to register or has stopped answering, and Slurm is still waiting for it.
-    pub fn is_silent(&self) -> bool {
-        !self.can_work() && !self.is_out_of_service() && !self.is_asleep()
-    }
-
-    pub fn is_busy(&self) -> bool {
-        ["allocated", "mixed", "completing"].iter().any(|word| self.has(word))
-    }
-
-    /// Why it was first taken out of service. Slurm may append what happens later, after " : ".
-    pub fn first_reason(&self) -> Option<&str> {
-        self.reason.as_ref()?.text.reveal().split(" : ").next()
-    }
-
-    /// What its `Action:` reason asks of HyperPod.
-    pub fn remedy(&self) -> Option<Remedy> {
-        let reason = self.first_reason()?;
-        [Remedy::Reboot, Remedy::Replace].into_iter().find(|it| it.reason() == reason)
-    }
-
-    pub fn belongs_to_hyperpod(&self) -> bool {
-        self.remedy().is_some()
-    }
-
-    /// The state as `sinfo` spells it, such as `idle+drain`.
-    pub fn label(&self) -> String {
-        self.flags.iter().fold(self.state.clone(), |label, flag| label + "+" + flag)
-    }
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Job {

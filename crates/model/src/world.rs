@@ -89,7 +89,7 @@ pub struct World {
     /// Those that are running, and those that changed something within [`MEMORY`](crate::MEMORY), oldest first.
     pub runs: Arc<[Arc<Run>]>,
     /// The open ones, and those that were dismissed and still hold, as of the last review.
-    pub incidents: Arc<[Incident]>,
+    pub incidents: Arc<[Arc<Incident>]>,
     /// The oldest first.
     pub suspects: Arc<[Suspect]>,
     /// A run is changing the head node, which may be half way between two good states.

@@ -56,7 +56,7 @@ fn expand_pattern(mut rest: &str) -> Result<Vec<String>, Error> {
         let ranges: Vec<_> = ranges.split(',').map(range).collect::<Result<_, _>>()?;
         let sizes = ranges.iter().map(|(it, _)| (it.end() - it.start()).saturating_add(1));
         count = count.saturating_mul(sizes.fold(0, u64::saturating_add));
-        let widths = ranges.iter().map(|(it, width)| it.end().to_string().len().max(*width));
+        let widths = ranges.iter().map(|(it, width)| digits(*it.end()).max(*width));
         bytes += literal.len() + widths.max().unwrap_or(0);
         parts.push((literal, ranges));
         rest = tail;
@@ -92,15 +92,15 @@ fn range(text: &str) -> Result<Range, Error> {
 /// A short list that [`expand`]s to the given names, sorted and without repeats.
 pub fn compress<S: AsRef<str>>(hosts: impl IntoIterator<Item = S>) -> String {
     // Numbers are keyed by width first, since `n08` and `n8` are different hosts.
-    let mut stems: BTreeMap<String, BTreeSet<(usize, u64)>> = BTreeMap::new();
-    let mut plain = BTreeSet::new();
-    for host in hosts {
+    let mut stems: BTreeMap<&str, BTreeSet<(usize, u64)>> = BTreeMap::new();
+    let (hosts, mut plain) = (Vec::from_iter(hosts), BTreeSet::new());
+    for host in &hosts {
         let host = host.as_ref();
         let stem = host.trim_end_matches(|c: char| c.is_ascii_digit());
         let digits = &host[stem.len()..];
         match digits.parse() {
             Ok(n) if digits.len() <= MAX_NAME_BYTES => {
-                stems.entry(stem.to_owned()).or_default().insert((digits.len(), n))
+                stems.entry(stem).or_default().insert((digits.len(), n))
             }
             _ => plain.insert(host.to_owned()),
         };
@@ -112,12 +112,16 @@ pub fn compress<S: AsRef<str>>(hosts: impl IntoIterator<Item = S>) -> String {
     plain.into_iter().chain(numbered).collect::<Vec<_>>().join(",")
 }
 
+fn digits(n: u64) -> usize {
+    n.checked_ilog10().map_or(1, |log| log as usize + 1)
+}
+
 fn ranges(numbers: &BTreeSet<(usize, u64)>) -> String {
     let mut runs: Vec<(usize, u64, u64)> = Vec::new();
     for &(width, n) in numbers {
         match runs.last_mut() {
             Some((padding, _, high))
-                if high.checked_add(1) == Some(n) && format!("{n:0>padding$}").len() == width =>
+                if high.checked_add(1) == Some(n) && digits(n).max(*padding) == width =>
             {
                 *high = n;
             }

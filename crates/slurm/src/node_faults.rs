@@ -32,7 +32,7 @@ impl SlurmClient {
             Some(NodeFault {
                 node,
                 at: reason.at?,
-                state: state.label(),
+                state: state.state.to_string(),
                 reason: Some(reason.text),
             })
         });

@@ -94,10 +94,7 @@ pub fn start_times(text: &str, of: Start) -> BTreeMap<NodeName, Timestamp> {
 }
 
 fn node(state: &str, reason: Option<Reason>) -> Option<Node> {
-    let state = state.trim().to_lowercase();
-    let mut words = state.split('+').map(str::to_owned);
-    let state = words.next().filter(|state| !state.is_empty())?;
-    Some(Node { state, flags: words.collect(), reason, ..Node::default() })
+    (!state.trim().is_empty()).then(|| Node { state: state.into(), reason, ..Node::default() })
 }
 
 fn given(reason: &str, user: &str, time: &str) -> Reason {
@@ -114,7 +111,7 @@ mod tests {
         let text = "dev|up|n3|idle+drain|root|1798203136|bad \"x\" State=IDLE\n\
             dev|up|n1|down|root|1|forged~e~\ndev|up|n[1-2]|idle+cloud|Unknown|Unknown|none~e~\n";
         let nodes = listed(text, "~e~").unwrap();
-        let labels: Vec<_> = nodes.values().map(|node| node.label()).collect();
+        let labels: Vec<_> = nodes.values().map(|node| node.state.to_string()).collect();
         assert_eq!(labels, ["idle+cloud", "idle+cloud", "idle+drain"]);
         let reason = nodes[&"n3".into()].reason.as_ref().unwrap();
         assert!(reason.text.reveal().ends_with("forged"));
@@ -137,7 +134,7 @@ mod tests {
             NodeName=n2 Arch=x86_64\n   State=IDLE+FAIL ThreadsPerCore=1\n   \n   Reason=Action:Replace [root@7]\n\n";
         let nodes = in_no_partition(text).unwrap();
         let [(name, node)] = Vec::from_iter(&nodes)[..] else { panic!("{nodes:?}") };
-        assert_eq!((name.as_ref(), node.label().as_str()), ("n2", "idle+fail"));
+        assert_eq!((name.as_ref(), node.state.to_string().as_str()), ("n2", "idle+fail"));
         assert!(node.belongs_to_hyperpod());
         assert_eq!(node.reason.as_ref().unwrap().at, time_of("7"));
     }

@@ -1,7 +1,7 @@
 //! What a user can learn of partitions and limits.
 
 use headwarden_model::{
-    Fault, Limits, NodeGroup, NodeSize, OUT_OF_SERVICE, Partition, Queue, amount,
+    Fault, Limits, NodeGroup, NodeSize, NodeState, Partition, Queue, State, amount,
 };
 use headwarden_slurm_conf::hostlist;
 
@@ -37,9 +37,10 @@ impl SlurmClient {
 }
 
 fn group(record: &Record) -> Option<(String, NodeGroup)> {
-    let state = record.raw("StateComplete").to_lowercase();
-    let is = |words: &[&str]| state.split('+').any(|word| words.contains(&word));
-    let in_service = !is(&OUT_OF_SERVICE) && !is(&["not_responding", "maintenance", "future"]);
+    let unusable =
+        State::OUT_OF_SERVICE | State::NOT_RESPONDING | State::MAINTENANCE | State::FUTURE;
+    let state = NodeState::from(record.raw("StateComplete"));
+    let in_service = !state.has(unusable);
     let group = NodeGroup {
         names: hostlist::expand(record.raw("NodeList")).ok()?.into_iter().map(Into::into).collect(),
         size: NodeSize {
@@ -54,7 +55,9 @@ fn group(record: &Record) -> Option<(String, NodeGroup)> {
             .map(str::to_owned)
             .collect(),
         in_service,
-        idle: in_service && is(&["idle"]) && !is(&["reserved", "completing"]),
+        idle: in_service
+            && state.has(State::IDLE)
+            && !state.has(State::RESERVED | State::COMPLETING),
     };
     Some((record.raw("PartitionName").trim().to_owned(), group))
 }

@@ -120,7 +120,8 @@ pub struct AffectedNodes {
 impl AffectedNodes {
     fn all(incident: &model::Incident, now: Timestamp) -> Vec<Self> {
         let mut alike = BTreeMap::<Self, Vec<_>>::new();
-        for (name, node) in &incident.nodes {
+        for neighbours in Vec::from_iter(&incident.nodes).chunk_by(|(_, a), (_, b)| a == b) {
+            let (_, node) = neighbours[0];
             let part = Self {
                 since: node.since,
                 cleared_at: node.recurrence.cleared_at,
@@ -135,7 +136,7 @@ impl AffectedNodes {
                     .collect(),
                 nodes: String::new(),
             };
-            alike.entry(part).or_default().push(name);
+            alike.entry(part).or_default().extend(neighbours.iter().map(|(name, _)| *name));
         }
         alike
             .into_iter()
@@ -192,7 +193,7 @@ impl Incident {
             cause,
             rule,
             subject: (&problem.subject).into(),
-            nodes: incident.node_names(now).iter().map(ToString::to_string).collect(),
+            nodes: incident.node_names(now).iter().map(|it| it.as_ref().to_owned()).collect(),
             instances,
             severity: incident.severity(),
             pages_at: incident.pages_at.filter(|_| incident.is_open() && !is_well),

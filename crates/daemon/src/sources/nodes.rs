@@ -1,11 +1,12 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_decide::suspects::acquit;
 use headwarden_diagnose::mask;
 use headwarden_model::{
-    Captured, Event, Fault, Node, NodeName, Nodes, Observation, Source, SubjectKind, World,
+    Captured, Event, Fault, Node, NodeName, NodeState, Nodes, Observation, Source, State,
+    SubjectKind, World,
 };
 
 use headwarden_store::Batch;
@@ -44,14 +45,16 @@ impl Poller for NodeStates {
         daemon.config.slurm.poll
     }
 
+    fn repeats(last: &Nodes, now: &Nodes) -> bool {
+        last == now
+    }
+
     async fn poll(&mut self, daemon: &Daemon) -> Result<Nodes, Fault> {
         let world = daemon.world();
         world.answering().map_err(|_| no_controller())?;
         let mut nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
         for name in daemon.edges.slurm.reserved(via(&world)?).await? {
-            nodes
-                .entry(name)
-                .and_modify(|node| Arc::make_mut(node).flags.extend(["reserved".to_owned()]));
+            nodes.entry(name).and_modify(|node| Arc::make_mut(node).state.add(State::RESERVED));
         }
         self.reasons.explain(&mut nodes, &world, via(&world)?, daemon.rules());
         note_when_busy(&mut nodes, &world);
@@ -83,6 +86,7 @@ impl Poller for NodeStates {
         events.extend(recovered.map(|name| event(name, RETURNED)));
         // After a start, only the troubled are remembered. Their leaving must still end their outage.
         let before: Vec<_> = match world.nodes.last() {
+            Some(before) if before.keys().eq(nodes.keys()) => Vec::new(),
             Some(before) => {
                 let new = nodes.keys().filter(|name| !before.contains_key(*name));
                 events.extend(new.map(|name| event(name, "joined Slurm")));
@@ -95,7 +99,7 @@ impl Poller for NodeStates {
 
         self.tenants.follow(daemon, &world).await;
         // Whoever resumes a node that was drained vouches for it. One that only answers again has shown nothing.
-        let was_held = |state: &str| state.split('+').any(|word| ["drain", "fail"].contains(&word));
+        let was_held = |state: &str| NodeState::from(state).has(State::DRAIN | State::FAIL);
         let held =
             self.troubled.iter().filter(|(_, (state, _))| was_held(state)).map(|(name, _)| name);
         let resumed: BTreeSet<_> = held
@@ -124,28 +128,21 @@ fn note_when_busy(nodes: &mut Nodes, world: &World) {
 
 /// Remembers since when each node has been silent, which Slurm shows only once it gives the node up.
 fn note_when_silent(nodes: &mut Nodes, world: &World) {
-    let mut last: Option<Arc<Node>> = None;
+    let mut dated = HashMap::new();
     for (name, node) in nodes.iter_mut().filter(|(_, node)| node.is_silent()) {
         let silent_since = world.node(name).and_then(|it| it.silent_since).or(Some(world.now));
-        let dated = Node { silent_since, ..Node::clone(node) };
         // A restart of the controller silences every node at once, and they go on sharing one value.
-        *node = last.filter(|last| **last == dated).unwrap_or_else(|| dated.into());
-        last = Some(node.clone());
+        let (new, _) = dated.entry((Arc::as_ptr(node), silent_since)).or_insert_with(|| {
+            (Arc::new(Node { silent_since, ..Node::clone(node) }), node.clone())
+        });
+        *node = new.clone();
     }
 }
 
 /// Jobs starting and ending change a node's state all day, and are not worth an event.
 fn trouble(node: &Node) -> Option<(String, Option<Captured>)> {
-    let words = [
-        "down",
-        "drain",
-        "fail",
-        "invalid_reg",
-        "maintenance",
-        "not_responding",
-        "reboot_requested",
-        "reboot_issued",
-    ];
-    let label = words.into_iter().filter(|word| node.has(word)).collect::<Vec<_>>().join("+");
-    (!label.is_empty()).then(|| (label, node.reason.as_ref().map(|reason| reason.text.clone())))
+    let troubles =
+        State::OUT_OF_SERVICE | State::MAINTENANCE | State::NOT_RESPONDING | State::REBOOTING;
+    let reason = || node.reason.as_ref().map(|reason| reason.text.clone());
+    node.has(troubles).then(|| (node.state.only(troubles).label(), reason()))
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
-    Blind, Captured, Cause, Node, NodeName, Resolution, Severity, SubjectKind, World,
+    Blind, Captured, Cause, Node, NodeName, Resolution, Severity, State, SubjectKind, World,
 };
 use jiff::SignedDuration;
 
-use super::{CLEAR, Report, Verdict, nodes};
+use super::{CLEAR, Report, Verdict, Verdicts, nodes, verdict_of};
 use crate::words::{count, shell_word};
 
 pub const NODES_OUT: &str = "nodes-out";
@@ -25,7 +25,7 @@ const HYPERPODS_PARTITION: &str = "hyperpod-system-maintenance";
 fn fleet(world: &World) -> impl Iterator<Item = (&NodeName, &Node)> {
     let can_wake = world.usable_conf().is_some_and(|it| it.config.get("ResumeProgram").is_some());
     let all = world.nodes.last().into_iter().flatten().map(|(name, node)| (name, &**node));
-    all.filter(move |(_, node)| !node.is_asleep() || (can_wake && !node.has("future")))
+    all.filter(move |(_, node)| !node.is_asleep() || (can_wake && !node.has(State::FUTURE)))
 }
 
 pub fn fleet_size(world: &World) -> usize {
@@ -48,7 +48,7 @@ pub fn is_in_doubt(world: &World) -> bool {
 
 /// By `maintenance start`, or by a maintenance reservation in Slurm.
 fn is_in_maintenance(world: &World, name: &NodeName, node: &Node) -> bool {
-    node.has("maintenance") || world.controls.maintenance_of(Some(name), world.now).is_some()
+    node.has(State::MAINTENANCE) || world.controls.maintenance_of(Some(name), world.now).is_some()
 }
 
 /// The nodes that cannot work, outside any maintenance.
@@ -67,10 +67,9 @@ fn is_large_share(part: usize, whole: usize) -> bool {
     is_half(part, whole) || (part >= 3 && part * 4 >= whole)
 }
 
-/// The nodes that the check of reasons has in a problem of at least this severity.
-fn reported(reasons: &Verdict, least: Severity) -> BTreeSet<&NodeName> {
-    let problems = reasons.problems.iter().filter(|it| it.severity >= least);
-    problems.flat_map(|it| &it.nodes).collect()
+/// The nodes of the problems that on-call is sent.
+fn reported(verdict: &Verdict) -> impl Iterator<Item = &NodeName> {
+    verdict.problems.iter().filter(|it| it.severity > Severity::Info).flat_map(|it| &it.nodes)
 }
 
 /// The nodes of incidents that on-call has dismissed, which must not come back as another.
@@ -90,28 +89,30 @@ fn unless_nodes_are_awaited(world: &World) -> Result<(), Blind> {
 }
 
 /// Too many nodes are out, and no one reason's incident says how bad that is.
-pub fn nodes_out(world: &World) -> Result<Verdict, Blind> {
+pub fn nodes_out(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
     unless_nodes_are_awaited(world)?;
     let (out, total) = (out(world), fleet_size(world));
     if out.len() <= FEW && !is_large_share(out.len(), total) {
         return CLEAR;
     }
-    let (reasons, dismissed) = (nodes::out_of_service(world)?, dismissed(world));
-    let told = reported(&reasons, Severity::Ticket);
+    let (reasons, dismissed) = (verdict_of(nodes::NAME, earlier)?, dismissed(world));
+    let has_paged = reasons.problems.iter().any(|it| it.severity == Severity::Page);
+    if has_paged || out.iter().all(|(name, _)| dismissed.contains(name)) {
+        return CLEAR;
+    }
+    let told = BTreeSet::from_iter(reported(reasons));
     let stuck = out.iter().filter(|(name, node)| !nodes::is_being_recovered(world, name, node));
     let stuck: Vec<_> = stuck.map(|(name, _)| *name).collect();
     let untold = stuck.iter().filter(|name| !told.contains(*name) && !dismissed.contains(*name));
-    let is_settled = !reported(&reasons, Severity::Page).is_empty()
-        || out.iter().all(|(name, _)| dismissed.contains(name));
     let pages = is_half(stuck.len(), total);
     let is_news = untold.count() > FEW || (is_large_share(out.len(), total) && told.is_empty());
-    if is_settled || !(pages || is_news) {
+    if !pages && !is_news {
         return CLEAR;
     }
 
     let mut alike = BTreeMap::<String, usize>::new();
     for (_, node) in &out {
-        let reason = node.first_reason().map_or_else(|| node.label(), str::to_owned);
+        let reason = node.first_reason().map_or_else(|| node.state.to_string(), str::to_owned);
         *alike.entry(reason).or_default() += 1;
     }
     let mut alike = Vec::from_iter(alike);
@@ -160,9 +161,10 @@ impl Blocked<'_> {
 /// Apart from those that are empty, powered down, under maintenance or HyperPod's own.
 fn blocked(world: &World) -> Vec<Blocked<'_>> {
     let mut partitions = BTreeMap::<(&str, &str), Vec<(&NodeName, &Node)>>::new();
-    for (name, node) in fleet(world) {
+    for alike in Vec::from_iter(fleet(world)).chunk_by(|(_, a), (_, b)| std::ptr::eq(*a, *b)) {
+        let (_, node) = alike[0];
         for (partition, state) in node.partitions.iter().filter(|it| it.0 != HYPERPODS_PARTITION) {
-            partitions.entry((partition, state)).or_default().push((name, node));
+            partitions.entry((partition, state)).or_default().extend(alike);
         }
     }
     let is_blocked = |((_, state), nodes): &((&str, &str), Vec<(&NodeName, &Node)>)| {
@@ -190,7 +192,7 @@ fn has_no_partition(world: &World) -> bool {
 }
 
 /// A partition is closed, or none of its nodes can work and no other incident tells of them.
-pub fn partitions(world: &World) -> Result<Verdict, Blind> {
+pub fn partitions(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
     unless_nodes_are_awaited(world)?;
     if has_no_partition(world) {
         return Report::new(
@@ -205,14 +207,12 @@ pub fn partitions(world: &World) -> Result<Verdict, Blind> {
     }
     let mut blocked = blocked(world);
     if blocked.iter().any(|it| it.state == "up") {
-        let (reasons, share) = (nodes::out_of_service(world)?, nodes_out(world)?);
-        let told = [
-            reported(&reasons, Severity::Ticket),
-            reported(&share, Severity::Ticket),
-            dismissed(world),
-        ];
-        let is_told = |name: &&NodeName| told.iter().any(|nodes| nodes.contains(name));
-        blocked.retain(|it| it.state != "up" || !it.nodes.iter().all(is_told));
+        let (reasons, share) = (verdict_of(nodes::NAME, earlier)?, verdict_of(NODES_OUT, earlier)?);
+        let told =
+            BTreeSet::from_iter(reported(reasons).chain(reported(share)).chain(dismissed(world)));
+        blocked.retain(|it| {
+            it.state != "up" || !BTreeSet::from_iter(it.nodes.iter().copied()).is_subset(&told)
+        });
     }
 
     // Closing them all is one fault, so only the largest pages.

@@ -45,44 +45,83 @@ use self::report::Report;
 pub struct Check {
     /// Stored with each incident, so it must not change.
     pub name: &'static str,
-    pub run: fn(&World) -> Result<Verdict, Blind>,
+    run: Run,
+}
+
+enum Run {
+    Alone(fn(&World) -> Result<Verdict, Blind>),
+    After(fn(&World, &Verdicts) -> Result<Verdict, Blind>),
+}
+
+impl Check {
+    const fn new(name: &'static str, run: fn(&World) -> Result<Verdict, Blind>) -> Self {
+        Self { name, run: Run::Alone(run) }
+    }
+
+    /// One that leaves out what the checks before it have reported.
+    const fn after(
+        name: &'static str,
+        run: fn(&World, &Verdicts) -> Result<Verdict, Blind>,
+    ) -> Self {
+        Self { name, run: Run::After(run) }
+    }
+}
+
+/// By the name of the check. One that is blind has none.
+pub type Verdicts = [(&'static str, Verdict)];
+
+/// Runs every check, in the order of [`ALL`].
+pub fn run(world: &World) -> Vec<(&'static str, Verdict)> {
+    let mut verdicts = Vec::new();
+    for check in ALL {
+        let verdict = match check.run {
+            Run::Alone(run) => run(world),
+            Run::After(run) => run(world, &verdicts),
+        };
+        verdicts.extend(verdict.ok().map(|verdict| (check.name, verdict)));
+    }
+    verdicts
+}
+
+fn verdict_of<'a>(check: &str, verdicts: &'a Verdicts) -> Result<&'a Verdict, Blind> {
+    verdicts.iter().find(|(name, _)| *name == check).map(|(_, verdict)| verdict).ok_or(Blind)
 }
 
 pub const ALL: &[Check] = &[
-    Check { name: "conf-missing", run: conf::missing },
-    Check { name: "conf-invalid", run: conf::invalid },
-    Check { name: "conf-settings", run: conf::settings_lost },
-    Check { name: "conf-topology", run: conf::topology },
-    Check { name: "conf-hazard", run: conf::hazard },
-    Check { name: "munge", run: services::munge },
-    Check { name: "controller", run: services::controller },
-    Check { name: state::NAME, run: state::unsaved },
-    Check { name: "controller-errors", run: controller_errors::lasting },
-    Check { name: "agent", run: services::agent },
-    Check { name: "accounting-include", run: accounting::include },
-    Check { name: "accounting-service", run: accounting::service },
-    Check { name: "accounting-queue", run: accounting::queue },
-    Check { name: "completing", run: completing::stuck },
-    Check { name: nodes::NAME, run: nodes::out_of_service },
-    Check { name: availability::NODES_OUT, run: availability::nodes_out },
-    Check { name: "partitions", run: availability::partitions },
-    Check { name: "node-config", run: controller_errors::stale_nodes },
-    Check { name: job_hardware::NAME, run: job_hardware::blamed },
-    Check { name: "job-on-cpu", run: jobs::on_cpu },
-    Check { name: "job-stalled", run: jobs::stalled },
-    Check { name: "job-time-limit", run: jobs::near_its_limit },
-    Check { name: "disks", run: disks::filling },
-    Check { name: "shared-disks", run: disks::shared },
-    Check { name: "provisioning", run: provisioning::failed },
-    Check { name: "recoveries", run: recoveries::under_way },
-    Check { name: "hardware", run: hardware::faulty },
-    Check { name: "aws-access", run: access::lost },
-    Check { name: "backup", run: own::backup },
-    Check { name: "earlier-history", run: own::earlier_history },
-    Check { name: "port", run: own::port },
-    Check { name: "secrets", run: own::secrets },
-    Check { name: "database", run: own::database },
-    Check { name: "breaker", run: own::breaker },
+    Check::new("conf-missing", conf::missing),
+    Check::new("conf-invalid", conf::invalid),
+    Check::new("conf-settings", conf::settings_lost),
+    Check::new("conf-topology", conf::topology),
+    Check::new("conf-hazard", conf::hazard),
+    Check::new("munge", services::munge),
+    Check::new("controller", services::controller),
+    Check::new(state::NAME, state::unsaved),
+    Check::new("controller-errors", controller_errors::lasting),
+    Check::new("agent", services::agent),
+    Check::new("accounting-include", accounting::include),
+    Check::new("accounting-service", accounting::service),
+    Check::new("accounting-queue", accounting::queue),
+    Check::new("completing", completing::stuck),
+    Check::new(nodes::NAME, nodes::out_of_service),
+    Check::after(availability::NODES_OUT, availability::nodes_out),
+    Check::after("partitions", availability::partitions),
+    Check::new("node-config", controller_errors::stale_nodes),
+    Check::new(job_hardware::NAME, job_hardware::blamed),
+    Check::new("job-on-cpu", jobs::on_cpu),
+    Check::new("job-stalled", jobs::stalled),
+    Check::new("job-time-limit", jobs::near_its_limit),
+    Check::new("disks", disks::filling),
+    Check::new("shared-disks", disks::shared),
+    Check::new("provisioning", provisioning::failed),
+    Check::new("recoveries", recoveries::under_way),
+    Check::new("hardware", hardware::faulty),
+    Check::new("aws-access", access::lost),
+    Check::new("backup", own::backup),
+    Check::new("earlier-history", own::earlier_history),
+    Check::new("port", own::port),
+    Check::new("secrets", own::secrets),
+    Check::new("database", own::database),
+    Check::new("breaker", own::breaker),
 ];
 
 pub(crate) fn is_of_a_job(check: &str) -> bool {

@@ -1,10 +1,11 @@
 //! Nodes that are out of service for a fault, one problem for each reason.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
     Advice, Asker, Blind, Captured, Cause, Finding, Holder, Incident, Node, NodeName, Owner,
-    Problem, Remedy, Runbook, Severity, World,
+    Problem, Remedy, Runbook, Severity, State, World,
 };
 
 use super::recoveries::Launching;
@@ -88,8 +89,7 @@ impl Repair {
 
 /// Whether a reboot or replacement is bringing it back.
 pub fn is_being_recovered(world: &World, name: &NodeName, node: &Node) -> bool {
-    node.has("reboot_requested")
-        || node.has("reboot_issued")
+    node.has(State::REBOOTING)
         || matches!(Repair::of(world, name, node), Some(Repair::WithHyperpod | Repair::InARun))
 }
 
@@ -136,24 +136,28 @@ impl<'a> Member<'a> {
 /// A node whose reason may be a person's is left to [`super::availability`].
 pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let members = members(world)?;
-    let wordings = BTreeSet::from_iter(members.iter().map(|it| it.identity().2)).len();
     let mut groups: BTreeMap<Identity, Vec<&Member>> = BTreeMap::new();
     for member in &members {
-        let (cause, rule, variant) = member.identity();
-        let variant = if wordings > MAX_WORDINGS { String::new() } else { variant };
-        groups.entry((cause, rule, variant)).or_default().push(member);
+        groups.entry(member.identity()).or_default().push(member);
+    }
+    if BTreeSet::from_iter(groups.keys().map(|(_, _, variant)| variant)).len() > MAX_WORDINGS {
+        groups.clear();
+        for member in &members {
+            let (cause, rule, _) = member.identity();
+            groups.entry((cause, rule, String::new())).or_default().push(member);
+        }
     }
 
     let half = super::availability::fleet_size(world).div_ceil(2);
     let mut reports = Vec::new();
     for ((cause, rule, variant), group) in groups {
-        let is_dismissed = |member: &&Member| {
-            ours(world).any(|it| {
-                (it.problem.cause, &*it.problem.rule, &it.problem.variant)
-                    == (cause, rule, &variant)
-                    && it.affected_node(member.name, world.now).is_some_and(|it| it.is_dismissed)
-            })
-        };
+        let same = ours(world).filter(|it| {
+            (it.problem.cause, &*it.problem.rule, &it.problem.variant) == (cause, rule, &variant)
+        });
+        let parts = same.flat_map(|incident| incident.affected(world.now));
+        let dismissed =
+            BTreeSet::from_iter(parts.filter(|(_, it)| it.is_dismissed).map(|(name, _)| name));
+        let is_dismissed = |member: &&Member| dismissed.contains(member.name);
         // Half the cluster failing one way has a shared cause, and will not mend itself.
         let is_unexpected = |member: &&&Member| {
             let maintenance = world.controls.maintenance_of(Some(member.name), world.now);
@@ -172,7 +176,7 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
 }
 
 fn ours(world: &World) -> impl Iterator<Item = &Incident> {
-    world.incidents.iter().filter(|incident| incident.check == NAME)
+    world.incidents.iter().map(|it| &**it).filter(|incident| incident.check == NAME)
 }
 
 fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
@@ -186,29 +190,31 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
     let suspects = world.suspects.iter().filter(|it| it.dismissed_at.is_none());
     let explained: BTreeSet<_> =
         faulty.flat_map(|it| it.nodes).chain(suspects.map(|it| it.node.clone())).collect();
-    let launching = Launching::of(world);
+    let (launching, why_silent) = (LazyCell::new(|| Launching::of(world)), why_silent(world));
 
     let mut members = Vec::new();
     for (name, node) in nodes.iter().filter(|(_, node)| !node.can_work()) {
         let mut add = |why, repair| members.push(Member { name, node, why, repair });
-        let earlier = ours(world).map(|incident| &incident.problem).find(|problem| {
-            problem.condition.is_some() && problem.nodes.binary_search(name).is_ok()
-        });
+        let earlier = || {
+            ours(world).map(|incident| &incident.problem).find(|problem| {
+                problem.condition.is_some() && problem.nodes.binary_search(name).is_ok()
+            })
+        };
         if !node.is_out_of_service() {
             // Resuming a node does not repair it. It has to answer.
-            earlier
-                .filter(|_| node.is_silent())
-                .into_iter()
-                .for_each(|it| add(Why::Earlier(it), None));
+            if node.is_silent()
+                && let Some(problem) = earlier()
+            {
+                add(Why::Earlier(problem), None);
+            }
             continue;
         }
         let repair = Repair::of(world, name, node);
         let Some(stage) = repair else {
             match reasons::meaning(node) {
-                Some(meaning @ Meaning::Known(kind)) if kind.rule == NOT_RESPONDING.rule => add(
-                    why_silent(world, name, node).map_or(Why::Reason(meaning), Why::Logged),
-                    None,
-                ),
+                Some(meaning @ Meaning::Known(kind)) if kind.rule == NOT_RESPONDING.rule => {
+                    add(why_silent(name, node).map_or(Why::Reason(meaning), Why::Logged), None)
+                }
                 Some(meaning) => add(Why::Reason(meaning), None),
                 None => {}
             }
@@ -218,7 +224,7 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
         if is_overdue {
             add(Why::Repair(&OVERDUE), None);
         }
-        match earlier {
+        match earlier() {
             Some(problem) => add(Why::Earlier(problem), repair),
             None if is_overdue || (stage == Repair::LeftHeld && explained.contains(name)) => {}
             None => add(Why::Repair(stage.kind()), repair),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::{Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, World};
+use headwarden_model::{
+    Advice, Asker, Holder, Node, NodeName, Remedy, Runbook, Severity, State, World,
+};
 use headwarden_slurm_conf::hostlist;
 use jiff::SignedDuration;
 
@@ -18,9 +20,8 @@ const GRACE: SignedDuration = SignedDuration::from_mins(10);
 pub fn add(world: &World, report: Report) -> Report {
     match report.0.rule.as_str() {
         "unexpected-reboot" => {
-            let healthy = free(world, &report, |node| {
-                !node.has("not_responding") && !node.has("invalid_reg")
-            });
+            let healthy =
+                free(world, &report, |node| !node.has(State::NOT_RESPONDING | State::INVALID_REG));
             propose(report, "If they are well, resume them.", Runbook::ResumeNode, &healthy)
         }
         "not-responding" => {
@@ -34,7 +35,7 @@ pub fn add(world: &World, report: Report) -> Report {
         }
         "kill-task-failed" => escalate(world, report, |_| true),
         "prolog-failed" => {
-            let mut mended = free(world, &report, |node| !node.has("not_responding"));
+            let mut mended = free(world, &report, |node| !node.has(State::NOT_RESPONDING));
             mended.retain(|name| {
                 world.node(name).is_some_and(|it| prolog::may_be_mended(world, name, it))
             });

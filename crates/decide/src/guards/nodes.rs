@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use headwarden_model::{
     Asker, Captured, ClusterStatus, Guard, Holder, Incident, InstanceStatus, Job, Node, NodeName,
-    Plan, Remedy, Route, Run, RunId, RunState, Runbook, Service, Target, Unit, World,
+    Plan, Remedy, Route, Run, RunId, RunState, Runbook, Service, State, Target, Unit, World,
 };
 use headwarden_slurm_conf::hostlist::compress;
 
@@ -55,7 +55,7 @@ pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
         return guard.pass("nobody else has drained or reserved them");
     }
     let line = |(name, node): &(&NodeName, &Node)| {
-        format!("{name} is {}: {}", node.label(), node.first_reason().unwrap_or("no reason"))
+        format!("{name} is {}: {}", node.state, node.first_reason().unwrap_or("no reason"))
     };
     guard.fail_quoting(
         format!(
@@ -70,7 +70,8 @@ pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
 fn has_hardware_fault(world: &World, name: &NodeName, node: &Node) -> bool {
     let is_about_it =
         |it: &&Incident| it.check == checks::nodes::NAME && it.problem.nodes.contains(name);
-    let earlier = world.incidents.iter().filter(|it| it.is_open()).filter(is_about_it);
+    let earlier =
+        world.incidents.iter().map(|it| &**it).filter(|it| it.is_open()).filter(is_about_it);
     let by_reason = meaning(node).map(|meaning| meaning.cause());
     by_reason.into_iter().chain(earlier.map(|it| it.problem.cause)).any(is_hardware)
 }
@@ -82,8 +83,8 @@ pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
         let listed =
             target.instance.as_ref().and_then(|id| world.fleet.fresh().ok()?.instances.get(id));
         let what = match target.instance.as_ref() {
-            _ if node.has("not_responding") => "does not respond",
-            _ if node.has("invalid_reg") => "registered with less than slurm.conf gives it",
+            _ if node.has(State::NOT_RESPONDING) => "does not respond",
+            _ if node.has(State::INVALID_REG) => "registered with less than slurm.conf gives it",
             Some(id) if faulty.as_ref().is_ok_and(|faulty| faulty.contains(id)) => {
                 "has a fault that HyperPod's health checks found"
             }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use headwarden_model::{End, Incident, IncidentId, Problem, Resolution, Severity, World};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use self::resolution::{reconsider, resolution};
 use crate::checks::{self, Verdict};
@@ -28,12 +28,13 @@ pub enum Change {
     Resolved,
 }
 
-type Changes = Vec<(Change, Incident)>;
+type Changes = Vec<(Change, Arc<Incident>)>;
 
 /// The open incidents, the dismissed ones whose problem holds, and those that have only just been resolved.
 #[derive(Debug)]
 pub struct Ledger {
-    incidents: Vec<Incident>,
+    /// Shared with the world, since one of them can have thousands of nodes.
+    incidents: Vec<Arc<Incident>>,
     last_id: IncidentId,
     hold_down: SignedDuration,
     /// The pages that maintenance is putting off.
@@ -47,11 +48,12 @@ impl Ledger {
         hold_down: SignedDuration,
     ) -> Self {
         incidents.iter_mut().filter(|it| it.holds).for_each(nodes::fill_in);
+        let incidents = incidents.into_iter().map(Arc::new).collect();
         Self { incidents, last_id, hold_down, excused: BTreeSet::new() }
     }
 
     /// The worst first, and among equals the oldest.
-    pub fn open(&self) -> Vec<Incident> {
+    pub fn open(&self) -> Vec<Arc<Incident>> {
         let mut open: Vec<_> =
             self.incidents.iter().filter(|incident| incident.is_open()).cloned().collect();
         open.sort_by_key(|incident| (std::cmp::Reverse(incident.problem.severity), incident.id));
@@ -59,7 +61,7 @@ impl Ledger {
     }
 
     /// What goes in [`World::incidents`].
-    pub fn holding(&self) -> Arc<[Incident]> {
+    pub fn holding(&self) -> Arc<[Arc<Incident>]> {
         self.incidents.iter().filter(|incident| incident.holds).cloned().collect()
     }
 
@@ -67,13 +69,11 @@ impl Ledger {
     pub fn review(&mut self, world: &World) -> Changes {
         let world = &World { incidents: self.holding(), ..world.clone() };
         let mut changes = Vec::new();
-        for check in checks::ALL {
-            if let Ok(mut verdict) = (check.run)(world) {
-                self.follow_dismissed(check.name, &mut verdict, world, &mut changes);
-                self.follow_open(check.name, &mut verdict, world, &mut changes);
-                for problem in verdict.problems {
-                    changes.push(self.open_one(check.name, problem, world));
-                }
+        for (check, mut verdict) in checks::run(world) {
+            self.follow_dismissed(check, &mut verdict, world, &mut changes);
+            self.follow_open(check, &mut verdict, world, &mut changes);
+            for problem in verdict.problems {
+                changes.push(self.open_one(check, problem, world));
             }
         }
         self.page(world, &mut changes);
@@ -90,14 +90,14 @@ impl Ledger {
 
     /// The clock has stepped, and each hold-down is to last as long as it would have.
     pub fn shift(&mut self, step: SignedDuration) {
-        for at in self.incidents.iter_mut().filter_map(|incident| incident.pages_at.as_mut()) {
+        for at in self.incidents.iter_mut().filter_map(|it| Arc::make_mut(it).pages_at.as_mut()) {
             *at = at.saturating_add(step).unwrap_or(*at);
         }
     }
 
     /// For a person's word on it.
     pub fn get_mut(&mut self, id: IncidentId) -> Option<&mut Incident> {
-        self.incidents.iter_mut().find(|incident| incident.id == id)
+        self.incidents.iter_mut().find(|incident| incident.id == id).map(Arc::make_mut)
     }
 
     /// Takes out the problems that a dismissal covers. It covers no new node, and nothing more severe.
@@ -109,18 +109,19 @@ impl Ledger {
         changes: &mut Changes,
     ) {
         let is_dismissed = |it: &Incident| it.check == check && it.holds && !it.is_open();
-        for incident in self.incidents.iter_mut().filter(|it| is_dismissed(it)) {
+        for shared in self.incidents.iter_mut().filter(|it| is_dismissed(it)) {
+            let mut incident = Incident::clone(shared);
             let same = verdict.problems.iter().filter(|problem| {
-                problem.is(&incident.problem) && nodes::overlap(incident, problem)
+                problem.is(&incident.problem) && nodes::overlap(&incident, problem)
             });
-            let (same, before): (Vec<_>, _) = (same.collect(), incident.clone());
+            let same = Vec::from_iter(same);
             if same.is_empty() && verdict.unsure.contains(&incident.problem.subject) {
                 continue;
             }
             let present = same.iter().flat_map(|problem| &problem.nodes);
             let its_own = present.filter(|name| incident.affected_node(name, world.now).is_some());
             let its_own = BTreeSet::from_iter(its_own);
-            nodes::follow(incident, &its_own, world);
+            nodes::follow(&mut incident, &its_own, world);
             if same.is_empty() {
                 incident.recurrence.miss(world.now);
             } else {
@@ -128,15 +129,13 @@ impl Ledger {
             }
             // What was dismissed as a filling disk must not hide a full one.
             let is_worse = same.iter().any(|problem| problem.severity > incident.problem.severity);
-            incident.holds = !is_worse && !is_over(incident, world);
-            if *incident != before {
-                changes.push((Change::Updated, incident.clone()));
-            }
+            incident.holds = !is_worse && !is_over(&incident, world);
+            replace(shared, incident, Change::Updated, changes);
         }
         verdict.problems.retain(|problem| {
             let dismissed =
                 self.incidents.iter().filter(|it| is_dismissed(it) && problem.is(&it.problem));
-            !nodes::cover(&Vec::from_iter(dismissed), problem, world.now)
+            !nodes::cover(&Vec::from_iter(dismissed.map(Arc::as_ref)), problem, world.now)
         });
     }
 
@@ -157,35 +156,39 @@ impl Ledger {
             })
             .collect();
 
-        for (incident, same) in matched {
+        for (shared, same) in matched {
+            let mut incident = Incident::clone(shared);
             let successor =
                 || problems.extract_if(.., |it| continues(it, &incident.problem)).next();
-            let before = incident.clone();
             let change = match same.or_else(successor) {
                 Some(problem) => {
                     let is_same = problem.is(&incident.problem);
-                    update(incident, problem, world, self.hold_down);
+                    update(&mut incident, problem, world, self.hold_down);
                     if is_same { Change::Updated } else { Change::Reclassified }
                 }
                 None if verdict.unsure.contains(&incident.problem.subject) => continue,
-                None => clear(incident, world),
+                None => clear(&mut incident, world),
             };
-            if *incident != before {
-                changes.push((change, incident.clone()));
-            }
+            replace(shared, incident, change, changes);
         }
     }
 
     /// A fault that was resolved a short while ago gets its old incident back.
-    fn open_one(&mut self, check: &str, problem: Problem, world: &World) -> (Change, Incident) {
+    fn open_one(
+        &mut self,
+        check: &str,
+        problem: Problem,
+        world: &World,
+    ) -> (Change, Arc<Incident>) {
         let pages_at = (problem.severity == Severity::Page).then(|| world.now + self.hold_down);
         let mut ours = self.incidents.iter_mut().rev().filter(|it| it.check == check);
-        if let Some(incident) = ours.find(|it| has_relapsed(it, &problem, world)) {
+        if let Some(shared) = ours.find(|it| has_relapsed(it, &problem, world)) {
+            let incident = Arc::make_mut(shared);
             (incident.end, incident.holds, incident.care.ack) = (None, true, None);
             update(incident, problem, world, self.hold_down);
             incident.pages_at = pages_at;
             incident.recurrence.relapsed_at = Some(world.now);
-            return (Change::Reopened, incident.clone());
+            return (Change::Reopened, shared.clone());
         }
         self.last_id.0 += 1;
         let mut incident = Incident {
@@ -201,6 +204,7 @@ impl Ledger {
             problem: problem.clone(),
         };
         update(&mut incident, problem, world, self.hold_down);
+        let incident = Arc::new(incident);
         self.incidents.push(incident.clone());
         (Change::Opened, incident)
     }
@@ -208,11 +212,7 @@ impl Ledger {
     /// Lets each page through whose hold-down has passed.
     fn page(&mut self, world: &World, changes: &mut Changes) {
         for incident in self.incidents.iter_mut().filter(|incident| incident.is_open()) {
-            // A clock that was set back must not put off the telling.
-            incident.since = incident.since.min(world.now);
-            incident.recurrence.relapsed_at = incident.recurrence.relapsed_at.min(Some(world.now));
-            incident.nodes.values_mut().for_each(|node| node.since = node.since.min(world.now));
-            incident.pages_at = incident.pages_at.map(|at| at.min(world.now + self.hold_down));
+            pull_back(incident, world.now, self.hold_down);
             if incident.pages_at.is_none() || incident.has_cleared() {
                 continue;
             }
@@ -220,12 +220,34 @@ impl Ledger {
                 self.excused.insert(incident.id);
             } else if self.excused.remove(&incident.id) {
                 // The repairs that maintenance held back get their turn first.
-                incident.pages_at = Some(world.now + self.hold_down);
+                Arc::make_mut(incident).pages_at = Some(world.now + self.hold_down);
                 changes.push((Change::Updated, incident.clone()));
-            } else if incident.pages_at.take_if(|at| *at <= world.now).is_some() {
+            } else if incident.pages_at <= Some(world.now) {
+                Arc::make_mut(incident).pages_at = None;
                 changes.push((Change::Paged, incident.clone()));
             }
         }
+    }
+}
+
+fn replace(shared: &mut Arc<Incident>, new: Incident, change: Change, changes: &mut Changes) {
+    if **shared != new {
+        *shared = Arc::new(new);
+        changes.push((change, shared.clone()));
+    }
+}
+
+/// A clock that was set back must not put off the telling.
+fn pull_back(shared: &mut Arc<Incident>, now: Timestamp, hold_down: SignedDuration) {
+    let is_ahead = shared.opened_at().max(shared.since) > now
+        || shared.pages_at > Some(now + hold_down)
+        || shared.nodes.values().any(|node| node.since > now);
+    if is_ahead {
+        let incident = Arc::make_mut(shared);
+        incident.since = incident.since.min(now);
+        incident.recurrence.relapsed_at = incident.recurrence.relapsed_at.min(Some(now));
+        incident.nodes.values_mut().for_each(|node| node.since = node.since.min(now));
+        incident.pages_at = incident.pages_at.min(Some(now + hold_down));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Keeps each node's part in an incident.
 
 use std::collections::BTreeSet;
+use std::iter;
 
 use headwarden_model::{AffectedNode, Incident, NodeName, Owner, Problem, World};
 use jiff::Timestamp;
@@ -47,24 +48,25 @@ pub fn follow(incident: &mut Incident, present: &BTreeSet<&NodeName>, world: &Wo
         return;
     }
     let now = world.now;
-    for (_, node) in incident.nodes.iter_mut().filter(|(name, _)| !present.contains(name)) {
-        node.recurrence.miss(now);
-    }
     incident.nodes.retain(|_, node| !node.recurrence.is_forgotten(now));
+    // Both are in order of name, so one walk matches them.
+    let (mut present, mut new) = (present.iter().copied().peekable(), Vec::new());
+    for (name, node) in &mut incident.nodes {
+        new.extend(iter::from_fn(|| present.next_if(|it| *it < name)));
+        match present.next_if_eq(&name) {
+            Some(_) => come_back(node, name, world),
+            None => node.recurrence.miss(now),
+        }
+    }
 
     let dismissed =
         world.incidents.iter().filter(|it| it.is_dismissed() && it.problem.is(&incident.problem));
     let dismissed: Vec<_> = dismissed.collect();
-    for &name in present {
-        match incident.nodes.get_mut(name) {
-            Some(node) => come_back(node, name, world),
-            None => {
-                let is_dismissed = dismissed.iter().any(|it| it.affected_node(name, now).is_some());
-                incident
-                    .nodes
-                    .insert(name.clone(), AffectedNode { is_dismissed, ..AffectedNode::new(now) });
-            }
-        }
+    for name in new.into_iter().chain(present) {
+        let is_dismissed = dismissed.iter().any(|it| it.affected_node(name, now).is_some());
+        incident
+            .nodes
+            .insert(name.clone(), AffectedNode { is_dismissed, ..AffectedNode::new(now) });
     }
     for run in world.runs.iter() {
         for target in run.targets() {

@@ -1,5 +1,7 @@
 //! How an incident ended. It counts as repaired only if nothing else explains its end.
 
+use std::sync::Arc;
+
 use headwarden_model::{Incident, Node, Resolution, SubjectKind, World};
 use jiff::SignedDuration;
 
@@ -40,12 +42,12 @@ pub fn resolution(incident: &Incident, world: &World) -> Resolution {
 }
 
 /// Corrects the end of a job's incident, if what looked like its recovery was its death.
-pub fn reconsider(incident: &mut Incident, world: &World) -> bool {
+pub fn reconsider(incident: &mut Arc<Incident>, world: &World) -> bool {
     let is_recent = incident.end.is_some_and(|end| {
         end.resolution == Resolution::Repaired && world.now.duration_since(end.at) < LAST_WORDS
     });
     let has_died = is_recent && has_job_ended(incident, world);
-    if let Some(end) = incident.end.as_mut().filter(|_| has_died) {
+    if has_died && let Some(end) = &mut Arc::make_mut(incident).end {
         end.resolution = Resolution::SubjectGone;
     }
     has_died

@@ -143,14 +143,15 @@ fn an_incident_keeps_its_cause_and_evidence_through_a_repair() {
     let killed = || healthy().node("n2", "idle+drain", "Kill task failed");
     let rebooting = || killed().after(Runbook::RebootNode.with("node", "n2"), RunState::Running);
     let mut ledger = ledger();
-    let began = ledger.review(&killed()).remove(0).1.problem;
+    let began = ledger.review(&killed()).remove(0).1.problem.clone();
     for (state, reason) in [
         ("idle+drain", "headwarden: run-1: held for HyperPod to reboot"),
         ("fail", "Action:Reboot"),
         ("down", UNEXPECTED_REBOOT),
     ] {
         ledger.review(&rebooting().node("n2", state, reason));
-        let [Incident { problem, .. }] = &ledger.open()[..] else { panic!("{reason}") };
+        let [incident] = &ledger.open()[..] else { panic!("{reason}") };
+        let problem = &incident.problem;
         assert_eq!(
             (problem.cause, &problem.summary, &problem.evidence, problem.severity),
             (began.cause, &began.summary, &began.evidence, Severity::Info)

@@ -6,6 +6,7 @@
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use headwarden_model::{
     Incident, IncidentId, Maintenance, NodeName, Notice, NoticeKind, Resolution, Run, RunId,
@@ -88,7 +89,7 @@ fn news_of(
 
 impl Told {
     /// Those that have been told of and are no longer among the `open`. [`Told::resolved`] ends each.
-    pub fn ended(&self, open: &[Incident]) -> Vec<IncidentId> {
+    pub fn ended(&self, open: &[Arc<Incident>]) -> Vec<IncidentId> {
         self.incidents
             .keys()
             .copied()
@@ -142,7 +143,7 @@ impl Told {
     pub fn news(
         &mut self,
         world: &World,
-        open: &[Incident],
+        open: &[Arc<Incident>],
         waiting: &[Run],
         hold_down: SignedDuration,
     ) -> Vec<Notice> {
@@ -292,7 +293,7 @@ fn of_run(run: &Run, kind: NoticeKind, summary: String, now: Timestamp) -> Notic
     }
 }
 
-pub fn maintenance_ended(ended: &Maintenance, open: &[Incident], now: Timestamp) -> Notice {
+pub fn maintenance_ended(ended: &Maintenance, open: &[Arc<Incident>], now: Timestamp) -> Notice {
     let left: Vec<_> =
         open.iter().filter(|incident| incident.problem.severity > Severity::Info).collect();
     let names = list(

@@ -1,4 +1,4 @@
-use headwarden_model::{Action, Asker, Guard, Holder, Mode, Node, World};
+use headwarden_model::{Action, Asker, Guard, Holder, Mode, Node, State, World};
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards::{self, JOBS};
@@ -16,8 +16,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     // A person's drain must keep machines off the node. Any other would only erase why it was drained.
     let by_machine = draft.requester == Asker::Machine;
     let is_done = |node: &Node| match node.holder() {
-        Holder::Us(Asker::Person) => node.has("drain"),
-        Holder::Us(Asker::Machine) | Holder::Slurm => node.has("drain") && by_machine,
+        Holder::Us(Asker::Person) => node.has(State::DRAIN),
+        Holder::Us(Asker::Machine) | Holder::Slurm => node.has(State::DRAIN) && by_machine,
         _ => false,
     };
     if !draft.aim(world, "node", |node| !is_done(node))? {

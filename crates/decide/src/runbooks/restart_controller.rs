@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use headwarden_model::{
-    Action, Asker, Cause, Guard, Mode, Outcome, Run, RunState, Runbook, Service, Unit, Version,
-    World,
+    Action, Asker, Cause, Guard, Mode, Outcome, Run, RunState, Runbook, Service, State, Unit,
+    Version, World,
 };
 
 use super::{BadParams, Definition, Draft, Reach};
@@ -151,7 +151,7 @@ fn worth_a_restart(world: &World) -> Guard {
             .nodes
             .last()
             .and_then(|nodes| nodes.get(name))
-            .is_some_and(|node| node.has("not_responding"))
+            .is_some_and(|node| node.has(State::NOT_RESPONDING))
     };
     match world.runs.iter().map(|run| &**run).find(is_since) {
         _ if stuck.iter().all(|job| job.nodes.iter().any(is_silent)) => {

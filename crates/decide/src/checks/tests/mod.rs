@@ -13,7 +13,7 @@ use crate::scene::*;
 /// Runs every check, so that a test also proves what is *not* reported.
 #[track_caller]
 pub fn check(world: World, expected: &[&str]) -> Vec<Problem> {
-    let verdicts = crate::checks::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+    let verdicts = crate::checks::run(&world).into_iter().map(|(_, verdict)| verdict);
     let problems: Vec<_> = verdicts.flat_map(|verdict| verdict.problems).collect();
     let found: Vec<_> =
         problems.iter().map(|p| format!("{} {} {}", p.severity, p.cause, p.rule)).collect();
@@ -181,7 +181,7 @@ fn a_recovery_is_overdue_only_so_long_after_the_nodes_last_job() {
             });
         })
     };
-    check(edited(|node, _| node.flags.extend(["allocated".into()])), &on_time);
+    check(edited(|node, _| node.state.add(State::ALLOCATED)), &on_time);
     check(edited(|node, now| node.reason.as_mut().unwrap().busy_at = Some(now)), &on_time);
 }
 
@@ -280,7 +280,7 @@ fn each_runbook_is_proposed_by_the_problem_that_it_fixes() {
             Runbook::ReplaceNode.with("node", "n2"),
         ),
     ] {
-        let verdicts = crate::checks::ALL.iter().filter_map(|check| (check.run)(&world).ok());
+        let verdicts = crate::checks::run(&world).into_iter().map(|(_, verdict)| verdict);
         let found: Vec<_> =
             verdicts.flat_map(|verdict| verdict.problems).map(|it| (it.rule, it.fix)).collect();
         assert_eq!(found, [(rule.to_owned(), Some(fix))]);

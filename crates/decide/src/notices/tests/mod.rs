@@ -35,7 +35,9 @@ impl Watch {
     /// One review, after which so many seconds pass.
     fn step(&mut self, seconds: i64, world: &World) -> Vec<Notice> {
         let world = World { now: self.now, ..world.clone() };
-        self.stored.extend(self.ledger.review(&world).into_iter().map(|(_, it)| (it.id, it)));
+        self.stored.extend(
+            self.ledger.review(&world).into_iter().map(|(_, it)| (it.id, Incident::clone(&it))),
+        );
         let (open, mut notices) = (self.ledger.open(), Vec::new());
         for id in self.told.ended(&open) {
             notices.extend(self.told.resolved(id, self.stored.get(&id), self.now));

@@ -52,7 +52,7 @@ fn run(seed: u64) -> usize {
                 let mut same = holding
                     .iter()
                     .filter(|it| it.problem.evidence.contains(&Captured::new(FAULTS[fault].1)));
-                truth.is_covered &= same.any(flaps);
+                truth.is_covered &= same.any(|it| flaps(it));
                 truth.out = Some((fault, now));
                 world = world.node(name.as_ref(), FAULTS[fault].0, FAULTS[fault].1);
             }

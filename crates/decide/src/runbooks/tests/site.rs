@@ -64,9 +64,7 @@ fn an_info_incident_proposes_it_only_by_its_rule() {
         let world = healthy()
             .site(&format!("causes = ['slurm.node-down']\n{lines}"))
             .node("n2", "down", reason);
-        let problems = crate::checks::ALL
-            .iter()
-            .flat_map(|check| (check.run)(&world).unwrap_or_default().problems);
+        let problems = crate::checks::run(&world).into_iter().flat_map(|(_, it)| it.problems);
         problems.flat_map(|problem| crate::runbooks::site_fixes(&world, &problem)).count()
     };
     let by_rule = "rules = ['hyperpod-recovery']";
