@@ -32,16 +32,16 @@ def slim(script: str) -> str:
 
 
 def make_room(lab: Lab, running: int) -> None:
-    """The two nodes that have a slurmd run all the jobs, and the first answers the one ping of all the others."""
+    """Two slurmd run all the jobs. A third answers the one ping of all the other nodes, which keeps it busy."""
     lab.sh(f"""cd /opt/slurm/etc
         systemctl stop 'compute@*' slurmctld
         sed -i '/^JobAcctGather/d' accounting.conf
-        sed -i -e '/State=UNKNOWN/s/CPUs=1 RealMemory=500/CPUs={running // 2} RealMemory=9000/' \\
+        sed -i -e '/Port=1700[12] /s/CPUs=1 RealMemory=500/CPUs={running // 2} RealMemory=9000/' \\
           -e '1a SlurmdParameters=config_overrides' -e '1a MessageTimeout=60' -e 's/^SlurmdTimeout=.*/SlurmdTimeout=0/' \\
-          -e '/State=CLOUD/s/Port=[0-9]*/Port=17001/' -e '1a TreeWidth=65533' \\
+          -e '/State=CLOUD/s/Port=[0-9]*/Port=17003/' -e '1a TreeWidth=65533' \\
           -e '/^PartitionName=dev/a PartitionName=live Nodes={LIVE}' slurm.conf
         grep -v -e ^NodeName -e ^PartitionName slurm.conf >slim
-        systemctl start slurmctld compute@ip-127-1-1-11 compute@ip-127-1-1-12""")
+        systemctl start slurmctld compute@ip-127-1-1-{{11,12,13}}""")
     # Only an answer to the ping gives a node a load.
     until("the nodes", lambda: "N/A" not in lab.sh(slim("sinfo -h --exact -o %O || echo N/A")))
 
@@ -84,7 +84,7 @@ def cluster(release: Path, nodes: int, jobs: int, waiting: int = 0, is_varied: b
     name = f"bench-{os.getpid()}"
     with ExitStack() as stack:
         stack.callback(headnode, "down", name)
-        headnode("up", name, "2", str(nodes - 2))
+        headnode("up", name, "3", str(nodes - 3))
         headnode("install", name, str(release / "headwarden"))
         lab = Lab(name)
 

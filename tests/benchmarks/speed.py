@@ -31,6 +31,9 @@ def until_incident(lab: Lab, cause: str, damage: str) -> float:
 def reaction(lab: Lab) -> None:
     units, files, nodes, readings = [], [], [], []
     for node in names(lab)[3:8]:
+        # With a history, the same fault would only reopen its incident.
+        lab.start_daemon()
+        time.sleep(4 + random.random())
         units.append(until_incident(lab, "hyperpod.agent", f"systemctl stop {AGENT}"))
         lab.sh(f"systemctl start {AGENT}")
         time.sleep(4 + random.random())
