@@ -26,7 +26,7 @@ resource "aws_iam_role_policy" "headwarden" {
           "sagemaker:ListClusterNodes"
         ],
         "Effect": "Allow",
-        "Resource": "arn:aws:sagemaker:*:*:cluster/*",
+        "Resource": "arn:*:sagemaker:*:*:cluster/*",
         "Sid": "ReadCluster"
       },
       {
@@ -35,7 +35,7 @@ resource "aws_iam_role_policy" "headwarden" {
           "logs:GetLogEvents"
         ],
         "Effect": "Allow",
-        "Resource": "arn:aws:logs:*:*:log-group:/aws/sagemaker/Clusters/*/*:*",
+        "Resource": "arn:*:logs:*:*:log-group:/aws/sagemaker/Clusters/*/*:*",
         "Sid": "ReadClusterLogs"
       },
       {
@@ -57,7 +57,7 @@ resource "aws_iam_role_policy" "headwarden" {
           "sagemaker:DescribeTrainingPlan"
         ],
         "Effect": "Allow",
-        "Resource": "arn:aws:sagemaker:*:*:training-plan/*",
+        "Resource": "arn:*:sagemaker:*:*:training-plan/*",
         "Sid": "ReadTrainingPlans"
       }
     ],

@@ -7,7 +7,10 @@ say() { echo "install-headwarden: $*"; }
 
 if [[ ${1:-} != --install ]]; then
   # HyperPod gives up on a node whose script fails or takes too long.
-  timeout --kill-after 10 300 bash "$0" --install </dev/null || say "not installed; provisioning goes on without it"
+  # It uploads this log to CloudWatch, and nothing else that a script prints.
+  mkdir -p /var/log/provision
+  { timeout --kill-after 10 300 bash "$0" --install </dev/null || say "not installed; provisioning goes on without it"; } 2>&1 |
+    tee -a /var/log/provision/provisioning.log
   exit 0
 fi
 set -euo pipefail
@@ -22,9 +25,10 @@ unpacked=$(mktemp -d -p /var/tmp)
 trap 'rm -rf "$unpacked"' EXIT
 dpkg-deb --extract "$deb" "$unpacked"
 mapfile -t addresses < <(ip -o -4 address | awk '{ sub("/.*", "", $4); print $4 }')
-role=$("$unpacked/usr/bin/headwarden" role "${addresses[@]}" \
-  --resource-config "${SAGEMAKER_RESOURCE_CONFIG_PATH:-/opt/ml/config/resource_config.json}" \
-  --provisioning-parameters "$here/provisioning_parameters.json")
+resources=${SAGEMAKER_RESOURCE_CONFIG_PATH:-/opt/ml/config/resource_config.json}
+parameters=$(dirname "$resources")/provisioning_parameters.json
+[[ -e $parameters ]] || parameters=$here/provisioning_parameters.json
+role=$("$unpacked/usr/bin/headwarden" role "${addresses[@]}" --resource-config "$resources" --provisioning-parameters "$parameters")
 
 case $role in
   controller)

@@ -25,13 +25,19 @@ pub fn slurm_conf(input: &[u8]) {
     let (main, other) = (files.next().unwrap_or_default(), files.next().unwrap_or_default());
     let snapshot = Snapshot::from_iter([(MAIN, main), ("a", other), ("added.conf", b"")]);
     let config = Config::new(&snapshot);
-    assert!(conf::losses(&config, &config).is_empty() && config.reshaped_in(&config).is_empty());
+    assert!(conf::losses(&config, &config).is_empty());
+    let both = (&config, &snapshot);
+    assert!(conf::untested(both, both, &Default::default()).is_empty());
+    assert!(
+        config.node_records().values().all(|node| node.cores().saturating_add(node.gpus()) > 0)
+    );
+    conf::accounting_fault(&config, None);
     assert_eq!(conf::diff(&snapshot, &snapshot), "");
     conf::topology_fault(&config, &snapshot);
 
     let client = Config::new(&Snapshot::from_iter([(MAIN, conf::client_copy(&config, &snapshot))]));
     assert!(client.nodes().is_empty());
-    conf::trial_copy(&config, "head", "/state");
+    conf::trial_copy(&config, &snapshot, "head");
 
     let with = |main| Config::new(&snapshot.with(MAIN, main));
     let mended = with(conf::with_include(main, "added.conf", other));

@@ -4,6 +4,7 @@ use aws_sdk_sagemaker::types::{self, ClusterInstanceGroupDetails, ClusterInstanc
 use headwarden_model::{Group, GroupSetup, GroupState, Scripts, VpcConfig};
 use serde_json::{Map, Value, json};
 
+use crate::sagemaker::time;
 use crate::{count, filled};
 
 pub fn group(group: &ClusterInstanceGroupDetails) -> Option<Group> {
@@ -37,6 +38,26 @@ pub fn group(group: &ClusterInstanceGroupDetails) -> Option<Group> {
             }),
             training_plan: owned(group.training_plan_arn()),
             training_plan_status: owned(group.training_plan_status()),
+            plan_ends_at: None,
+            partitions: group
+                .slurm_config()
+                .map(|it| it.partition_names().to_vec())
+                .unwrap_or_default(),
+            is_being_patched: matches!(
+                patching,
+                Some("Pending" | "InProgress" | "RollbackInProgress")
+            ) || group
+                .status()
+                .is_some_and(|status| status.as_str() == "SystemUpdating"),
+            patch_date: time(
+                group
+                    .auto_patch_config()
+                    .and_then(|it| it.current_patch_schedule()?.next_patch_date()),
+            ),
+            patch_schedule: owned(
+                group.scheduled_update_config().and_then(|it| it.schedule_expression()),
+            ),
+            image_status: group.image_version_status().map(|status| status.as_str().to_owned()),
             vpc: group.override_vpc_config().and_then(vpc),
             is_efa_only: interface.is_some_and(|kind| kind.as_str() == "efa-only"),
             failed_patching: owned(

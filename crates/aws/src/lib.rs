@@ -67,6 +67,10 @@ impl Cloud for Aws {
         self.at(region).await?.clusters().await
     }
 
+    fn instance_types(&self) -> &'static [&'static str] {
+        aws_sdk_sagemaker::types::ClusterInstanceType::values()
+    }
+
     async fn cluster(&self, region: &str, name: &str) -> Result<(ClusterRef, Cluster)> {
         self.at(region).await?.cluster(name).await
     }

@@ -20,7 +20,7 @@ impl Clients {
             .log_group_name(group)
             .log_stream_name_prefix(search.streams.prefix())
             .start_time(search.start.as_millisecond().max(earliest))
-            .set_filter_pattern(search.phrase.map(|phrase| format!("\"{phrase}\"")))
+            .set_filter_pattern(any_of(search.phrases))
             .set_start_from_head(search.newest_first.then_some(false))
             .set_next_token(token.map(str::to_owned));
         // The group is made when a script first writes to it.
@@ -52,6 +52,11 @@ impl Clients {
             page(messages, output.next_backward_token.filter(|next| Some(next.as_str()) != token))
         }))
     }
+}
+
+fn any_of(phrases: &[&str]) -> Option<String> {
+    let or = if phrases.len() > 1 { "?" } else { "" };
+    phrases.iter().map(|phrase| format!("{or}\"{phrase}\"")).reduce(|all, next| all + " " + &next)
 }
 
 fn event(event: FilteredLogEvent) -> Option<LogEvent> {

@@ -51,13 +51,13 @@ impl Clients {
         .await
     }
 
-    /// What this account calls each zone, by id. Local Zones cannot hold a cluster, and are left out.
+    /// What this account calls each zone, by id. A Local Zone can hold a cluster, and a Wavelength Zone cannot.
     async fn zone_names(&self) -> Result<BTreeMap<String, Option<String>>> {
         let request = self.ec2.describe_availability_zones();
         let output = self.send(Call::DescribeAvailabilityZones, request.send()).await?;
         let zones = output.availability_zones.into_iter().flatten();
         Ok(zones
-            .filter(|zone| zone.zone_type().is_none_or(|kind| kind == "availability-zone"))
+            .filter(|zone| zone.zone_type() != Some("wavelength-zone"))
             .filter_map(|zone| Some((zone.zone_id?, zone.zone_name)))
             .collect())
     }

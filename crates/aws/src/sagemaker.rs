@@ -48,6 +48,8 @@ impl Clients {
                 is_eks: output.orchestrator().is_some_and(|it| it.eks().is_some()),
                 is_continuous: (output.node_provisioning_mode())
                     .is_some_and(|mode| mode.as_str() == "Continuous"),
+                config_strategy: (output.orchestrator())
+                    .and_then(|it| Some(it.slurm()?.slurm_config_strategy()?.as_str().to_owned())),
                 recovery_is_off: output.node_recovery().is_some_and(|it| it.as_str() == "None"),
             },
         };
@@ -113,7 +115,15 @@ impl Clients {
             blocks().filter_map(|block| Some(block.availability_zone_id()?.into())).collect();
         zones.sort();
         zones.dedup();
+        // A plan can have several blocks, with gaps between them.
+        let active =
+            blocks().filter(|block| block.status().is_some_and(|it| it.as_str() == "Active"));
         Ok(TrainingPlan {
+            ends_at: active
+                .filter_map(|block| time(block.end_time()))
+                .max()
+                .or(time(plan.end_time())),
+            targets: plan.target_resources().iter().map(|it| it.as_str().to_owned()).collect(),
             status: plan.status().map_or("unknown", |status| status.as_str()).to_owned(),
             zones,
             zone_names: blocks()
@@ -167,7 +177,7 @@ fn text(message: Option<&str>) -> Option<Captured> {
 }
 
 /// The SDK gives the epoch for a required time that a reply lacks.
-fn time(time: Option<&DateTime>) -> Option<Timestamp> {
+pub fn time(time: Option<&DateTime>) -> Option<Timestamp> {
     let millis = time?.to_millis().ok().filter(|millis| *millis > 0)?;
     Timestamp::from_millisecond(millis).ok()
 }

@@ -100,12 +100,10 @@ impl Daemon {
                     (failures, rejections) =
                         (failures + 1, rejections + u32::from(undelivered.is_rejected));
                     if rejections < REJECTIONS {
-                        sleep(
-                            PAUSE
-                                .saturating_mul(2u32.saturating_pow(failures - 1))
-                                .min(LONGEST_PAUSE),
-                        )
-                        .await;
+                        let pause = PAUSE
+                            .saturating_mul(2u32.saturating_pow(failures - 1))
+                            .min(LONGEST_PAUSE);
+                        sleep(pause.max(undelivered.retry_after.unwrap_or_default())).await;
                         continue;
                     }
                     self.set_aside(&name, &queue[..count]).await;
@@ -201,6 +199,7 @@ impl Daemon {
         Sender {
             cluster: format!("{}{label}", world.whole_cluster().id),
             host: world.site.hostname.clone(),
+            has_peers: world.usable_conf().is_some_and(|it| it.config.controllers().len() > 1),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A job's record as the API gives it.
 
-use headwarden_decide::jobs::{Family, family, summary};
+use headwarden_decide::jobs::{Family, auto_resumes, family, summary};
 use headwarden_jobs::weigh_node_faults;
 use headwarden_model::{JobRecord, JobRef, RunInBrief};
 use headwarden_wire::{self as wire, Audience};
@@ -22,7 +22,11 @@ impl Daemon {
                 "job {id} is not on record: it has not started, it ran before the daemon did, or Slurm hides it from you"
             ))
         };
-        let mut family = self.family(id, uid).await?.ok_or_else(unknown)?;
+        let family = match (self.family(id, uid).await?, id.whole()) {
+            (None, Some(whole)) => self.family(&whole, uid).await?,
+            (family, _) => family,
+        };
+        let mut family = family.ok_or_else(unknown)?;
         let mut chosen = self.store.job_record(family.chosen.attempt).await?.ok_or_else(unknown)?;
         // A fault can come to light after the job was recorded.
         let faults = self.node_faults(&chosen.job).await?;
@@ -72,6 +76,8 @@ impl Daemon {
             record.output.clone_from(&progress.files);
             record.diagnosis.findings.extend(progress.cpu_fallback.clone());
         }
-        wire::Job::new(&record, summary(&record), audience)
+        let mut shown = wire::Job::new(&record, summary(&record), audience);
+        shown.notes.extend(auto_resumes(&record.diagnosis));
+        shown
     }
 }

@@ -7,6 +7,7 @@ mod announce;
 mod backup;
 mod cancellation;
 mod care;
+mod conf_check;
 mod config;
 mod controls;
 mod courier;

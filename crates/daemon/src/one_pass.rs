@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use headwarden_decide::checks::{earlier_failures, is_undecided};
-use headwarden_decide::vet;
+use headwarden_decide::checks::{earlier_failures, is_undecided, unknown_dates};
 use headwarden_model::{Fault, SightState, Site, Source, StreamReading, VariantArray, World};
-use headwarden_slurm_conf::{MAIN, Snapshot};
 use headwarden_store::Store;
 use headwarden_wire::{self as wire, Audience};
 use jiff::SignedDuration;
 use tokio::time::timeout;
 
-use crate::{Config, Daemon, Edges, Error, Result, sources};
+use crate::{Config, Daemon, Edges, Result, sources};
 
 /// Longer than one call to AWS may take, so that its fault is the one that is shown.
-const DEADLINE: Duration = Duration::from_secs(40);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(40);
 
 /// A daemon that is silent is reported after 15 s, and one that dies meanwhile takes another try.
 const TIME_TO_DECIDE: Duration = Duration::from_secs(30);
@@ -35,39 +33,6 @@ impl Daemon {
         let verdict = daemon.verdict().await;
         daemon.stop.cancel();
         Ok(verdict)
-    }
-
-    /// What loading `candidate` as slurm.conf would do, or else the file that is there.
-    pub async fn check_conf(
-        config: Config,
-        site: Site,
-        edges: Edges,
-        candidate: Option<Vec<u8>>,
-    ) -> Result<Vec<wire::Guard>> {
-        let site = Site { is_one_pass: true, ..site };
-        let daemon = Self::new(config, site, Store::in_memory().await?, edges).await?;
-        let instead = Snapshot::from_iter(candidate.map(|bytes| (MAIN, bytes)));
-        let snapshot = daemon
-            .edges
-            .host
-            .read_conf(&instead)
-            .await
-            .map_err(|fault| Error::Unavailable(fault.message))?;
-        if snapshot.main().is_none() {
-            return Err(Error::NotFound(format!(
-                "there is no {}; name the file to check",
-                daemon.world().site.slurm_conf.display()
-            )));
-        }
-        sources::start(&daemon).await?;
-        let wanted = [Source::Inventory, Source::Nodes, Source::Jobs];
-        let (verdict, _) = tokio::join!(
-            daemon.edges.slurm.validate(&snapshot),
-            timeout(DEADLINE, daemon.first_readings(&wanted))
-        );
-        let guards = vet(&daemon.world(), &snapshot, verdict);
-        daemon.stop.cancel();
-        Ok(guards.iter().map(|guard| wire::Guard::new(guard, &[], Audience::Trusted)).collect())
     }
 
     async fn verdict(&self) -> wire::Status {
@@ -119,5 +84,8 @@ fn notes(world: &World) -> Vec<String> {
             it.setup.failed_patching.as_ref()?
         ))
     });
-    patching.chain(slurm.into_iter().chain(partial).map(str::to_owned)).collect()
+    patching
+        .chain(unknown_dates(world))
+        .chain(slurm.into_iter().chain(partial).map(str::to_owned))
+        .collect()
 }

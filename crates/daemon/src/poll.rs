@@ -69,7 +69,7 @@ fn needs(source: Source) -> &'static [Source] {
         Sagemaker => &[Inventory, Rules],
         SagemakerNodes | ClusterEvents | LifecycleLogs => &[Inventory, Sagemaker],
         // It shares a quota with the lifecycle logs, which others wait for.
-        HealthLogs => &[Inventory, LifecycleLogs],
+        HealthLogs => &[Inventory, Controller, SagemakerNodes, LifecycleLogs],
         LifecycleStreams | Offerings => &[Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs],
     }
 }

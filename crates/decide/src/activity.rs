@@ -14,7 +14,7 @@ const LIVE: SignedDuration = SignedDuration::from_hours(1);
 const MAX_KEPT: usize = 4096;
 
 /// The first topic with a phrase in the description is the event's.
-const TOPICS: [(Topic, &[&str]); 11] = [
+const TOPICS: [(Topic, &[&str]); 12] = [
     // These can fail without harm, or say "failed" of something else.
     (
         Topic::Housekeeping,
@@ -26,6 +26,8 @@ const TOPICS: [(Topic, &[&str]); 11] = [
             "execution status",
             "queued for node replacement",
             "munge key",
+            // Only a cluster with continuous provisioning has events, and it must not have this file.
+            "no provisioning_parameters",
         ],
     ),
     (
@@ -46,7 +48,10 @@ const TOPICS: [(Topic, &[&str]); 11] = [
     ),
     (Topic::Replacement, &["instance replacement"]),
     (Topic::Reboot, &["instance reboot", "reboot of ec2", "reboot request"]),
-    (Topic::Termination, &["termination of ec2", "terminate ec2", "instance deletion"]),
+    (
+        Topic::Termination,
+        &["termination of ec2", "terminate ec2", "successfully terminated", "instance deletion"],
+    ),
     (Topic::FileSystem, &["fsx creation", "fsx deletion", "fsx update", " fsx for "]),
     (Topic::Slurmdbd, &["slurm component"]),
     (Topic::AccountingDatabase, &["accounting database"]),
@@ -69,14 +74,28 @@ const TOPICS: [(Topic, &[&str]); 11] = [
             "provisioning_parameters",
         ],
     ),
+    (
+        Topic::Operation,
+        &[
+            " scaling in cluster",
+            " scaling started",
+            " creation in cluster",
+            " update in cluster",
+            " deletion in cluster",
+            "cluster creation",
+            "cluster update",
+            "cluster operation",
+            "cluster deletion",
+            "group creation",
+            "group update",
+            "group deletion",
+        ],
+    ),
 ];
 
 /// Likewise for how far it has got.
 const PHASES: [(Phase, &[&str]); 3] = [
-    (
-        Phase::Failed,
-        &["failed to ", " failed", "is unhealthy", "drift detected", "no provisioning_parameters"],
-    ),
+    (Phase::Failed, &["failed to ", " failed", "is unhealthy", "drift detected"]),
     (Phase::Started, &[" started", "is starting", "in progress", " initiated", "been scheduled"]),
     (
         Phase::Succeeded,
@@ -92,22 +111,48 @@ const PHASES: [(Phase, &[&str]); 3] = [
     ),
 ];
 
+/// With any of these, a word of success is no success.
+const DOUBTS: [&str; 8] =
+    ["unsuccessful", " not ", "n't", "error", "partial", "cancel", "timed out", "previous"];
+
 pub fn classify(event: &ClusterEvent) -> (Topic, Phase) {
     fn first<T: Copy>(table: &[(T, &[&str])], text: &str) -> Option<T> {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
         table.iter().find(|(_, phrases)| has(phrases)).map(|(value, _)| *value)
     }
-    let text = event.description.reveal().to_lowercase();
-    let topic = first(&TOPICS, &text).unwrap_or(Topic::Operation);
+    let text = without_names(event.description.reveal());
+    let topic = first(&TOPICS, &text).unwrap_or(Topic::Other);
     let phase = match first(&PHASES, &text) {
         // SageMaker also says this during scaling that succeeds.
         _ if topic == Topic::Housekeeping || text.contains("request to service failed") => {
             Phase::Noted
         }
         _ if event.is_error => Phase::Failed,
+        Some(Phase::Succeeded) if DOUBTS.iter().any(|word| text.contains(word)) => Phase::Noted,
         phase => phase.unwrap_or(Phase::Noted),
     };
-    (topic, phase)
+    match (topic, phase) {
+        // What is not understood can be bad news, and never good.
+        (Topic::Other, Phase::Failed) => (Topic::Operation, phase),
+        (Topic::Other, _) => (topic, Phase::Noted),
+        _ => (topic, phase),
+    }
+}
+
+/// In lower case. The guide has "Instance creation", where a real cluster has "Instance i-1 creation".
+///
+/// A cluster or a group may be called anything, such as `failed-1`, so their names go too.
+fn without_names(description: &str) -> String {
+    let words = Vec::from_iter(description.split_whitespace());
+    let is_name = |at: usize| {
+        let follows_its_kind =
+            ["Cluster", "IG", "InstanceGroup", "Group"].contains(&words[at.max(1) - 1]);
+        let is_verb =
+            ["creation", "update", "operation", "deletion", "scaling"].contains(&words[at]);
+        words[at].starts_with("i-") || (at > 0 && follows_its_kind && !is_verb)
+    };
+    let kept = (0..words.len()).filter(|at| !is_name(*at)).map(|at| words[at]);
+    Vec::from_iter(kept).join(" ").to_lowercase()
 }
 
 /// The event in our own words, since its description is not for every reader.
@@ -156,6 +201,7 @@ pub fn follow(
     let is_kept = |what: &Happening| now.duration_since(what.at) < RETENTION;
     activity.failures.retain(|failure| is_kept(&failure.what));
     activity.under_way.retain(is_kept);
+    activity.last_reboot.retain(|_, at| now.duration_since(*at) < RETENTION);
     activity.failures.drain(..activity.failures.len().saturating_sub(MAX_KEPT));
     activity.under_way.drain(..activity.under_way.len().saturating_sub(MAX_KEPT));
 }
@@ -200,14 +246,20 @@ fn go_on(activity: &mut Activity, what: Happening, phase: Phase, description: &s
         }
     }
 
+    if let (Topic::Reboot, Phase::Succeeded, Some(instance)) = (what.topic, phase, &what.instance) {
+        let at = activity.last_reboot.entry(instance.clone()).or_insert(what.at);
+        *at = what.at.max(*at);
+    }
+
     let Some(group) = what.group else { return };
     let latest = |at: &mut Timestamp| *at = what.at.max(*at);
-    if what.topic != Topic::Housekeeping {
+    if !matches!(what.topic, Topic::Housekeeping | Topic::Other) {
         activity.last_progress.entry(group.clone()).and_modify(latest).or_insert(what.at);
     }
     // An instance that has only been provisioned has its scripts still to run.
-    let is_whole_instance =
-        what.instance.is_some() && description.contains("completed successfully");
+    let is_whole_instance = what.instance.is_some()
+        && phase == Phase::Succeeded
+        && description.contains("completed successfully");
     if matches!(what.topic, Topic::Launch | Topic::Replacement) && is_whole_instance {
         activity.last_launch.entry(group.clone()).and_modify(latest).or_insert(what.at);
     }
@@ -232,8 +284,12 @@ pub fn note_placement(activity: &mut Activity, event: &ClusterEvent) {
 fn settles(success: &Happening, failure: &Happening) -> bool {
     let covers_group = success.group.is_none() || success.group == failure.group;
     let covers = match (success.topic, failure.topic) {
+        // A group's scaling "completes" within seconds, before any launch. It only ends an earlier effort.
         (Topic::Operation, Topic::Launch | Topic::Replacement) => {
-            success.group.is_some() && covers_group
+            success.group.is_some() && covers_group && success.at.duration_since(failure.at) >= LIVE
+        }
+        (Topic::Reboot | Topic::Replacement | Topic::Termination, _) => {
+            is_same_matter(success, failure)
         }
         // A launch has many steps, and one that works says nothing of another.
         (Topic::Launch, _) => false,
@@ -252,14 +308,14 @@ mod tests {
     use crate::scene::finding;
     use headwarden_model::{Captured, Cause};
 
-    /// A description in each of the documented forms, behind its topic and phase.
+    /// A description in each of the documented and captured forms, behind its topic and phase.
     const FORMS: &str = "\
 operation started Cluster ml update started successfully
 operation failed Failed to start Cluster ml update
 operation succeeded Instance Group gpu scaling in Cluster ml completed successfully
 operation failed Instance Group gpu scaling in Cluster ml failed
 operation failed Cluster creation failed: controller and login nodes did not become ready within the expected time
-operation noted Request to service failed. If failure persists after retry, contact customer support.
+other noted Request to service failed. If failure persists after retry, contact customer support.
 launch noted Found Subnet subnet-1 in AZ usw2-az4 with SecurityGroupIds sg-1 for IG gpu in Cluster ml
 launch noted No CapacityReservation found for Cluster ml and IG gpu, using on-demand pool
 launch failed Failed to create Customer ENI for instance in Cluster ml and IG gpu
@@ -268,7 +324,7 @@ launch failed Instance creation in Cluster ml and InstanceGroup gpu failed
 launch started Instance lifecycle script execution for EC2InstanceId i-1 has Started
 launch succeeded Instance lifecycle script execution for EC2 Instance i-1 has Succeeded
 launch failed Instance lifecycle script execution for EC2 Instance i-1 has Failed. To view lifecycle script logs, visit log group
-launch failed No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
+housekeeping noted No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head
 replacement started Instance i-1 is starting as part of instance replacement in Cluster ml and IG gpu
 replacement succeeded Instance i-1 creation completed successfully as part of instance replacement in Cluster ml and IG gpu
 replacement failed Instance i-1 failed to start as part of instance replacement in Cluster ml and IG gpu
@@ -291,7 +347,19 @@ kubernetes failed EKS Access Entries creation failed for Cluster ml
 housekeeping noted 3 node(s) lost orchestration-ready status.
 housekeeping noted Failed to delete unused Customer ENIs for EC2 Instance i-1 in Cluster ml and IG gpu
 housekeeping noted Failed instances in IG gpu in Cluster ml queued for node replacement.
-housekeeping noted Successfully created and stored munge key";
+housekeeping noted Successfully created and stored munge key
+launch succeeded Instance i-1 creation in Cluster ml and InstanceGroup gpu completed successfully
+launch succeeded EC2 Instance i-1 successfully provisioned in Cluster failed-1 and InstanceGroup gpu
+termination succeeded Instance i-1 deletion in Cluster ml and InstanceGroup gpu completed successfully
+termination succeeded EC2 Instance  successfully terminated in Cluster ml and InstanceGroup gpu
+reboot succeeded Instance i-1 reboot in Cluster ml and InstanceGroup gpu completed successfully
+operation started InstanceGroup gpu scaling started successfully in Cluster ml
+operation succeeded Cluster ml creation completed successfully
+operation succeeded Instance Group gpu creation in Cluster ml completed successfully
+operation noted Cluster ml update was unsuccessful
+operation noted Instance Group gpu scaling in Cluster ml completed with errors
+operation failed Novel step of InstanceGroup gpu failed
+other noted Novel step of InstanceGroup gpu completed successfully";
 
     fn event(second: i64, description: &str) -> ClusterEvent {
         ClusterEvent {
@@ -345,9 +413,25 @@ housekeeping noted Successfully created and stored munge key";
     }
 
     #[test]
-    fn a_failed_launch_outlasts_the_first_steps_of_the_next_but_not_its_groups_success() {
+    fn a_failed_launch_outlasts_what_says_nothing_of_launches() {
         let failed = "Failed to provision EC2 Instance";
-        assert_eq!(after(&[failed, "Successfully created Customer ENI", failed]), (1, 0));
-        assert_eq!(after(&[failed, "Instance Group gpu scaling completed successfully"]), (0, 0));
+        for later in [
+            "Successfully created Customer ENI",
+            "Instance i-1 deletion in Cluster ml and InstanceGroup gpu completed successfully",
+            "Instance Group gpu scaling in Cluster ml completed successfully",
+            "Novel step of InstanceGroup gpu completed successfully",
+        ] {
+            assert_eq!(after(&[failed, later]), (1, 0), "{later}");
+        }
+    }
+
+    #[test]
+    fn a_failed_launch_is_not_held_against_a_scaling_of_hours_later() {
+        let scaled = "Instance Group gpu scaling in Cluster ml completed successfully";
+        let events = [event(0, "Failed to provision EC2 Instance"), event(7200, scaled)];
+        let (mut activity, explain) =
+            (Activity::default(), |text: &str| finding(Cause::AwsCapacity, text, true));
+        follow(&mut activity, &events, events[1].time, explain);
+        assert_eq!(activity.failures, []);
     }
 }

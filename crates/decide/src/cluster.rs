@@ -31,6 +31,7 @@ pub fn follow(
         leftover: leftover.map(|finding| new(finding, Vec::new(), None)),
         failure,
         cluster,
+        plan_fault: None,
     }
 }
 

@@ -2,17 +2,16 @@
 //!
 //! Their formats are only shown by example, so nothing here depends on their JSON.
 
-use std::collections::BTreeMap;
-
 use headwarden_model::{
-    Captured, Cause, Detection, Finding, InstanceId, LogEvent, Remedy, Streams,
+    Captured, Cause, Detection, Finding, InstanceId, InstanceStatus, LogEvent, Remedy, Streams,
+    World,
 };
 use jiff::{SignedDuration, Timestamp};
 
 /// The streams, each with what its reports of a fault contain.
-pub const REPORTS: [(Streams, &str); 2] = [
-    (Streams::HealthAgent, "HealthMonitoringAgentDetectionEvent"),
-    (Streams::DeepHealthChecks, "Encountered FaultyInstance"),
+pub const REPORTS: [(Streams, &[&str]); 2] = [
+    (Streams::HealthAgent, &["HealthMonitoringAgentDetectionEvent"]),
+    (Streams::DeepHealthChecks, &["Encountered FaultyInstance"]),
 ];
 
 /// How far back a first reading goes.
@@ -29,13 +28,13 @@ pub fn instance(report: &LogEvent) -> Option<InstanceId> {
         .or_else(|| InstanceId::named_in(&report.stream))
 }
 
-/// The remedy that a report's condition calls for.
+/// The remedy that a report names, as in `NvidiaErrorTerminate` or `"Action":"replace"`.
 fn remedy(text: &str) -> Option<Remedy> {
-    if text.contains("ErrorTerminate") || text.contains("Replace the Instance") {
-        Some(Remedy::Replace)
-    } else {
-        text.contains("Reboot").then_some(Remedy::Reboot)
-    }
+    let letters = text.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+    let replace = ["errorterminate", "replacetheinstance", "actionreplace", "pendingreplacement"];
+    let reboot = ["errorreboot", "reboottheinstance", "actionreboot", "pendingreboot"];
+    let names = |words: [&str; 4]| words.iter().any(|word| letters.contains(word));
+    (names(replace).then_some(Remedy::Replace)).or(names(reboot).then_some(Remedy::Reboot))
 }
 
 /// Whether a report blames the instance, and not a program on it.
@@ -46,9 +45,7 @@ pub fn tells_of_a_fault(text: &str, finding: &Finding) -> bool {
 }
 
 /// Takes in a report, which may repeat an earlier one. Each instance keeps its gravest fault.
-///
-/// `is_watched` says that its node has been watched since before the report.
-pub fn follow(known: &mut Vec<Detection>, report: &LogEvent, finding: Finding, is_watched: bool) {
+pub fn follow(known: &mut Vec<Detection>, report: &LogEvent, finding: Finding) {
     let (instance, text) = (instance(report), &report.message);
     let named = remedy(text);
     if text.contains(WITHDRAWN) {
@@ -63,43 +60,46 @@ pub fn follow(known: &mut Vec<Detection>, report: &LogEvent, finding: Finding, i
         instance,
         stream: Captured::new(&report.stream),
         at: report.time,
-        remedy: named.unwrap_or(Remedy::Reboot),
-        is_followed: is_watched && named.is_some(),
+        // On Slurm the agent names none, and AWS takes such a fault to need a replacement.
+        remedy: named.unwrap_or(Remedy::Replace),
         finding,
     };
     match known.iter_mut().find(|it| it.instance == new.instance) {
         Some(it) if it.remedy < new.remedy => *it = new,
-        // One whose end we will see is as old as its first report, however often it recurs.
-        Some(it) if it.remedy > new.remedy || has_visible_end(it) || it.at > new.at => {}
-        Some(it) => *it = new,
+        // A fault is as old as its first report, however often it recurs.
+        Some(_) => {}
         None => known.push(new),
     }
     known.drain(..known.len().saturating_sub(MAX_KEPT));
 }
 
-pub fn has_visible_end(detection: &Detection) -> bool {
-    detection.instance.is_some() && (detection.is_followed || detection.remedy == Remedy::Replace)
+/// Whether something shows that a fault has ended. Its age never does.
+///
+/// `revived` is when its node last booted or returned to service, if Slurm knows.
+pub fn is_over(world: &World, detection: &Detection, revived: Option<Timestamp>) -> bool {
+    let Some(instance) = &detection.instance else {
+        let mut instances = world.fleet.last().into_iter().flat_map(|it| it.instances.values());
+        let is_short =
+            world.cluster.last().is_some_and(|it| it.cluster.short_groups().next().is_some());
+        return !is_short && instances.all(|it| it.status == InstanceStatus::Running);
+    };
+    let rebooted = world.activity.last().and_then(|it| it.last_reboot.get(instance)).copied();
+    let is_mended =
+        detection.remedy == Remedy::Reboot && revived.max(rebooted) > Some(detection.at);
+    is_mended || is_listed(world, instance) == Some(false)
 }
 
-/// Forgets those that a node's return to service has ended, and the old ones whose end we cannot see.
-pub fn forget(
-    known: &mut Vec<Detection>,
-    now: Timestamp,
-    returns: &BTreeMap<InstanceId, Timestamp>,
-    is_listed: impl Fn(&InstanceId) -> bool,
-) {
-    known.retain(|it| {
-        let returned = it.instance.as_ref().and_then(|id| returns.get(id));
-        let is_mended = it.remedy == Remedy::Reboot && returned.is_some_and(|at| *at > it.at);
-        let is_awaited = has_visible_end(it) && it.instance.as_ref().is_some_and(&is_listed);
-        !is_mended && (is_awaited || now.duration_since(it.at) < MEMORY)
-    });
+/// Whether the instance is still one of the cluster's, if anything tells.
+pub fn is_listed(world: &World, instance: &InstanceId) -> Option<bool> {
+    let in_fleet = world.fleet.last().map(|fleet| fleet.instances.contains_key(instance));
+    in_fleet
+        .or_else(|| Some(world.inventory.last()?.members.iter().any(|it| it.instance == *instance)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scene::finding;
+    use crate::scene::{finding, healthy};
 
     fn report(second: i64, message: &str) -> LogEvent {
         LogEvent {
@@ -113,12 +113,7 @@ mod tests {
     fn after(reports: &[&str]) -> Vec<(Remedy, i64)> {
         let mut known = Vec::new();
         for (second, message) in (0..).zip(reports) {
-            follow(
-                &mut known,
-                &report(second, message),
-                finding(Cause::GpuHardware, "xid", false),
-                false,
-            );
+            follow(&mut known, &report(second, message), finding(Cause::GpuHardware, "xid", false));
         }
         known.iter().map(|it| (it.remedy, it.at.as_second())).collect()
     }
@@ -127,28 +122,33 @@ mod tests {
     fn an_instance_keeps_its_gravest_fault_until_the_agent_withdraws_it() {
         let (reboot, replace) =
             ("NvidiaErrorReboot is now: True", "NvidiaErrorTerminate is now: True");
-        assert_eq!(after(&[reboot, reboot]), [(Remedy::Reboot, 1)]);
+        assert_eq!(after(&[reboot, reboot]), [(Remedy::Reboot, 0)]);
         assert_eq!(after(&[reboot, replace, reboot, replace]), [(Remedy::Replace, 1)]);
         assert_eq!(after(&[reboot, "NvidiaErrorReboot is now: False"]), []);
         assert_eq!(after(&[replace, "NvidiaErrorReboot is now: False"]), [(Remedy::Replace, 0)]);
     }
 
     #[test]
-    fn a_followed_reboot_ends_with_its_nodes_return_and_not_with_age() {
-        let (mut known, days_later) = (Vec::new(), Timestamp::UNIX_EPOCH + MEMORY * 3);
-        for second in [10, 20] {
-            follow(
-                &mut known,
-                &report(second, "ErrorReboot"),
-                finding(Cause::GpuHardware, "xid", false),
-                true,
-            );
+    fn a_report_calls_for_a_replacement_unless_it_names_a_reboot() {
+        for (report, remedy) in [
+            (r#""msg":"DCGM Policy Violation found ","data: ":{"ErrNum":79}"#, Remedy::Replace),
+            (r#""Action":"replace","Message":"GPU needs a reboot""#, Remedy::Replace),
+            (r#""Action": "reboot""#, Remedy::Reboot),
+        ] {
+            assert_eq!(after(&[report]), [(remedy, 0)], "{report}");
         }
-        for (returned, left) in [(5, 1), (15, 0)] {
-            let returns = [("i-1".into(), Timestamp::from_second(returned).unwrap())].into();
-            forget(&mut known, days_later, &returns, |_| true);
-            assert_eq!(known.len(), left);
-        }
+    }
+
+    #[test]
+    fn a_fault_ends_with_a_reboot_that_mends_it_or_with_its_instance_and_not_with_age() {
+        let mut known = Vec::new();
+        follow(&mut known, &report(10, "ErrorReboot"), finding(Cause::GpuHardware, "xid", false));
+        let world = World { now: Timestamp::UNIX_EPOCH + MEMORY * 9, ..healthy() };
+        let is_over =
+            |fault: &Detection, second| is_over(&world, fault, Timestamp::from_second(second).ok());
+        assert_eq!([is_over(&known[0], 5), is_over(&known[0], 15)], [false, true]);
+        assert!(!is_over(&Detection { remedy: Remedy::Replace, ..known[0].clone() }, 15));
+        assert!(is_over(&Detection { instance: Some("i-9".into()), ..known[0].clone() }, 5));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::{Inventory, Job, NodeRole, World};
+use headwarden_model::{Inventory, NodeRole, World};
 use headwarden_slurm_conf::Config;
 
 /// Every compute node has a line, and no line is for a machine that the cluster lacks.
@@ -27,31 +27,6 @@ pub(crate) fn addresses(inventory: &Inventory) -> (BTreeSet<&str>, BTreeSet<&str
             .map(|member| member.address.as_str())
             .collect(),
     )
-}
-
-/// One line for each job that a controller loading `config` would end.
-pub(crate) fn jobs_ended(
-    config: &Config,
-    reshaped: &BTreeSet<String>,
-    jobs: &[Job],
-) -> Vec<String> {
-    let nodes = config.node_names();
-    let partitions: BTreeSet<_> =
-        config.partitions().into_iter().map(|partition| partition.name).collect();
-    let why = |job: &Job| {
-        let partition = job.partitions.iter().find(|name| !partitions.contains(*name));
-        let node = job.nodes.iter().find(|name| !nodes.contains(name.as_ref()));
-        let lacking = partition
-            .map(|name| format!("partition {name}"))
-            .or(node.map(|name| format!("node {name}")))
-            .or(job
-                .nodes
-                .iter()
-                .find(|name| reshaped.contains(name.as_ref()))
-                .map(|name| format!("node {name} to keep its cores and GRES")));
-        lacking.map(|what| format!("job {} needs {what}", job.id))
-    };
-    jobs.iter().filter_map(why).collect()
 }
 
 /// Whether jobs run on the head itself, which then needs its slurmd.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use headwarden_model::{
-    Cause, FaultKind, Health, Incident, Severity, Source, SubjectKind, VariantArray, World,
+    Cause, FaultKind, Health, Incident, Severity, Source, State, SubjectKind, VariantArray, World,
 };
 
 use headwarden_slurm_conf::hostlist::compress;
 
-use crate::checks::availability;
+use crate::checks::{availability, unknown_dates};
+use crate::heads::standing_by;
 use crate::suspects::within_the_cap;
 
 /// A local source that is fresh may still hold bad news that has not lasted long enough to report.
@@ -56,7 +57,18 @@ pub fn notes(world: &World) -> Vec<String> {
     let blamed = (!unticketed.is_empty()).then(|| {
         format!("A user's output blames a GPU fault on these nodes, and that user is over the cap on tickets: {unticketed}.")
     });
-    closed.chain(blamed).collect()
+    let nodes = world.nodes.last().into_iter().flatten();
+    let tested =
+        compress(nodes.filter(|(_, it)| it.has(State::DEEP_HEALTH_CHECK)).map(|(name, _)| name));
+    let tested = (!tested.is_empty()).then(|| {
+        format!("HyperPod's deep health check has {tested}, which can take no job meanwhile.")
+    });
+    closed
+        .chain(blamed)
+        .chain(tested)
+        .chain(unknown_dates(world))
+        .chain(standing_by(world))
+        .collect()
 }
 
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.

@@ -7,7 +7,7 @@ use headwarden_model::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use crate::words::{count, span};
+use crate::words::{count, list, span};
 
 /// In a job's `--comment`: `headwarden:stall=off`, or a time such as `headwarden:stall=2h`.
 const STALL_OPTION: &str = "headwarden:stall=";
@@ -128,6 +128,18 @@ pub fn summary(JobRecord { job, diagnosis, .. }: &JobRecord) -> String {
         after.unwrap_or_default(),
         cause.unwrap_or_default()
     )
+}
+
+/// What HyperPod's auto-resume says in a job's output of having restarted it.
+pub fn auto_resumes(diagnosis: &Diagnosis) -> impl Iterator<Item = String> {
+    let clues = diagnosis.harmless.iter().filter(|clue| clue.rule.starts_with("auto-resume-"));
+    clues.map(|clue| {
+        let lines = list(clue.evidence.iter().filter_map(|quote| quote.line));
+        let place =
+            if lines.is_empty() { lines } else { format!(", at line {lines} of its output") };
+        let times = count(usize::try_from(clue.count).unwrap_or(usize::MAX), "time");
+        format!("{} ({times}{place}).", clue.summary.general)
+    })
 }
 
 /// What the owner of a running job should know, from one look at it.

@@ -14,6 +14,7 @@ pub mod detections;
 mod fit;
 pub mod fixes;
 mod guards;
+mod heads;
 pub mod health;
 pub mod jobs;
 pub mod ledger;
@@ -24,6 +25,7 @@ pub mod pending;
 pub mod policy;
 pub mod progress;
 pub mod reasons;
+mod reload;
 pub mod report;
 pub mod runbooks;
 #[cfg(test)]

@@ -120,6 +120,7 @@ pub fn healthy() -> World {
         private_data: Default::default(),
         host: "head".into(),
         stamp: "1".into(),
+        release: Some((24, 11)),
         uses_slurmdbd: true,
         max_backlog: Some(10_000),
     };
@@ -297,7 +298,6 @@ pub trait Scene: Sized {
                 stream,
                 at: world.now,
                 remedy: Remedy::Replace,
-                is_followed: true,
                 finding,
             }]);
         })

@@ -1,7 +1,7 @@
 //! What loading a config would do, for `conf check`.
 
-use headwarden_model::{Captured, Fault, Guard, World};
-use headwarden_slurm_conf::{Config, Snapshot};
+use headwarden_model::{Captured, Fault, Guard, GuardVerdict, World};
+use headwarden_slurm_conf::{Config, Lookups, Snapshot};
 
 use crate::guards::{self, Ask};
 
@@ -10,6 +10,7 @@ pub fn vet(
     world: &World,
     candidate: &Snapshot,
     verdict: Result<Result<(), Captured>, Fault>,
+    lookups: &Lookups,
 ) -> Vec<Guard> {
     let (valid, config) = (Ask::strict("valid"), Config::new(candidate));
     let valid = match verdict {
@@ -28,8 +29,15 @@ pub fn vet(
         guards::inventory(world, &config),
         guards::hyperpod_idle(world),
     ];
-    let all =
-        [valid, guards::topology(&config, candidate), guards::jobs(world, &config)].into_iter();
+    let tested = match guards::tested(world, (&config, candidate), lookups) {
+        // A run would ask a person, and here there is nobody to ask.
+        asks if asks.verdict == GuardVerdict::Fail && !asks.blocks => {
+            Guard { verdict: GuardVerdict::Unknown, blocks: true, ..asks }
+        }
+        guard => guard,
+    };
+    let all = [valid, guards::topology(&config, candidate), guards::jobs(world, &config), tested]
+        .into_iter();
     all.chain(warnings.map(|guard| Guard { blocks: false, ..guard }))
         .map(|guard| Guard { forceable: false, ..guard })
         .collect()

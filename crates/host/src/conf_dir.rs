@@ -1,14 +1,17 @@
-//! Reads and writes Slurm's config directory. These calls block.
+//! Reads and writes Slurm's config directory. All but [`Outside::write`] block.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use headwarden_model::Fault;
 use headwarden_slurm_conf::{Config, File, MAIN, Snapshot};
 use tempfile::NamedTempFile;
 
 use crate::text::{optional, read_bytes};
+use crate::{Runner, transient};
 
 const MAX_FILES: usize = 256;
 
@@ -18,6 +21,31 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone)]
 pub(crate) struct ConfDir {
     pub main: PathBuf,
+}
+
+/// A write to a file that a link leads to, as each does where several heads share the directory.
+pub(crate) struct Outside {
+    target: PathBuf,
+    old: Option<NamedTempFile>,
+    new: NamedTempFile,
+}
+
+impl Outside {
+    /// Naming the shared directory in the unit instead would let a hung mount keep the daemon from starting.
+    pub async fn write(self, runner: &dyn Runner) -> Result<(), Fault> {
+        const SCRIPT: &str = r#"part=$(mktemp "${1%/*}/.headwarden-XXXXXX") || exit
+            trap 'rm -f "$part"' EXIT
+            cp -p "$2" "$part" && sync "$part" || exit
+            if [ -z "$3" ]; then ln "$part" "$1"
+            elif cmp -s "$1" "$3"; then mv "$part" "$1"
+            else cmp -s "$1" "$2" || ! echo "someone else has just changed it"
+            fi && sync "${1%/*}""#;
+        let old = self.old.as_ref().map_or(Path::new(""), NamedTempFile::path);
+        let [target, new, old] = [&self.target, self.new.path(), old].map(Path::to_string_lossy);
+        let argv = ["/bin/sh", "-c", SCRIPT, "sh", &target, &new, &old];
+        let command = transient::command("headwarden-write-conf", &argv, Duration::from_secs(20));
+        runner.run(command).await?.checked(&format!("writing {target}")).map(drop)
+    }
 }
 
 impl ConfDir {
@@ -89,6 +117,15 @@ impl ConfDir {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             created => created.and_then(|()| sync_parent(&target)).map(|()| true),
         }
+    }
+
+    /// Prepares a write that our unit's confinement forbids. With no `old`, the file must not exist.
+    pub fn stage_outside(&self, name: &str, old: Option<&File>, new: &File) -> io::Result<Outside> {
+        Ok(Outside {
+            target: follow_links(&self.path(name))?,
+            old: old.map(|old| stage(&self.main, old)).transpose()?,
+            new: stage(&self.main, new)?,
+        })
     }
 
     pub fn replace(&self, name: &str, old: &File, new: Vec<u8>) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use headwarden_model::{
     Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, StateDir, UnitVerb,
-    Units,
+    Units, Use,
 };
 use headwarden_slurm_conf::{File, Snapshot};
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use crate::conf_dir::ConfDir;
 use crate::text::{optional, read_rule_files, read_tail, read_text};
 use crate::worker::{PATIENCE, Workers};
 use crate::{
-    Runner, UnitNames, backups, follow, hazards, mounts, programs, state_dir, systemd, transient,
+    Runner, UnitNames, backups, follow, hazards, mounts, programs, rights, systemd, transient,
     trusted,
 };
 
@@ -81,6 +81,11 @@ impl LocalHost {
         let outcome = self.workers.call(main, PATIENCE, move |_| work(&dir, &name)).await;
         outcome.map_err(|error| cannot(verb, &path, &error))
     }
+}
+
+/// Our unit sees nearly everything as read-only.
+fn is_confined(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::ReadOnlyFilesystem
 }
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> Fault {
@@ -180,12 +185,29 @@ impl Host for LocalHost {
 
     async fn create_conf(&self, name: &str, file: &File) -> Result<bool, Fault> {
         let file = file.clone();
-        self.at_conf("restore", name, move |dir, name| dir.create(name, &file)).await
+        let create = move |dir: &ConfDir, name: &str| match dir.create(name, &file) {
+            Err(error) if is_confined(&error) => dir.stage_outside(name, None, &file).map(Err),
+            created => created.map(Ok),
+        };
+        match self.at_conf("restore", name, create).await? {
+            Ok(is_created) => Ok(is_created),
+            Err(outside) => outside.write(&*self.runner).await.map(|()| true),
+        }
     }
 
     async fn replace_conf(&self, name: &str, old: &File, new: &[u8]) -> Result<(), Fault> {
-        let (old, new) = (old.clone(), new.to_owned());
-        self.at_conf("write", name, move |dir, name| dir.replace(name, &old, new)).await
+        let (old, new) = (old.clone(), File { bytes: new.to_owned(), ..old.clone() });
+        let replace =
+            move |dir: &ConfDir, name: &str| match dir.replace(name, &old, new.bytes.clone()) {
+                Err(error) if is_confined(&error) => {
+                    dir.stage_outside(name, Some(&old), &new).map(Some)
+                }
+                replaced => replaced.map(|()| None),
+            };
+        match self.at_conf("write", name, replace).await? {
+            Some(outside) => outside.write(&*self.runner).await,
+            None => Ok(()),
+        }
     }
 
     async fn rule_files(&self, dir: &Path) -> Result<Vec<RuleFile>, Fault> {
@@ -256,9 +278,14 @@ impl Host for LocalHost {
         Ok(mounts::shared(&String::from_utf8_lossy(&table), root))
     }
 
+    async fn permits(&self, file: &Path, user: &str, wanted: Use) -> Result<bool, Fault> {
+        let user = user.to_owned();
+        self.at("look at", file, move |file| rights::permits(file, &user, wanted)).await
+    }
+
     async fn state_dir(&self, dir: &Path, user: Option<&str>) -> Result<StateDir, Fault> {
         let user = user.map(str::to_owned);
-        self.at("look at", dir, move |dir| state_dir::look(&dir, user.as_deref())).await
+        self.at("look at", dir, move |dir| rights::state_dir(&dir, user.as_deref())).await
     }
 
     async fn changed_at(&self, file: &Path) -> Result<Timestamp, Fault> {

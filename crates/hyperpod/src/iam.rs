@@ -1,6 +1,6 @@
 //! The IAM policy that allows exactly the calls that headwarden makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{Call, ClusterRef, SnsTopic, VariantArray};
 use serde::Serialize;
@@ -27,6 +27,8 @@ struct Statement {
     effect: &'static str,
     action: Vec<String>,
     resource: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    condition: Option<Value>,
 }
 
 impl Policy {
@@ -57,17 +59,22 @@ impl Policy {
 /// What stands in for a cluster that is not known, or does not exist yet.
 pub fn any_cluster(name: Option<&str>, region: Option<&str>) -> ClusterRef {
     let [name, region, any] = [name, region, None].map(|part| part.unwrap_or("*").to_owned());
-    let partition = match &region {
-        it if it.starts_with("cn-") => "aws-cn",
-        it if it.starts_with("us-gov-") => "aws-us-gov",
-        _ => "aws",
-    };
+    let partitions =
+        [("*", "*"), ("cn-", "aws-cn"), ("eusc-", "aws-eusc"), ("us-gov-", "aws-us-gov")];
+    let partition =
+        partitions.iter().find(|(start, _)| region.starts_with(start)).map_or("aws", |it| it.1);
     ClusterRef { name, region, partition: partition.to_owned(), id: any.clone(), account: any }
 }
 
 /// `topics` are those that notices are sent to.
 pub fn policy(cluster: &ClusterRef, topics: &[SnsTopic], with_repairs: bool) -> Policy {
-    let allow = |sid, resource, action| Statement { sid, effect: "Allow", action, resource };
+    let allow = |sid, resource, action| Statement {
+        sid,
+        effect: "Allow",
+        action,
+        resource,
+        condition: None,
+    };
     let mut actions = BTreeMap::<_, Vec<String>>::new();
     for call in Call::VARIANTS {
         if let Some(scope) =
@@ -82,7 +89,18 @@ pub fn policy(cluster: &ClusterRef, topics: &[SnsTopic], with_repairs: bool) -> 
     let notices = (1..).zip(topics).map(|(number, topic)| {
         allow(format!("Notify{number}"), topic.arn.clone(), vec![Call::Publish.to_string()])
     });
-    Policy { version: "2012-10-17", statement: calls.chain(notices).collect() }
+    // A topic may be encrypted, and whoever publishes to it then uses its key.
+    let keys = (!topics.is_empty()).then(|| {
+        let services =
+            BTreeSet::from_iter(topics.iter().map(|it| format!("sns.{}.amazonaws.com", it.region)));
+        let actions = ["kms:Decrypt", "kms:GenerateDataKey*"].map(str::to_owned);
+        let condition = Some(json!({ "StringEquals": { "kms:ViaService": services } }));
+        Statement {
+            condition,
+            ..allow("EncryptNotices".to_owned(), "*".to_owned(), actions.into())
+        }
+    });
+    Policy { version: "2012-10-17", statement: calls.chain(notices).chain(keys).collect() }
 }
 
 /// The statement that a call belongs in, and the narrowest resource that IAM takes for it.

@@ -1,6 +1,8 @@
 //! Explains a job in any state from Slurm and its output alone, with no daemon.
 
-use headwarden_decide::jobs::{excuse_the_cpu, family, notes, summary, trace_hold};
+use std::cmp::Reverse;
+
+use headwarden_decide::jobs::{auto_resumes, excuse_the_cpu, family, notes, summary, trace_hold};
 use headwarden_decide::pending;
 use headwarden_diagnose::Rules;
 use headwarden_model::{
@@ -27,7 +29,7 @@ pub struct Explainer<'a> {
 
 impl Explainer<'_> {
     pub async fn explain(&self, id: &JobRef) -> Result<wire::Job, Fault> {
-        let ids = std::slice::from_ref(id);
+        let ids = &[id.whole().unwrap_or_else(|| id.clone())];
         let (queued, accounted) = futures::join!(
             self.slurm.job_details(None, ids),
             self.slurm.accounted_details(None, ids)
@@ -36,6 +38,15 @@ impl Explainer<'_> {
         // Accounting lags, and lists pending tasks in its own way.
         let is_past = |run: &JobDetails| queued.is_err() || run.status.state.has_ended();
         runs.extend(accounted.iter().flatten().filter(|run| is_past(run)).cloned());
+        let parts = Vec::from_iter(runs.extract_if(.., |run| run.part_of().is_some()));
+        let is_asked_for = |part: &&JobDetails| {
+            [&part.label, &part.status.attempt.id.to_string()].contains(&&id.to_string())
+        };
+        if let Some(part) =
+            parts.iter().filter(is_asked_for).min_by_key(|it| Reverse(it.status.attempt))
+        {
+            return self.component(part.clone()).await;
+        }
         let Some(mut family) = family(runs, |job| job.into()) else {
             return Err(match (queued, accounted) {
                 (Err(fault), _) => fault,
@@ -56,10 +67,31 @@ impl Explainer<'_> {
             job.earlier_runs.push(wire::Job { notes: Vec::new(), ..run });
         }
         job.notes.extend(left_out);
+        job.notes
+            .extend(id.whole().map(|_| format!("You asked for {id}, and this is the whole job.")));
+        job.notes.extend(parts.first().map(|part| {
+            format!("It is a heterogeneous job. \"headwarden job {}\" shows one of its other components.", part.label)
+        }));
         job.notes.extend(
             queued.err().map(|fault| format!("This is from accounting alone, since {fault}.")),
         );
         Ok(wire::Job { tasks: family.tasks, ..job })
+    }
+
+    /// A later component of a heterogeneous job waits for nodes of its own, and shares the script's fate.
+    async fn component(&self, part: JobDetails) -> Result<wire::Job, Fault> {
+        let whole = part.part_of().filter(|_| !part.nodes.is_empty());
+        let mut shown = self.one_run(JobDetails { batch: None, ..part.clone() }, 0).await;
+        if let Some(whole) = whole {
+            let of_all = Box::pin(self.explain(&whole)).await?;
+            let note = format!(
+                "It is a component of job {whole}. The output and the cause are those of the whole job."
+            );
+            let wire::Job { id, state, nodes, .. } = shown;
+            let summary = of_all.summary.replacen(&format!("job {whole}"), &format!("job {id}"), 1);
+            shown = wire::Job { id, state, nodes, summary, notes: vec![note], ..of_all };
+        }
+        Ok(shown)
     }
 
     async fn one_run(&self, job: JobDetails, max_bytes: u64) -> wire::Job {
@@ -107,6 +139,7 @@ impl Explainer<'_> {
         self.excuse(&mut record).await;
         weigh_node_faults(&mut record, faults.as_deref().unwrap_or_default(), self.rules);
         let mut shown = show(&record);
+        shown.notes.extend(auto_resumes(&record.diagnosis));
         shown.notes.extend(notes(&record, self.limits, now));
         shown.notes.extend(
             faults.err().map(|fault| format!("Its nodes' faults are unknown, since {fault}.")),

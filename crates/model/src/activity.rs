@@ -33,6 +33,8 @@ words! {
         AccountingDatabase,
         Kubernetes,
         Housekeeping,
+        /// Its words are not understood.
+        Other,
     }
 }
 
@@ -61,6 +63,7 @@ pub struct Activity {
     /// The last event of each group that was no failure.
     pub last_progress: BTreeMap<GroupName, Timestamp>,
     pub last_launch: BTreeMap<GroupName, Timestamp>,
+    pub last_reboot: BTreeMap<InstanceId, Timestamp>,
     /// Whether each group's last launch found a capacity reservation.
     pub reserved: BTreeMap<GroupName, bool>,
     /// The subnet that HyperPod chose for each group.
@@ -107,7 +110,5 @@ pub struct Detection {
     pub stream: Captured,
     pub at: Timestamp,
     pub remedy: Remedy,
-    /// Slurm's nodes have been watched ever since, so we will see this one return to service.
-    pub is_followed: bool,
     pub finding: Finding,
 }

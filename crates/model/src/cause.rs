@@ -39,6 +39,8 @@ pub enum Cause {
     HeadwardenSecret,
     #[strum(serialize = "hyperpod.agent")]
     HyperpodAgent,
+    #[strum(serialize = "hyperpod.patching")]
+    HyperpodPatching,
     #[strum(serialize = "hyperpod.provisioning")]
     HyperpodProvisioning,
     #[strum(serialize = "hyperpod.recovery")]

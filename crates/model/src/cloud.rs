@@ -15,6 +15,9 @@ pub trait Cloud: Send + Sync {
     /// `chosen`, or else the region that AWS tools would use.
     async fn region(&self, chosen: Option<&str>) -> Result<String, Fault>;
 
+    /// The types that HyperPod has, such as `ml.p5.48xlarge`, as far as this build knows.
+    fn instance_types(&self) -> &'static [&'static str];
+
     async fn clusters(&self, region: &str) -> Result<Vec<ListedCluster>, Fault>;
 
     /// `name` may be an ARN.
@@ -213,8 +216,8 @@ impl Streams {
 pub struct LogSearch {
     pub streams: Streams,
     pub start: Timestamp,
-    /// Has the server keep only the events with this text.
-    pub phrase: Option<&'static str>,
+    /// If there are any, the server keeps only the events that have one.
+    pub phrases: &'static [&'static str],
     /// For a search that may be cut short.
     pub newest_first: bool,
 }

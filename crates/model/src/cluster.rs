@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Finding, GroupName, InstanceId, InstanceType, VpcConfig};
+use crate::{Captured, Fault, Finding, GroupName, InstanceId, InstanceType, VpcConfig};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterRef {
@@ -14,7 +14,7 @@ pub struct ClusterRef {
     pub id: String,
     pub region: String,
     pub account: String,
-    /// `aws`, except in China and GovCloud.
+    /// `aws`, except in China, GovCloud and the sovereign regions.
     pub partition: String,
 }
 
@@ -57,6 +57,7 @@ impl ClusterRef {
         let host = match self.partition.as_str() {
             "aws-cn" => "console.amazonaws.cn",
             "aws-us-gov" => "console.amazonaws-us-gov.com",
+            "aws-eusc" => "console.amazonaws-eusc.eu",
             _ => "console.aws.amazon.com",
         };
         // The console escapes its fragment twice, with `$` for the outer `%`.
@@ -111,11 +112,27 @@ pub struct ClusterSetup {
     pub is_continuous: bool,
     /// `NodeRecovery` is `None`, so HyperPod only reports a faulty node.
     pub recovery_is_off: bool,
+    /// Its `SlurmConfigStrategy`: `Managed`, `Overwrite` or `Merge`.
+    pub config_strategy: Option<String>,
 }
 
 impl Cluster {
     pub fn group(&self, name: &GroupName) -> Option<&Group> {
         self.groups.iter().find(|group| group.name == *name)
+    }
+
+    /// A cluster with continuous provisioning stays `InService` meanwhile.
+    pub fn is_being_patched(&self) -> bool {
+        self.status == ClusterStatus::SystemUpdating
+            || self.groups.iter().any(|it| it.setup.is_being_patched)
+    }
+
+    /// The groups whose nodes HyperPod is adding or removing, whatever the cluster's status.
+    pub fn scaling_groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups.iter().filter(|group| {
+            group.state == GroupState::Changing
+                || (self.setup.is_continuous && group.current != group.target)
+        })
     }
 
     pub fn short_groups(&self) -> impl Iterator<Item = &Group> {
@@ -162,6 +179,17 @@ pub struct GroupSetup {
     pub scripts: Option<Scripts>,
     pub training_plan: Option<String>,
     pub training_plan_status: Option<String>,
+    /// When its training plan takes its instances away. Only a watch of the cluster looks that up.
+    pub plan_ends_at: Option<Timestamp>,
+    /// The partitions that its `SlurmConfig` names.
+    pub partitions: Vec<String>,
+    pub is_being_patched: bool,
+    /// The next date of its `AutoPatchConfig`.
+    pub patch_date: Option<Timestamp>,
+    /// The cron expression of its `ScheduledUpdateConfig`.
+    pub patch_schedule: Option<String>,
+    /// Its `ImageVersionStatus`, such as `EndOfLife`.
+    pub image_status: Option<String>,
     /// Its `OverrideVpcConfig`.
     pub vpc: Option<VpcConfig>,
     pub is_efa_only: bool,
@@ -219,6 +247,9 @@ pub struct ClusterWatch {
     /// That old one.
     #[serde(skip)]
     pub leftover: Option<ClusterFailure>,
+    /// Why the end of a group's training plan cannot be read.
+    #[serde(skip)]
+    pub plan_fault: Option<Fault>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -95,6 +95,9 @@ pub trait Host: Send + Sync {
     /// The mount points below `root` that users' work is likely to be on.
     async fn shared_mounts(&self, root: &Path) -> Result<Vec<PathBuf>, Fault>;
 
+    /// Whether `user` may put the file to this use.
+    async fn permits(&self, file: &Path, user: &str, wanted: Use) -> Result<bool, Fault>;
+
     /// Looks at StateSaveLocation, and with Slurm's `user` also at what that user may do there.
     async fn state_dir(&self, dir: &Path, user: Option<&str>) -> Result<StateDir, Fault>;
 
@@ -239,4 +242,11 @@ pub struct LogChunk {
     pub position: LogPosition,
     /// There is more to read at once.
     pub more: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Use {
+    Run,
+    /// As a log is: it is made if it is not there.
+    Write,
 }

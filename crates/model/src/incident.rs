@@ -2,10 +2,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{
     Captured, Cause, Fault, IncidentId, InstanceId, NodeName, Recurrence, Request, Run, RunId,
-    RunbookName, Subject, words,
+    RunbookName, Subject, SubjectKind, words,
 };
 
 words! {
@@ -94,6 +95,13 @@ impl Problem {
     pub fn is(&self, other: &Self) -> bool {
         (self.cause, &self.rule, &self.subject) == (other.cause, &other.rule, &other.subject)
             && self.variant == other.variant
+    }
+
+    /// The same on every head that finds it.
+    pub fn fingerprint(&self) -> String {
+        let subject = Some(&self.subject).filter(|it| it.kind != SubjectKind::Head);
+        let identity = serde_json::json!([self.cause, self.rule, subject, self.variant]);
+        hex::encode(&Sha256::digest(identity.to_string())[..8])
     }
 }
 

@@ -52,6 +52,15 @@ struct ResourceConfig {
 struct ClusterConfig {
     cluster_arn: String,
     cluster_name: String,
+    slurm_config: Option<Controllers>,
+}
+
+/// Newer clusters name their heads, whatever their groups are called.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Controllers {
+    primary_controller_ip: Option<String>,
+    secondary_controller_ips: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +105,12 @@ impl Inventory {
             .and_then(|json| serde_json::from_str(json).ok())
             .unwrap_or_default();
 
-        let ClusterConfig { cluster_arn, cluster_name: name } = file.cluster_config;
+        let ClusterConfig { cluster_arn, cluster_name: name, slurm_config } = file.cluster_config;
+        let Controllers { primary_controller_ip: primary, secondary_controller_ips: others } =
+            slurm_config.unwrap_or_default();
+        let heads = Vec::from_iter(
+            primary.into_iter().chain(others.into_iter().flatten()).filter(|it| !it.is_empty()),
+        );
         let name = name.trim().to_owned();
         if name.is_empty() {
             return Err("ClusterConfig.ClusterName: empty".to_owned());
@@ -106,7 +120,10 @@ impl Inventory {
 
         let mut members = Vec::new();
         for group in file.instance_groups.unwrap_or_default() {
-            let role = group.role(&roles);
+            let mut addresses =
+                group.instances.iter().flatten().filter_map(|it| it.customer_ip_address.as_ref());
+            let has_a_head = addresses.any(|address| heads.contains(address));
+            let role = if has_a_head { NodeRole::Controller } else { group.role(&roles) };
             let instance_type = group.instance_type.and_then(|name| name.parse().ok());
             // An instance that is still launching has no address yet, and no line in slurm.conf.
             members.extend(group.instances.into_iter().flatten().filter_map(|instance| {

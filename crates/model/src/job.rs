@@ -74,6 +74,13 @@ impl FromStr for JobRef {
     }
 }
 
+impl JobRef {
+    /// The heterogeneous job that this is a component of.
+    pub fn whole(&self) -> Option<Self> {
+        self.0.split_once('+').map(|(whole, _)| Self(whole.to_owned()))
+    }
+}
+
 impl From<u64> for JobRef {
     fn from(id: u64) -> Self {
         Self(id.to_string())
@@ -247,6 +254,11 @@ impl JobDetails {
     pub fn array_task(&self) -> Option<(u64, u32)> {
         let (array, task) = self.label.split_once('_')?;
         array.parse().ok().zip(task.parse().ok())
+    }
+
+    /// The heterogeneous job that it is a later component of.
+    pub fn part_of(&self) -> Option<JobRef> {
+        self.label.parse::<JobRef>().ok()?.whole().filter(|_| !self.label.ends_with("+0"))
     }
 
     /// The id that it was submitted under.

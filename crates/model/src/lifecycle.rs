@@ -19,6 +19,9 @@ pub struct Lifecycle {
     /// Only SageMaker's own lines were fetched, so `failed` cannot say why.
     #[serde(skip)]
     pub is_skimmed: bool,
+    /// Where many have failed and only a sample is read: equal for those whose errors look alike.
+    #[serde(skip)]
+    pub signs: BTreeMap<InstanceId, String>,
     /// The search has not reached its end, so it proves nothing absent.
     #[serde(skip)]
     pub is_partial: bool,

@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const POWERING_DOWN = 1 << 14;
         const POWERING_UP = 1 << 15;
         const FUTURE = 1 << 16;
+        /// Our own, for a node in the reservation that HyperPod makes to test it.
+        const DEEP_HEALTH_CHECK = 1 << 17;
     }
 }
 
@@ -57,9 +59,9 @@ impl NodeState {
         self.known & among
     }
 
-    pub fn add(&mut self, flag: State) {
-        if !self.has(flag) {
-            *self = format!("{self}+{}", flag.label()).as_str().into();
+    pub fn add(&mut self, flags: State) {
+        if !self.known.contains(flags) {
+            *self = format!("{self}+{}", (flags - self.known).label()).as_str().into();
         }
     }
 }

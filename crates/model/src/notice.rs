@@ -28,6 +28,9 @@ pub struct Notice {
     pub at: Timestamp,
     /// The same for every notice about one thing, and for no other on this head.
     pub thread: String,
+    /// The thread that every head gives this fault, unless it is one head's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_thread: Option<String>,
     /// Nothing more is needed on its thread.
     pub is_over: bool,
     /// Its thread was acknowledged, and this is news all the same.
@@ -53,6 +56,7 @@ impl Notice {
             severity: Severity::Ticket,
             at,
             thread: topic.to_string(),
+            shared_thread: None,
             is_over: false,
             overrides_ack: false,
             summary,

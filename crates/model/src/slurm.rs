@@ -3,10 +3,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use headwarden_slurm_conf::Snapshot;
+use headwarden_slurm_conf::{Registered, Snapshot};
 use jiff::Timestamp;
 
-use crate::{Captured, Fault, NodeName, Nodes, Outcome, PrivateData, Remedy, Scheduler, Version};
+use crate::{
+    Captured, Fault, NodeName, Nodes, Outcome, PrivateData, Remedy, Scheduler, State, Version,
+};
 
 /// Slurm's commands.
 ///
@@ -20,8 +22,8 @@ pub trait Slurm: Scheduler {
 
     async fn nodes(&self, via: &Version) -> Result<Nodes, Fault>;
 
-    /// The nodes in a reservation that is active, which their state shows only after a while.
-    async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault>;
+    /// The nodes in a reservation that is active, which their state shows only after a while, and the flags that it gives them.
+    async fn reserved(&self, via: &Version) -> Result<Vec<(NodeName, State)>, Fault>;
 
     /// When each of these nodes, or its slurmd, last started, if Slurm knows.
     async fn start_times(
@@ -58,6 +60,9 @@ pub trait Slurm: Scheduler {
 
     /// Also starts a throwaway controller on them, which finds the rest.
     async fn validate(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault>;
+
+    /// The QOS and TRES that slurmdbd has, if these files name any and it answers.
+    async fn registered(&self, snapshot: &Snapshot) -> Option<Registered>;
 
     async fn reconfigure(&self) -> Result<(), Fault>;
 
@@ -97,6 +102,8 @@ pub struct Loaded {
     pub host: String,
     /// Changes whenever it loads its config.
     pub stamp: String,
+    /// Such as 24.11.
+    pub release: Option<(u8, u8)>,
     pub uses_slurmdbd: bool,
     /// Its MaxDBDMsgs, past which it drops accounting records.
     pub max_backlog: Option<u64>,
@@ -167,6 +174,8 @@ pub struct Job {
     /// A pending job may wait in several.
     pub partitions: Vec<String>,
     pub nodes: Vec<NodeName>,
+    /// Those that it asked for by name.
+    pub required: Vec<NodeName>,
     pub user: String,
     pub is_completing: bool,
     /// Slurm requeued and held it, because its prolog or its launch failed.

@@ -77,6 +77,10 @@ pub struct TrainingPlan {
     /// SageMaker may give these without the ids.
     pub zone_names: Vec<String>,
     pub instance_types: Vec<InstanceType>,
+    /// When its instances are next taken away.
+    pub ends_at: Option<jiff::Timestamp>,
+    /// What it can be used for, such as `hyperpod-cluster`.
+    pub targets: Vec<String>,
     pub total: Option<u32>,
     pub unused: Option<u32>,
 }

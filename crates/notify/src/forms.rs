@@ -16,11 +16,17 @@ const MAX_EVIDENCE_CHARS: usize = 600;
 pub struct Sender {
     pub cluster: String,
     pub host: String,
+    /// The cluster has other heads, which may tell of the same fault.
+    pub has_peers: bool,
 }
 
 impl Sender {
     fn thread(&self, notice: &Notice) -> String {
-        format!("headwarden/{}/{}/{}", cut(&self.cluster, 64), cut(&self.host, 64), notice.thread)
+        let cluster = cut(&self.cluster, 64);
+        match notice.shared_thread.as_ref().filter(|_| self.has_peers) {
+            Some(shared) => format!("headwarden/{cluster}/{shared}"),
+            None => format!("headwarden/{cluster}/{}/{}", cut(&self.host, 64), notice.thread),
+        }
     }
 }
 
@@ -67,7 +73,12 @@ fn in_full(from: &Sender, notice: &Notice) -> String {
 
 /// One paragraph for each of the worst, and one for the rest.
 fn digest(from: &Sender, notices: &[Notice]) -> Vec<String> {
-    let mut ranked: Vec<_> = notices.iter().collect();
+    // The notice of an incident already asks for the approval of its run.
+    let is_repeated = |notice: &&Notice| {
+        let asks_too = |it: &Notice| it.kind != notice.kind && it.command == notice.command;
+        notice.kind == NoticeKind::ApprovalNeeded && notices.iter().any(asks_too)
+    };
+    let mut ranked: Vec<_> = notices.iter().filter(|it| !is_repeated(it)).collect();
     // What has ended must not come before its own beginning.
     let has_ended =
         |notice: &Notice| notices.iter().any(|it| it.thread == notice.thread && it.is_over);
@@ -161,7 +172,33 @@ mod tests {
     use super::*;
 
     fn from() -> Sender {
-        Sender { cluster: "ml".into(), host: "head".into() }
+        Sender { cluster: "ml".into(), host: "head".into(), has_peers: false }
+    }
+
+    #[test]
+    fn a_person_is_asked_once_for_an_approval() {
+        let asking = |kind| Notice {
+            kind,
+            command: Some("headwarden approve run-1".into()),
+            ..opened(1, Severity::Ticket, "")
+        };
+        let both = [NoticeKind::IncidentOpened, NoticeKind::ApprovalNeeded].map(asking);
+        assert_eq!([&both[..], &both[1..]].map(|it| digest(&from(), it).len()), [1, 1]);
+    }
+
+    #[test]
+    fn two_heads_tell_of_a_shared_fault_under_one_key() {
+        let own = Notice::new(
+            NoticeKind::IncidentOpened,
+            "inc-1",
+            String::new(),
+            jiff::Timestamp::UNIX_EPOCH,
+        );
+        let shared = Notice { shared_thread: Some("f00d".into()), ..own.clone() };
+        let head = |host: &str| Sender { host: host.into(), has_peers: true, ..from() };
+        assert_eq!(head("a").thread(&shared), head("b").thread(&shared));
+        assert_ne!(head("a").thread(&own), head("b").thread(&own));
+        assert_eq!(from().thread(&shared), "headwarden/ml/head/inc-1");
     }
 
     fn opened(number: usize, severity: Severity, evidence: &str) -> Notice {

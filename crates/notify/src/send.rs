@@ -18,16 +18,21 @@ use crate::{Channel, Receiver, Secret, Sender, forms};
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 300;
 
+/// No receiver may put a page off for longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
 #[derive(Debug)]
 pub struct Undelivered {
     pub fault: Fault,
     /// The receiver objects to this message, and may well take the next.
     pub is_rejected: bool,
+    /// How long the receiver asks to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl From<Fault> for Undelivered {
     fn from(fault: Fault) -> Self {
-        Self { fault, is_rejected: false }
+        Self { fault, is_rejected: false, retry_after: None }
     }
 }
 
@@ -135,6 +140,8 @@ async fn finish(request: RequestBuilder) -> Result<(), Undelivered> {
     if status.is_success() {
         return Ok(());
     }
+    let retry_after =
+        response.headers().get(header::RETRY_AFTER).and_then(|it| wait_in(it.to_str().ok()?));
     let reply = response.chunk().await.ok().flatten().unwrap_or_default();
     let reply = String::from_utf8_lossy(&reply[..reply.len().min(MAX_REPLY_BYTES)]);
     let objections =
@@ -142,7 +149,23 @@ async fn finish(request: RequestBuilder) -> Result<(), Undelivered> {
     Err(Undelivered {
         fault: Fault::unreachable(format!("it answers {status}")).quoting(reply),
         is_rejected: objections.contains(&status),
+        retry_after,
     })
+}
+
+/// `Retry-After` is a number of seconds or a date.
+fn wait_in(header: &str) -> Option<Duration> {
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::parse(header).ok()?;
+        date.timestamp().duration_since(Timestamp::now()).try_into().ok()
+    };
+    header
+        .trim()
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(until_date)
+        .map(|wait| wait.min(LONGEST_WAIT))
 }
 
 /// Without the URL, which for Slack is the secret.
@@ -152,4 +175,24 @@ fn describe(error: reqwest::Error) -> Fault {
         std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     Fault::unreachable("it cannot be reached")
         .quoting(causes.last().map(ToString::to_string).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_has_a_limit() {
+        let waits = [
+            "30",
+            "99999",
+            "Tue, 31 Dec 2999 23:59:59 GMT",
+            "Thu, 01 Jan 1970 00:00:00 GMT",
+            "soon",
+        ];
+        assert_eq!(
+            waits.map(|it| wait_in(it).map(|it| it.as_secs())),
+            [Some(30), Some(600), Some(600), None, None]
+        );
+    }
 }

@@ -2,18 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::OnceLock;
 
+use crate::keys::Kind;
 use crate::line::{self, BOM, Line};
 use crate::{MAIN, Snapshot, hostlist};
 
 /// Far deeper than any real config; it only bounds the recursion.
 pub const MAX_INCLUDE_DEPTH: usize = 16;
-
-/// Keys whose lines describe a thing of their own instead of setting a value.
-const RECORDS: [&str; 5] = ["NodeName", "PartitionName", "NodeSet", "DownNodes", "FrontendName"];
-
-/// What a running job's allocation is laid out by.
-const SHAPE: [&str; 6] = ["CPUs", "Boards", "Sockets", "SocketsPerBoard", "CoresPerSocket", "Gres"];
-type Shape<'a> = [Option<&'a str>; SHAPE.len()];
 
 /// What a snapshot means, with its includes followed.
 ///
@@ -87,8 +81,7 @@ impl Config {
                 let path = path.trim_start_matches("./").replace("%c", &cluster);
                 self.read(snapshot, &path, parents);
             } else if !line.text.is_empty() {
-                let is_record = |key| RECORDS.iter().any(|record| record.eq_ignore_ascii_case(key));
-                if line.key().is_some_and(|key| !is_record(key)) {
+                if line.key().is_some() && !line.is_record() {
                     self.settings.push(self.lines.len());
                 }
                 self.lines.push((index, line));
@@ -111,7 +104,39 @@ impl Config {
 
     /// A setting's value. Letter case does not matter, and the last line wins.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.settings().rev().find_map(|(_, line)| line.defines(key))
+        self.settings().rev().find_map(|(_, line)| line.get(key))
+    }
+
+    /// By a setting's lower case, how it is spelt and each value that it is given.
+    pub(crate) fn values(&self) -> BTreeMap<String, (&str, Vec<&str>)> {
+        let mut values = BTreeMap::<_, (_, Vec<_>)>::new();
+        for (key, value) in self.settings().flat_map(|(_, line)| line.pairs()) {
+            values.entry(key.to_lowercase()).or_insert((key, Vec::new())).1.push(value);
+        }
+        values
+    }
+
+    fn paths(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        let pairs = self.settings().flat_map(|(_, line)| line.pairs());
+        pairs.filter(move |(key, _)| Kind::of(key) == kind).map(|(_, path)| path)
+    }
+
+    /// The programs that the controller runs.
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.paths(Kind::Program)
+    }
+
+    /// The logs that the controller writes.
+    pub fn logs(&self) -> impl Iterator<Item = &str> {
+        self.paths(Kind::Log)
+    }
+
+    pub fn state_dir(&self) -> &str {
+        self.get("StateSaveLocation").unwrap_or("/var/spool")
+    }
+
+    pub fn slurm_user(&self) -> &str {
+        self.get("SlurmUser").unwrap_or("root")
     }
 
     /// Whether it holds only comments and blank lines.
@@ -199,26 +224,6 @@ impl Config {
     pub fn node_names(&self) -> BTreeSet<String> {
         let lists = self.lines().filter_map(|line| line.names("NodeName"));
         lists.flat_map(hosts).take(hostlist::MAX_HOSTS).collect()
-    }
-
-    /// The nodes whose cores or GRES differ in `other`. Loading that aborts the jobs on them.
-    pub fn reshaped_in(&self, other: &Self) -> BTreeSet<String> {
-        let after = other.shapes();
-        let differs =
-            |(name, shape): &(String, Shape)| after.get(name).is_some_and(|it| it != shape);
-        self.shapes().into_iter().filter(differs).map(|(name, _)| name).collect()
-    }
-
-    fn shapes(&self) -> BTreeMap<String, Shape<'_>> {
-        let (mut shapes, mut default) = (BTreeMap::new(), Shape::default());
-        for line in self.lines().filter(|line| line.defines("NodeName").is_some()) {
-            let shape = std::array::from_fn(|at| line.get(SHAPE[at]).or(default[at]));
-            match line.names("NodeName") {
-                Some(names) => shapes.extend(hosts(names).into_iter().map(|name| (name, shape))),
-                None => default = shape,
-            }
-        }
-        shapes
     }
 
     pub fn partitions(&self) -> Vec<Partition> {

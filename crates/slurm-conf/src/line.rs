@@ -4,6 +4,9 @@ use std::ops::Range;
 
 pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 
+/// Keys whose lines describe a thing of their own instead of setting a value.
+const RECORDS: [&str; 5] = ["NodeName", "PartitionName", "NodeSet", "DownNodes", "FrontendName"];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Line {
     /// Its place in the file, with continuation lines and the line ending.
@@ -84,6 +87,10 @@ impl Line {
     /// The first key, which says what the line is about.
     pub fn key(&self) -> Option<&str> {
         self.pairs().next().map(|(key, _)| key)
+    }
+
+    pub fn is_record(&self) -> bool {
+        self.key().is_some_and(|key| RECORDS.iter().any(|record| record.eq_ignore_ascii_case(key)))
     }
 
     /// The first value, if the line starts with `key`.

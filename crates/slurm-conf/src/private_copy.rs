@@ -1,7 +1,5 @@
 //! Cut-down configs that are never installed.
 
-use crate::config::hosts;
-use crate::line;
 use crate::{ACCOUNTING, Config, Snapshot};
 
 /// What a client needs to reach the controller and slurmdbd, by the start of the key.
@@ -21,50 +19,12 @@ const CLIENT_KEYS: &[&str] = &[
     "slurmctldaddr",
     "slurmctldhost",
     "slurmctldport",
+    // A controller that is slow is not dead.
+    "messagetimeout",
+    "tcptimeout",
     // Without it, `scontrol ping` calls a healthy controller DOWN.
     "slurmuser",
     "tls",
-];
-
-/// What a trial controller must not have, by any part of the key.
-const UNSAFE_IN_TRIAL: &[&str] = &[
-    // Hooks, which would act on the real cluster.
-    "prog",
-    "prolog",
-    "epilog",
-    "burstbuffer",
-    "jobcomp",
-    "jobsubmit",
-    "prepplugins",
-    "sitefactor",
-    "nodefeatures",
-    "suspend",
-    "resume",
-    // Accounting, and what is only valid with it.
-    "accounting",
-    "accounts",
-    "qos",
-    "tresbillingweights",
-    "priorityweighttres",
-    // Plugins that need a key or a file which the trial is not given.
-    "auth",
-    "credtype",
-    "tls",
-    "certmgr",
-    "acctgather",
-    "jobcontainer",
-    "namespace",
-    // The real controller's files and addresses.
-    "statesavelocation",
-    "pidfile",
-    "logfile",
-    "slurmctldhost",
-    "slurmctldaddr",
-    "controlmachine",
-    "controladdr",
-    "backup",
-    // A quieter level would hide the line that says it started.
-    "slurmctlddebug",
 ];
 
 /// A config for Slurm's clients. It has no node lines, which they would parse on every call.
@@ -77,7 +37,7 @@ pub fn client_copy(config: &Config, snapshot: &Snapshot) -> String {
     };
     let needed = |key: &str| CLIENT_KEYS.iter().any(|start| key.to_lowercase().starts_with(start));
     (config.settings().chain(accounting.settings()))
-        .filter(|(_, line)| line.key().is_some_and(needed))
+        .filter(|(_, line)| line.pairs().any(|(key, _)| needed(key)))
         .map(|(_, line)| format!("{}\n", line.text))
         .collect()
 }
@@ -87,55 +47,19 @@ pub fn flat_copy(config: &Config) -> String {
     config.lines().map(|line| format!("{}\n", line.text)).collect()
 }
 
-/// A config on which a throwaway slurmctld on `host` can start without touching anything real.
-pub fn trial_copy(config: &Config, host: &str, state_dir: &str) -> String {
-    let is_safe = |key: &str| {
-        let key = key.to_lowercase();
-        key.ends_with("flags") || !UNSAFE_IN_TRIAL.iter().any(|part| key.contains(part))
-    };
-    let mut text = format!(
-        "SlurmctldHost={host}(127.0.0.1)\nStateSaveLocation={state_dir}\nSlurmctldPidFile={state_dir}/pid\n"
-    );
-    for line in config.lines().filter(|line| line.key().is_some_and(is_safe)) {
-        let is_address =
-            |key: &str| line.names("NodeName").is_some() && key.eq_ignore_ascii_case("NodeAddr");
-        text += &line::join(line.pairs().filter(|(key, _)| is_safe(key) && !is_address(key)));
-        // The trial has no network, and would wait on DNS for every node that goes by name.
-        if let Some(names) = line.names("NodeName") {
-            text +=
-                &format!(" NodeAddr={}", vec!["127.0.0.1"; hosts(names).len().max(1)].join(","));
-        }
-        text.push('\n');
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::MAIN;
 
     fn snapshot() -> Snapshot {
-        let main = "ClusterName=ml\nSlurmctldHost=head\nSlurmUser=slurm\nEpilogSlurmctld=/hook\n\
-            SlurmctldPrimaryOnProg=/hook\nPrologFlags=Contain\nStateSaveLocation=/real\n\
-            PartitionName=dev Nodes=ALL QOS=high\nNodeName=n[1-2] CPUs=4";
+        let main = "ClusterName=ml\nSlurmctldHost=head\nSlurmUser=slurm\nKillWait=9\nMessageTimeout=60\nNodeName=n1";
         Snapshot::from_iter([(MAIN, main), (ACCOUNTING, "AccountingStorageHost=db")])
     }
 
     #[test]
     fn clients_can_find_slurmdbd_without_the_include() {
-        let expected =
-            "ClusterName=ml\nSlurmctldHost=head\nSlurmUser=slurm\nAccountingStorageHost=db\n";
+        let expected = "ClusterName=ml\nSlurmctldHost=head\nSlurmUser=slurm\nMessageTimeout=60\nAccountingStorageHost=db\n";
         assert_eq!(client_copy(&Config::new(&snapshot()), &snapshot()), expected);
-    }
-
-    #[test]
-    fn a_trial_has_no_hook_and_no_real_state() {
-        assert_eq!(
-            trial_copy(&Config::new(&snapshot()), "me", "/tmp"),
-            "SlurmctldHost=me(127.0.0.1)\nStateSaveLocation=/tmp\nSlurmctldPidFile=/tmp/pid\n\
-             ClusterName=ml\nSlurmUser=slurm\nPrologFlags=Contain\nPartitionName=dev Nodes=ALL\n\
-             NodeName=n[1-2] CPUs=4 NodeAddr=127.0.0.1,127.0.0.1\n"
-        );
     }
 }

@@ -7,10 +7,11 @@ use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::{
     Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Start,
-    Version,
+    State, Version,
 };
 use headwarden_slurm_conf::{
-    Config, MAIN, Snapshot, client_copy, flat_copy, hostlist, plainly_wrong,
+    Config, MAIN, Registered, Snapshot, accounting_fault, client_copy, flat_copy, hostlist,
+    needs_registered, plainly_wrong,
 };
 use jiff::Timestamp;
 
@@ -18,8 +19,17 @@ use crate::output::{end_mark, understood};
 use crate::scratch::Scratch;
 use crate::{nodes, parse, trial};
 
-/// Slurm's own MessageTimeout is 10 s, and its message says more than ours.
+/// Slurm's own MessageTimeout is 10 s by default.
 const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Slurm gives up first, since its message says more than ours.
+const MARGIN: Duration = Duration::from_secs(5);
+
+/// Slurm warns of a MessageTimeout above this.
+const MOST_PATIENCE: Duration = Duration::from_secs(100);
+
+/// With TLS, the clients of Slurm 25.11 need it.
+const CERTIFICATE: &str = "ca_cert.pem";
 
 /// Where Slurm is on this machine.
 #[derive(Clone, Debug)]
@@ -65,7 +75,7 @@ impl SlurmClient {
     /// Runs a client on a private copy of `snapshot`.
     async fn on(&self, snapshot: &Snapshot, command: Command) -> Result<Output, Fault> {
         let scratch = Scratch::new(&self.install.scratch_dir, snapshot)?;
-        scratch.link_certificate(&self.install.slurm_conf);
+        scratch.link(&self.install.slurm_conf, CERTIFICATE);
         self.runner.run(command.env("SLURM_CONF", scratch.main())).await
     }
 
@@ -77,7 +87,7 @@ impl SlurmClient {
         }
         let files = Snapshot::from_iter([(MAIN, client_copy(&via.config, &via.snapshot))]);
         let slim = Arc::new(Scratch::new(&self.install.scratch_dir, &files)?);
-        slim.link_certificate(&self.install.slurm_conf);
+        slim.link(&self.install.slurm_conf, CERTIFICATE);
         Ok(kept.insert((via.digest.clone(), slim)).1.clone())
     }
 
@@ -93,6 +103,9 @@ impl SlurmClient {
     ) -> Result<Output, Fault> {
         if let Some(via) = via {
             let slim = self.slim(via)?;
+            let patience = via.config.get("MessageTimeout").and_then(|it| it.parse().ok());
+            let patience = patience.map(|seconds| Duration::from_secs(seconds).min(MOST_PATIENCE));
+            command.timeout = command.timeout.max(patience.unwrap_or_default() + MARGIN);
             return self.runner.run(command.env("SLURM_CONF", slim.main())).await;
         }
         // A login node may have no file, and ask the controller for one.
@@ -185,7 +198,7 @@ impl Slurm for SlurmClient {
         Ok(listed)
     }
 
-    async fn reserved(&self, via: &Version) -> Result<Vec<NodeName>, Fault> {
+    async fn reserved(&self, via: &Version) -> Result<Vec<(NodeName, State)>, Fault> {
         let output = self.ask(via, &["scontrol", "--oneliner", "show", "reservation"]).await?;
         understood("scontrol show reservation", output, parse::reserved)
     }
@@ -293,10 +306,27 @@ impl Slurm for SlurmClient {
             let flat = Snapshot::from_iter([(MAIN, flat_copy(&config))]);
             verdict = verdict.or(self.parse(&flat).await?);
         }
-        match verdict {
-            Ok(()) => trial::run(&*self.runner, &self.install, snapshot).await,
-            rejected => Ok(rejected),
+        if verdict.is_err() {
+            return Ok(verdict);
         }
+        match accounting_fault(&config, self.registered(snapshot).await.as_ref()) {
+            Some(fault) => Ok(Err(Captured::new(fault))),
+            None => trial::run(&*self.runner, &self.install, snapshot).await,
+        }
+    }
+
+    async fn registered(&self, snapshot: &Snapshot) -> Option<Registered> {
+        let config = Some(Config::new(snapshot)).filter(needs_registered)?;
+        let slim = Snapshot::from_iter([(MAIN, client_copy(&config, snapshot))]);
+        let list = async |what, format| {
+            let words = ["sacctmgr", "--noheader", "--parsable2", "show", what, format];
+            let text = self.on(&slim, self.command(&words)).await.ok()?.checked("sacctmgr").ok()?;
+            Some(parse::registered(&text))
+        };
+        Some(Registered {
+            qos: list("qos", "format=name").await?,
+            tres: list("tres", "format=type,name").await?,
+        })
     }
 
     async fn reconfigure(&self) -> Result<(), Fault> {

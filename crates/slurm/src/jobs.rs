@@ -1,6 +1,6 @@
 //! Jobs, as squeue and sacct describe them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use headwarden_model::{
@@ -99,7 +99,8 @@ pub(crate) fn relative(time: Timestamp) -> String {
 #[async_trait]
 impl Scheduler for SlurmClient {
     async fn job_states(&self, via: Option<&Version>) -> Result<Vec<JobStatus>, Fault> {
-        self.squeue(via, &[], &QUEUED, |record| status(record, QUEUED)).await
+        let listed = self.squeue(via, &[], &QUEUED, |record| listed(record, QUEUED)).await?;
+        Ok(listed.into_iter().flatten().collect())
     }
 
     async fn accounted_failures(
@@ -110,8 +111,10 @@ impl Scheduler for SlurmClient {
     ) -> Result<Vec<JobStatus>, Fault> {
         let (from, to) =
             (format!("--starttime={}", relative(from)), format!("--endtime={}", relative(to)));
-        self.sacct(via, &[FAILURES, &from, &to], &ACCOUNTED, |record| status(record, ACCOUNTED))
-            .await
+        let listed = self
+            .sacct(via, &[FAILURES, &from, &to], &ACCOUNTED, |record| listed(record, ACCOUNTED))
+            .await?;
+        Ok(listed.into_iter().flatten().collect())
     }
 
     async fn job_details(
@@ -120,7 +123,7 @@ impl Scheduler for SlurmClient {
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault> {
         let names: Vec<_> = QUEUED.into_iter().chain(QUEUED_DETAILS.split(' ')).collect();
-        self.squeue(via, &[&only(jobs)], &names, queued).await
+        self.squeue(via, &[&only(jobs)], &names, queued).await.map(join_components)
     }
 
     async fn accounted_details(
@@ -132,10 +135,10 @@ impl Scheduler for SlurmClient {
         for lately in [&ACCOUNTED_LATELY[..], &ACCOUNTED_LATELY[..1]] {
             match self.sacct(via, &[&only(jobs)], &[&names, lately].concat(), accounted).await {
                 Err(fault) if fault.in_full().contains("Invalid field") => {}
-                answer => return answer,
+                answer => return answer.map(join_components),
             }
         }
-        self.sacct(via, &[&only(jobs)], &names, accounted).await
+        self.sacct(via, &[&only(jobs)], &names, accounted).await.map(join_components)
     }
 
     async fn queue(&self) -> Result<Queue, Fault> {
@@ -173,6 +176,31 @@ impl Scheduler for SlurmClient {
                 .map(PrivateData::parse)
         })
     }
+}
+
+/// A row of a listing, in which the first component of a heterogeneous job stands for them all.
+fn listed(record: &Record, fields @ [.., label, _]: StatusFields) -> Option<Option<JobStatus>> {
+    let is_later_component = record.raw(label).split_once('+').is_some_and(|(_, part)| part != "0");
+    status(record, fields).map(|status| (!is_later_component).then_some(status))
+}
+
+/// A heterogeneous job has one script and one output, which are its first component's. So that one
+/// becomes the whole job, with the nodes of all.
+fn join_components(mut jobs: Vec<JobDetails>) -> Vec<JobDetails> {
+    let parts = Vec::from_iter(jobs.iter().filter(|job| job.part_of().is_some()).cloned());
+    for first in jobs.iter_mut().filter(|job| job.label.ends_with("+0")) {
+        // Each run of a job that was requeued has nodes of its own.
+        let is_beside = |part: &&JobDetails| {
+            let ends = [part.status.end, first.status.end].map(|it| it.unwrap_or(Timestamp::MAX));
+            part.family() == first.family()
+                && part.status.start <= Some(ends[1])
+                && first.status.start <= Some(ends[0])
+        };
+        let all = parts.iter().filter(is_beside).chain([&*first]);
+        first.nodes = hostlist::compress(BTreeSet::from_iter(all.flat_map(JobDetails::node_names)));
+        (first.label, first.request.tasks) = (first.family().to_owned(), None);
+    }
+    jobs
 }
 
 fn status(

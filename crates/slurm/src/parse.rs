@@ -1,6 +1,10 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use headwarden_model::{Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName, PrivateData};
+use std::collections::BTreeSet;
+
+use headwarden_model::{
+    Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName, PrivateData, State,
+};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
@@ -44,9 +48,23 @@ pub fn loaded(host: &str, show_config: &str) -> Option<Loaded> {
         host: host.to_owned(),
         stamp: format!("{hash}@{}", field(show_config, "BOOT_TIME")?),
         uses_slurmdbd: field(show_config, "AccountingStorageType")?.ends_with("slurmdbd"),
+        release: field(show_config, "SLURM_VERSION").and_then(release),
         max_backlog: field(show_config, "MaxDBDMsgs").and_then(|most| most.parse().ok()),
         private_data: PrivateData::parse(field(show_config, "PrivateData").unwrap_or_default()),
     })
+}
+
+fn release(version: &str) -> Option<(u8, u8)> {
+    let mut numbers = version.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+/// Lines such as `normal`, `cpu|` and `gres|gpu`, as slurm.conf names them.
+pub fn registered(sacctmgr: &str) -> BTreeSet<String> {
+    sacctmgr
+        .lines()
+        .map(|line| line.trim_end_matches('|').replace('|', "/").to_lowercase())
+        .collect()
 }
 
 pub fn hash_matches(show_config: &str) -> Option<bool> {
@@ -63,7 +81,7 @@ pub fn word<'a>(record: &'a str, key: &str) -> Option<&'a str> {
 }
 
 /// From `scontrol --oneliner show reservation`.
-pub fn reserved(text: &str) -> Option<Vec<NodeName>> {
+pub fn reserved(text: &str) -> Option<Vec<(NodeName, State)>> {
     let is_known = |start| text.trim_start().starts_with(start);
     if !(text.trim().is_empty() || is_known("ReservationName=") || is_known("No reservations")) {
         return None;
@@ -71,7 +89,11 @@ pub fn reserved(text: &str) -> Option<Vec<NodeName>> {
     let mut nodes = Vec::new();
     for line in text.lines().filter(|line| word(line, "State") == Some("ACTIVE")) {
         let list = word(line, "Nodes").filter(|list| *list != "(null)").unwrap_or_default();
-        nodes.extend(hostlist::expand(list).ok()?.into_iter().map(NodeName::from));
+        let is_hyperpods = word(line, "ReservationName")
+            .is_some_and(|it| it.starts_with("hyperpod-deep-health-check"));
+        let flags =
+            State::RESERVED | if is_hyperpods { State::DEEP_HEALTH_CHECK } else { State::empty() };
+        nodes.extend(hostlist::expand(list).ok()?.into_iter().map(|name| (name.into(), flags)));
     }
     Some(nodes)
 }
@@ -81,20 +103,21 @@ pub fn backlog(sdiag: &str) -> Option<u64> {
 }
 
 /// A job's reason can end in a user's text, but always starts with Slurm's own words. So only its
-/// first 8 characters are asked for.
-pub const JOB_FORMAT: &str = "--format=%A|%P|%N|%T|%u|%e|%8r";
+/// first 8 characters are asked for. Slurm writes the host list after it anew.
+pub const JOB_FORMAT: &str = "--format=%A|%P|%N|%T|%u|%e|%8r|%n";
 
 /// "launch failed requeued held", "launch failure limit exceeded requeued held",
 /// "JobHoldMaxRequeue" and "user env retrieval failed requeued held".
 const FAILED_LAUNCH: [&str; 3] = ["launch f", "JobHoldM", "user env"];
 
-/// Lines of [`JOB_FORMAT`], in which no field holds a user's text. Accounting gives no reason.
+/// Lines of [`JOB_FORMAT`], in which no field holds a user's text. Accounting lacks the last two.
 pub fn jobs(text: &str) -> Option<Vec<Job>> {
     let job = |line: &str| {
-        let fields: Vec<_> = line.splitn(7, '|').collect();
-        let (&[id, partitions, nodes, state, user, end], reason) = fields.split_first_chunk()?;
+        let fields: Vec<_> = line.splitn(8, '|').collect();
+        let (&[id, partitions, nodes, state, user, end], rest) = fields.split_first_chunk()?;
         let is_waiting = ["PENDING", "REQUEUE_HOLD"].contains(&state);
         let nodes = if nodes == "None assigned" { "" } else { nodes };
+        let required = rest.get(1).and_then(|list| hostlist::expand(list).ok());
         Some(Job {
             id: id.parse().ok()?,
             partitions: partitions
@@ -103,10 +126,11 @@ pub fn jobs(text: &str) -> Option<Vec<Job>> {
                 .map(str::to_owned)
                 .collect(),
             nodes: hostlist::expand(nodes).ok()?.into_iter().map(Into::into).collect(),
+            required: required.unwrap_or_default().into_iter().map(Into::into).collect(),
             user: user.to_owned(),
             is_completing: state == "COMPLETING",
             is_held_after_failed_launch: is_waiting
-                && reason.iter().any(|reason| FAILED_LAUNCH.contains(reason)),
+                && rest.first().is_some_and(|reason| FAILED_LAUNCH.contains(reason)),
             end: time_of(end),
         })
     };

@@ -49,9 +49,9 @@ impl Scratch {
         shared.map_err(|error| cannot_write(self.root.path(), &error)).map(|()| self)
     }
 
-    /// With TLS, Slurm 25.11 looks for this file beside the config that it is given.
-    pub fn link_certificate(&self, real_conf: &Path) {
-        let [real, ours] = [real_conf, &self.main].map(|conf| conf.with_file_name("ca_cert.pem"));
+    /// For a file that Slurm looks for beside the config that it is given.
+    pub fn link(&self, real_conf: &Path, name: &str) {
+        let [real, ours] = [real_conf, &self.main].map(|conf| conf.with_file_name(name));
         let _ = std::os::unix::fs::symlink(real, ours);
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use headwarden_host::{Command, Exit, Runner};
 use headwarden_model::{Captured, Fault};
-use headwarden_slurm_conf::{Config, MAIN, Snapshot, trial_copy};
+use headwarden_slurm_conf::{Config, Snapshot, TRIAL_LINKS, trial_copy};
 
 use crate::Install;
 use crate::output::nonce;
@@ -13,23 +13,19 @@ use crate::scratch::Scratch;
 const STARTED: &str = "Running as primary controller";
 const LIFETIME: Duration = Duration::from_secs(60);
 
-/// The files that slurmctld reads beside slurm.conf, and that may make it refuse to start.
-const COMPANIONS: [&str; 4] = ["gres.conf", "topology.conf", "topology.yaml", "cgroup.conf"];
-
 pub(crate) async fn run(
     runner: &dyn Runner,
     install: &Install,
     snapshot: &Snapshot,
 ) -> Result<Result<(), Captured>, Fault> {
     let config = Config::new(snapshot);
-    let companions = COMPANIONS.into_iter().filter(|name| snapshot.files.contains_key(*name));
-    let files = companions.map(|name| (name, snapshot.bytes(name).to_vec()));
-    let main = (MAIN, trial_copy(&config, &install.hostname, "/tmp").into_bytes());
-    let scratch = Scratch::new(&install.scratch_dir, &files.chain([main]).collect())?.share()?;
+    let files = trial_copy(&config, snapshot, &install.hostname);
+    let scratch = Scratch::new(&install.scratch_dir, &files)?.share()?;
+    TRIAL_LINKS.iter().for_each(|name| scratch.link(&install.slurm_conf, name));
 
     let unit = format!("headwarden-trial-{}", nonce()?);
     let properties = [
-        format!("User={}", config.get("SlurmUser").unwrap_or("root")),
+        format!("User={}", config.slurm_user()),
         format!("RuntimeMaxSec={}", LIFETIME.as_secs()),
         "KillSignal=SIGKILL".to_owned(),
         // It can reach no node and write nowhere but its own /tmp.

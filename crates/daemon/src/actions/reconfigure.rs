@@ -18,6 +18,11 @@ const RELOADED: &str = "the controller has reloaded";
 /// A unit that still has its old pid this long after the answer reloads in place, and has no race.
 const TIME_TO_SWITCH: Duration = Duration::from_secs(3);
 
+/// The request may have been carried out all the same.
+fn is_lost_answer(fault: &Fault) -> bool {
+    ["timed out", "Zero Bytes"].iter().any(|words| fault.in_full().contains(words))
+}
+
 impl Daemon {
     pub(super) async fn reconfigure(
         &self,
@@ -93,6 +98,11 @@ impl Daemon {
             let is_new_process = was_stopped || (pid.is_some() && pid != old_pid);
             match &answer {
                 _ if is_new_process => {}
+                // It may take longer than MessageTimeout to load, so only the step's deadline ends this wait.
+                Some((Err(fault), _)) if is_lost_answer(fault) && old_pid.is_some() => {
+                    *obstacle = fault.clone();
+                    continue;
+                }
                 Some((outcome, at)) if old_pid.is_none() || at.elapsed() >= TIME_TO_SWITCH => {
                     outcome.clone()?;
                 }

@@ -19,9 +19,9 @@ use crate::{Daemon, store_fault};
 /// AWS does not say how late an event can be.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 
-/// Of 100 events each. Launching an instance makes about seven.
-const MOST_PAGES: usize = 40;
-const MOST_PAGES_IN_ONE_PASS: usize = 10;
+/// Of one poll. Launching an instance makes about seven.
+const MOST_EVENTS: usize = 4000;
+const MOST_EVENTS_IN_ONE_PASS: usize = 1000;
 
 /// Each reason takes a call, and failures that are told alike share one.
 const MOST_REASONS: usize = 8;
@@ -64,7 +64,7 @@ impl Poller for Events {
             }
         }
         let since = self.0.read_to.map_or(world.now - RETENTION, |at| at.min(world.now) - OVERLAP);
-        let most = if world.site.is_one_pass { MOST_PAGES_IN_ONE_PASS } else { MOST_PAGES };
+        let most = if world.site.is_one_pass { MOST_EVENTS_IN_ONE_PASS } else { MOST_EVENTS };
         let read = |token: Option<String>| {
             let cluster = &cluster;
             async move { cloud.cluster_events(cluster, since, token.as_deref()).await }

@@ -1,18 +1,17 @@
 //! The streams of the health monitoring agent and of deep health checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use headwarden_decide::checks::is_listed;
 use headwarden_decide::detections::{self, MEMORY, REPORTS};
 use headwarden_model::{
-    Call, Detection, Event, Fault, InstanceId, LogSearch, NodeName, Observation, Source,
+    Call, Detection, Event, Fault, InstanceId, LogSearch, Observation, Remedy, Source, Start,
     SubjectKind, World,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::pages;
+use super::{pages, via};
 use crate::node_events::{MAX_NODE_EVENTS, is_return};
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
@@ -20,10 +19,11 @@ use crate::{Daemon, store_fault};
 /// An event may arrive some minutes after its timestamp.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 
-const MOST_PAGES: usize = 8;
+/// Of each kind of stream, in one poll.
+const MOST_READ: usize = 20_000;
 
 /// A GPU that repeats its complaint all day must not fill the store.
-const MOST_REPORTS: usize = 1000;
+const MOST_STORED: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
@@ -49,48 +49,50 @@ impl Poller for Reports {
         let ((cloud, cluster), now) = (daemon.aws()?, Timestamp::now());
         let start = self.0.read_to.map_or(now - MEMORY, |at| at.clamp(now - MEMORY, now) - OVERLAP);
         let mut reports = Vec::new();
-        for (streams, phrase) in REPORTS {
-            let search = LogSearch { streams, start, phrase: Some(phrase), newest_first: true };
+        for (streams, phrases) in REPORTS {
+            let search = LogSearch { streams, start, phrases, newest_first: true };
             let read = |token: Option<String>| {
                 let (cluster, search) = (&cluster, &search);
                 async move { cloud.search_logs(cluster, search, token.as_deref()).await }
             };
-            reports.extend(pages::newest(Call::FilterLogEvents, MOST_PAGES, read).await?);
+            reports.extend(pages::newest(Call::FilterLogEvents, MOST_READ, read).await?);
         }
         reports.sort_by_key(|report| report.time);
-        reports.drain(..reports.len().saturating_sub(MOST_REPORTS));
 
         let (rules, world) = (daemon.rules(), daemon.world());
-        let (mut detections, mut events) = (self.0.detections.clone(), Vec::new());
-        let (names, returns) = match detections.is_empty() && reports.is_empty() {
-            true => Default::default(),
-            false => nodes_of(daemon, &world, start).await?,
-        };
-        let is_listed = |id: &InstanceId| is_listed(&world, id) == Some(true);
-        for report in &reports {
-            let (finding, instance) =
-                (rules.health_report(&report.message), detections::instance(report));
-            let is_watched = world.nodes.sight.is_fresh()
-                && self.0.read_to.is_some()
-                && now.duration_since(report.time) < OVERLAP
-                && instance.as_ref().is_some_and(|id| names.contains_key(id));
-            let subject = instance
-                .map_or_else(|| world.whole_cluster(), |id| SubjectKind::Instance.called(id));
-            let event = Event::new(
+        let findings = Vec::from_iter(reports.iter().map(|it| rules.health_report(&it.message)));
+        let newest = reports.iter().zip(&findings).skip(reports.len().saturating_sub(MOST_STORED));
+        let events = Vec::from_iter(newest.map(|(report, finding)| {
+            let subject = detections::instance(report).map(|id| SubjectKind::Instance.called(id));
+            let subject = subject.unwrap_or_else(|| world.whole_cluster());
+            Event::new(
                 report.time,
                 Self::SOURCE,
                 subject,
                 format!("a health report: {}", finding.summary),
-            );
-            events.push(
-                event
-                    .keyed(format!("{}/{}", cluster.id, report.id))
-                    .quoting(finding.evidence.clone()),
-            );
-            detections::forget(&mut detections, now, &returns, is_listed);
-            detections::follow(&mut detections, report, finding, is_watched);
+            )
+            .keyed(format!("{}/{}", cluster.id, report.id))
+            .quoting(finding.evidence.clone())
+        }));
+
+        let mut detections = self.0.detections.clone();
+        let to_reboot = detections.iter().filter(|it| it.remedy == Remedy::Reboot);
+        let to_reboot = to_reboot.filter_map(|it| it.instance.clone());
+        let suspects = to_reboot.chain(reports.iter().filter_map(detections::instance)).collect();
+        let revived = revivals(daemon, &world, &suspects, start).await?;
+        let is_over = |it: &Detection| {
+            let revived = it.instance.as_ref().and_then(|id| revived.get(id)).copied();
+            detections::is_over(&world, it, revived)
+        };
+        // A new instance can report before it is listed, so its absence is given time to prove itself.
+        let is_kept = |it: &Detection| {
+            !is_over(it) || (it.remedy == Remedy::Replace && now.duration_since(it.at) < OVERLAP)
+        };
+        detections.retain(is_kept);
+        for (report, finding) in reports.iter().zip(findings) {
+            detections::follow(&mut detections, report, finding);
+            detections.pop_if(|it| !is_kept(it));
         }
-        detections::forget(&mut detections, now, &returns, is_listed);
 
         let cursor = Cursor { read_to: Some(now), detections };
         if !events.is_empty() || cursor.detections != self.0.detections {
@@ -101,23 +103,28 @@ impl Poller for Reports {
     }
 }
 
-/// Each instance's name in Slurm, and when it last returned to service since `start`.
-async fn nodes_of(
+/// When the node of each of these instances last booted, or returned to service since `start`.
+async fn revivals(
     daemon: &Daemon,
     world: &World,
+    instances: &BTreeSet<InstanceId>,
     start: Timestamp,
-) -> Result<(BTreeMap<InstanceId, NodeName>, BTreeMap<InstanceId, Timestamp>), Fault> {
-    let events =
-        daemon.store.node_events(start, world.now, MAX_NODE_EVENTS).await.map_err(store_fault)?;
-    let by_name: BTreeMap<_, _> = events
-        .iter()
-        .filter(|it| is_return(it))
-        .map(|it| (it.subject.id.as_str(), it.time))
-        .collect();
-    let names = world.node_names();
-    let returns = names
-        .iter()
-        .filter_map(|(id, name)| Some((id.clone(), *by_name.get(name.as_ref())?)))
-        .collect();
-    Ok((names, returns))
+) -> Result<BTreeMap<InstanceId, Timestamp>, Fault> {
+    let mut names = if instances.is_empty() { BTreeMap::new() } else { world.node_names() };
+    names.retain(|id, _| instances.contains(id));
+    let nodes = Vec::from_iter(names.values().cloned());
+    let (Ok(conf), false) = (via(world), nodes.is_empty()) else { return Ok(BTreeMap::new()) };
+    // Without an answer the fault stands, and the next poll asks again.
+    let mut revived = match world.answering() {
+        Ok(_) => {
+            daemon.edges.slurm.start_times(conf, Start::Boot, &nodes).await.unwrap_or_default()
+        }
+        Err(_) => BTreeMap::new(),
+    };
+    let events = daemon.store.events_of_nodes(&nodes, start, world.now, MAX_NODE_EVENTS).await;
+    for event in events.map_err(store_fault)?.into_iter().filter(is_return) {
+        let at = revived.entry(event.subject.id.into()).or_insert(event.time);
+        *at = event.time.max(*at);
+    }
+    Ok(names.into_iter().filter_map(|(id, name)| Some((id, *revived.get(&name)?))).collect())
 }

@@ -67,7 +67,9 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
     daemon
         .start_polling(nodes::NodeStates::new(cursor(daemon, Source::Nodes).await?, tenants))
         .await?;
-    daemon.start_polling(sagemaker::Clusters(cursor(daemon, Source::Sagemaker).await?)).await?;
+    daemon
+        .start_polling(sagemaker::Clusters::new(cursor(daemon, Source::Sagemaker).await?))
+        .await?;
     daemon
         .start_polling(fleet::Instances::new(cursor(daemon, Source::SagemakerNodes).await?))
         .await?;

@@ -53,8 +53,8 @@ impl Poller for NodeStates {
         let world = daemon.world();
         world.answering().map_err(|_| no_controller())?;
         let mut nodes = daemon.edges.slurm.nodes(via(&world)?).await?;
-        for name in daemon.edges.slurm.reserved(via(&world)?).await? {
-            nodes.entry(name).and_modify(|node| Arc::make_mut(node).state.add(State::RESERVED));
+        for (name, flags) in daemon.edges.slurm.reserved(via(&world)?).await? {
+            nodes.entry(name).and_modify(|node| Arc::make_mut(node).state.add(flags));
         }
         self.reasons.explain(&mut nodes, &world, via(&world)?, daemon.rules());
         note_when_busy(&mut nodes, &world);

@@ -1,12 +1,47 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use headwarden_decide::cluster::follow;
 use headwarden_model::{Cluster, ClusterWatch, Event, Fault, Group, Observation, Source, World};
+use jiff::Timestamp;
+use tokio::time::Instant;
 
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 
-pub struct Clusters(pub Option<ClusterWatch>);
+/// A plan's end changes only when somebody extends it.
+const POLLS_BETWEEN_PLANS: u32 = 10;
+
+pub struct Clusters {
+    watch: Option<ClusterWatch>,
+    /// By ARN, when each training plan was asked for, and its end.
+    plans: BTreeMap<String, (Instant, Result<Option<Timestamp>, Fault>)>,
+}
+
+impl Clusters {
+    pub fn new(watch: Option<ClusterWatch>) -> Self {
+        Self { watch, plans: BTreeMap::new() }
+    }
+
+    /// Gives each group the end of its plan. One that cannot be read keeps what was last known.
+    async fn date_plans(&mut self, daemon: &Daemon, cluster: &mut Cluster) -> Result<(), Fault> {
+        let ((cloud, reference), mut outcome) = (daemon.aws()?, Ok(()));
+        let lifetime = self.interval(daemon) * POLLS_BETWEEN_PLANS;
+        self.plans.retain(|_, (at, _)| at.elapsed() < lifetime);
+        for Group { name, setup, .. } in &mut cluster.groups {
+            let Some(arn) = &setup.training_plan else { continue };
+            if !self.plans.contains_key(arn) {
+                let plan = cloud.training_plan(&reference.region, arn).await;
+                self.plans.insert(arn.clone(), (Instant::now(), plan.map(|it| it.ends_at)));
+            }
+            setup.plan_ends_at = self.plans[arn].1.clone().unwrap_or_else(|fault| {
+                outcome = Err(fault);
+                self.watch.as_ref()?.cluster.group(name)?.setup.plan_ends_at
+            });
+        }
+        outcome
+    }
+}
 
 impl Poller for Clusters {
     type Value = ClusterWatch;
@@ -26,18 +61,20 @@ impl Poller for Clusters {
 
     async fn poll(&mut self, daemon: &Daemon) -> Result<ClusterWatch, Fault> {
         let (cloud, reference) = daemon.aws()?;
-        let (_, cluster) = cloud.cluster(&reference.region, &reference.name).await?;
+        let (_, mut cluster) = cloud.cluster(&reference.region, &reference.name).await?;
+        let plan_fault = self.date_plans(daemon, &mut cluster).await.err();
         let world = daemon.world();
-        let events = changes(self.0.as_ref().map(|watch| &watch.cluster), &cluster, &world);
+        let events = changes(self.watch.as_ref().map(|watch| &watch.cluster), &cluster, &world);
         let finding = cluster
             .failure_message
             .as_ref()
             .map(|message| daemon.rules().status_message(message.reveal()));
-        let watch = follow(self.0.as_ref(), cluster, finding, world.now);
-        if self.0.as_ref() != Some(&watch) {
+        let watch =
+            ClusterWatch { plan_fault, ..follow(self.watch.as_ref(), cluster, finding, world.now) };
+        if self.watch.as_ref() != Some(&watch) {
             daemon.record_up_to(&events, Self::SOURCE, &watch).await.map_err(store_fault)?;
         }
-        Ok(self.0.insert(watch).clone())
+        Ok(self.watch.insert(watch).clone())
     }
 }
 

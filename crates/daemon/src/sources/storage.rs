@@ -71,10 +71,9 @@ impl Poller for SavedState {
         if !config.controllers().iter().any(|host| world.is_us(host)) {
             return Err(Fault::off("this node is not a controller"));
         }
-        let dir = Path::new(config.get("StateSaveLocation").unwrap_or("/var/spool"));
+        let dir = Path::new(config.state_dir());
         // A simulated cluster's user has nothing to do with this machine's of the same name.
-        let user =
-            Some(config.get("SlurmUser").unwrap_or("root")).filter(|_| !world.site.simulated);
+        let user = Some(config.slurm_user()).filter(|_| !world.site.simulated);
         // The path comes from slurm.conf, so it is not for anonymous eyes.
         let looked = daemon.edges.host.state_dir(dir, user).await;
         looked.map_err(|fault| {

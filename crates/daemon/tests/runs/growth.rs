@@ -67,7 +67,10 @@ fn an_array_is_counted_whole_and_is_one_entry_everywhere() {
     until("the lone job", || job(&rig, 50));
     rig.head.fail_array(100, TASKS, &[2, 3]);
     let is_whole = |job: &Job| job.tasks.get(&JobState::Failed) == Some(&TASKS);
-    until("the last task", || job(&rig, 100 + TASKS - 1));
+    // Each poll's share has its own time, so that a slow machine is not taken for a stuck daemon.
+    for task in (0..TASKS).step_by(250).chain([TASKS - 1]) {
+        until("the next tasks", || job(&rig, 100 + task));
+    }
     assert_eq!(job(&rig, 100).filter(is_whole).unwrap().id, "100_1");
 
     rig.call(async |daemon| {

@@ -19,7 +19,7 @@ const FEW: usize = 8;
 const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_secs(45);
 
 /// HyperPod keeps nodes there while it tests them.
-const HYPERPODS_PARTITION: &str = "hyperpod-system-maintenance";
+pub const HYPERPODS_PARTITION: &str = "hyperpod-system-maintenance";
 
 /// The nodes that work could be expected of. Without a ResumeProgram, nothing wakes one that is powered down.
 fn fleet(world: &World) -> impl Iterator<Item = (&NodeName, &Node)> {

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::{
-    Advice, Blind, Detection, InstanceId, InstanceStatus, Node, NodeName, Owner, Severity, Streams,
-    World,
+    Advice, Blind, Detection, InstanceId, Node, NodeName, Owner, Remedy, Severity, Streams, World,
 };
 
 use super::recoveries::{self, allowance};
 use super::{CLEAR, Report, Verdict, remedies};
-use crate::detections::has_visible_end;
+use crate::detections::is_over;
 use crate::words::count;
 
 struct Faulty<'a> {
@@ -32,7 +31,7 @@ pub fn faulty(world: &World) -> Result<Verdict, Blind> {
         let instance = detection.instance.as_ref();
         let name = instance.and_then(|id| names.get(id));
         let node = name.and_then(|name| world.node(name));
-        if stands(world, detection, node) {
+        if !is_over(world, detection, None) {
             // A recovery that has begun is watched as one.
             let has_begun =
                 node.is_some_and(Node::belongs_to_hyperpod) || recovering.contains(&instance);
@@ -57,30 +56,6 @@ fn is_overdue(world: &World, detection: &Detection) -> bool {
     world.now.duration_since(detection.at) >= allowance(detection.remedy)
 }
 
-fn stands(world: &World, detection: &Detection, node: Option<&Node>) -> bool {
-    let Some(instance) = &detection.instance else {
-        let mut instances =
-            world.fleet.last().into_iter().flat_map(|fleet| fleet.instances.values());
-        let is_short =
-            world.cluster.last().is_some_and(|it| it.cluster.short_groups().next().is_some());
-        return !is_overdue(world, detection)
-            && (is_short || instances.any(|it| it.status != InstanceStatus::Running));
-    };
-    match is_listed(world, instance) {
-        Some(false) => false,
-        Some(true) if has_visible_end(detection) || recovery_is_off(world) => true,
-        // No API shows that a reboot is over.
-        _ => node.is_some_and(Node::belongs_to_hyperpod) || !is_overdue(world, detection),
-    }
-}
-
-/// Whether the instance is still one of the cluster's, if anything tells.
-pub fn is_listed(world: &World, instance: &InstanceId) -> Option<bool> {
-    let in_fleet = world.fleet.last().map(|fleet| fleet.instances.contains_key(instance));
-    in_fleet
-        .or_else(|| Some(world.inventory.last()?.members.iter().any(|it| it.instance == *instance)))
-}
-
 fn report(world: &World, members: &[Faulty]) -> Option<Report> {
     let Faulty { detection, is_neglected, .. } = members.iter().max_by_key(|it| it.is_neglected)?;
     let finding = &detection.finding;
@@ -94,6 +69,11 @@ fn report(world: &World, members: &[Faulty]) -> Option<Report> {
         true if recovery_is_off(world) => format!(
             "HyperPod would {remedy} it, but the cluster's NodeRecovery is None, so that is left to you."
         ),
+        // No API shows a reboot, unless the cluster has events.
+        true if remedy == Remedy::Reboot && world.nodes.last().is_none() => {
+            "HyperPod was to reboot it, and nothing that can be read from here shows that it has."
+                .to_owned()
+        }
         true => format!("HyperPod was to {remedy} it, and has not."),
         false => {
             // The rule's advice is to do what HyperPod is already doing.

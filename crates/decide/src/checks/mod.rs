@@ -10,6 +10,7 @@ mod completing;
 mod conf;
 mod controller_errors;
 mod disks;
+mod drift;
 mod hardware;
 mod job_hardware;
 mod jobs;
@@ -25,6 +26,7 @@ mod services;
 mod state;
 #[cfg(test)]
 mod tests;
+mod upcoming;
 
 use headwarden_model::{Blind, Problem, Severity, Subject, World};
 
@@ -32,13 +34,15 @@ pub(crate) use completing::is_stuck;
 pub use completing::stuck_jobs;
 pub(crate) use disks::is_full;
 pub(crate) use hardware::faulty_instances;
-pub use hardware::is_listed;
 pub use job_hardware::NAME as JOB_HARDWARE;
 pub use own::HISTORY_NOT_LOADED;
-pub use provisioning::{StreamWanted, earlier_failures, errand, streams_wanted, types_wanted};
+pub use provisioning::{
+    SAMPLE, StreamWanted, earlier_failures, errand, streams_wanted, types_wanted,
+};
 pub(crate) use recoveries::in_flight;
 pub use services::is_undecided;
 pub(crate) use services::{PATIENCE, died_on};
+pub use upcoming::unknown_dates;
 
 use self::report::Report;
 
@@ -95,6 +99,7 @@ pub const ALL: &[Check] = &[
     Check::new("conf-hazard", conf::hazard),
     Check::new("munge", services::munge),
     Check::new("controller", services::controller),
+    Check::new("standby", services::standby),
     Check::new(state::NAME, state::unsaved),
     Check::new("controller-errors", controller_errors::lasting),
     Check::new("agent", services::agent),
@@ -115,6 +120,9 @@ pub const ALL: &[Check] = &[
     Check::new("provisioning", provisioning::failed),
     Check::new("recoveries", recoveries::under_way),
     Check::new("hardware", hardware::faulty),
+    Check::new("plan-ending", upcoming::plan_ending),
+    Check::new("patching", upcoming::patching),
+    Check::new("partition-drift", drift::partitions),
     Check::new("aws-access", access::lost),
     Check::new("backup", own::backup),
     Check::new("earlier-history", own::earlier_history),

@@ -76,7 +76,7 @@ pub fn short(
             Some(report.severity(Severity::Page))
         }
         // Patching takes a group out in batches, for as long as it takes.
-        ClusterStatus::SystemUpdating if !short.is_empty() => Some(under_way("patching")),
+        _ if cluster.is_being_patched() && !short.is_empty() => Some(under_way("patching")),
         _ if !stalled.is_empty() => Some(look_closer(report(
             "below-target",
             format!("scaling has stalled: {}", sizes(&stalled)),

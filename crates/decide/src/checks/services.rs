@@ -6,6 +6,7 @@ use headwarden_model::{
 };
 
 use super::{CLEAR, Report, Verdict, state};
+use crate::heads::stands_by_for;
 
 /// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
@@ -72,6 +73,18 @@ pub fn until_mended(report: Report, fatal: &Fatal, service: Service) -> Report {
         .evidence([&fatal.line])
         .advise([advice])
         .try_this("Once that is mended, start it.", start)
+}
+
+/// This node is a backup controller, and could not take over.
+pub fn standby(world: &World) -> Result<Verdict, Blind> {
+    world.answering()?;
+    let unit = world.unit(Service::Slurmctld).filter(|_| stands_by_for(world).is_some());
+    let Some(unit) = unit.filter(|unit| unit.is_down()) else { return CLEAR };
+    let summary = "slurmctld is not running on this backup, so it could not take over";
+    Report::new(Cause::SlurmControllerUnreachable, "backup-down", world.head(), summary)
+        .try_this("See why it stopped.", format!("journalctl -u {} -n 50", unit.name))
+        .try_this("Start it.", format!("systemctl start {}", unit.name))
+        .alone()
 }
 
 /// A backup answers, so the next fault would stop the cluster.

@@ -1,7 +1,7 @@
 //! What every plan that changes something must get past, whatever it does.
 
 use headwarden_model::{
-    Action, Asker, ClusterStatus, Guard, Plan, Run, RunState, Runbook, Service, UnitState, World,
+    Action, Asker, Guard, Plan, Run, RunState, Runbook, Service, UnitState, World,
 };
 use jiff::SignedDuration;
 
@@ -43,8 +43,8 @@ pub fn patching(world: &World, asker: Asker) -> Guard {
     let (guard, sight) = (Ask::strict("patching"), &world.cluster.sight);
     let is_recent = sight.is_fresh()
         || sight.read_at.is_some_and(|at| world.now.duration_since(at) < WORD_OF_PATCHING);
-    match world.cluster.last().filter(|_| is_recent).map(|watch| &watch.cluster.status) {
-        Some(ClusterStatus::SystemUpdating) => {
+    match world.cluster.last().filter(|_| is_recent) {
+        Some(watch) if watch.cluster.is_being_patched() => {
             unless_person(guard, asker, "HyperPod is patching the cluster".to_owned())
         }
         Some(_) => guard.pass("HyperPod is not patching the cluster"),

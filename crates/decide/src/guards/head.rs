@@ -4,12 +4,15 @@ use headwarden_model::{
     Captured, ClusterStatus, ConfDir, DiskRole, Guard, NoAnswerReason, Route, Service, Unit,
     Version, World,
 };
-use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, losses, topology_fault};
+use headwarden_slurm_conf::{
+    ACCOUNTING, Config, Lookups, MAIN, Snapshot, losses, topology_fault, untested,
+};
 
 use super::{Ask, HYPERPOD, JOBS, SLURM_CONF};
 use crate::checks::{in_flight, is_full};
-use crate::fit::{fits_inventory, jobs_ended};
-use crate::words::{count, list_losses};
+use crate::fit::fits_inventory;
+use crate::reload::Reload;
+use crate::words::{count, list, list_losses};
 
 /// The version on disk, or the guard that says why there is none to work on.
 pub fn loadable_conf(world: &World) -> Result<&Version, Guard> {
@@ -42,7 +45,7 @@ pub fn primary(world: &World) -> Guard {
     }
 }
 
-/// A controller that loads `config` ends every job whose node or partition it lacks.
+/// A controller that loads `config` must keep every job.
 pub fn jobs(world: &World, config: &Config) -> Guard {
     let Ok(jobs) = world.jobs.fresh() else {
         let is_same =
@@ -57,8 +60,10 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
             false => JOBS.unknown("the jobs cannot be listed, so some may be lost"),
         };
     };
-    let reshaped = world.history.loaded.as_ref().map(|loaded| loaded.config.reshaped_in(config));
-    match &jobs_ended(config, &reshaped.unwrap_or_default(), jobs)[..] {
+    let reload = Reload::new(world, config);
+    let ended =
+        jobs.iter().filter_map(|job| Some(format!("job {} needs {}", job.id, reload.needs(job)?)));
+    match &Vec::from_iter(ended)[..] {
         [] => JOBS.pass(format!(
             "the file has the nodes and partitions of all {}",
             count(jobs.len(), "job")
@@ -68,6 +73,45 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
             JOBS.fail_quoting(detail, Captured::new(ended.join("\n")))
         }
     }
+}
+
+/// Nobody vouches for a change that the validation does not test, so a person must have seen it named.
+pub fn tested(world: &World, new: (&Config, &Snapshot), lookups: &Lookups) -> Guard {
+    let loaded = world.history.loaded.as_deref().filter(|_| !world.runs_unrecognised_conf());
+    tested_since(world, loaded.map(|it| (&it.config, &it.snapshot)), new, lookups)
+}
+
+/// The same, where `old` is what a controller is known to have run on.
+pub fn tested_since(
+    world: &World,
+    old: Option<(&Config, &Snapshot)>,
+    new: (&Config, &Snapshot),
+    lookups: &Lookups,
+) -> Guard {
+    let (guard, (config, _)) = (Ask::forceable("tested"), new);
+    let Some(old @ (loaded, _)) = old else {
+        return guard.ask("the config that the controller last loaded was never seen here, so what differs from it is not known");
+    };
+    let name = |config: &Config| config.get("ClusterName").unwrap_or_default().to_lowercase();
+    if name(loaded) != name(config) && loaded.state_dir() == config.state_dir() {
+        return guard.fail(
+            "ClusterName is not the one in the saved state, so the controller would not start",
+        );
+    }
+    let mut untested = untested(old, new, lookups);
+    let jobs = world.jobs.fresh().ok().map(Vec::as_slice);
+    for name in Reload::new(world, config).dropped_in_doubt(jobs) {
+        let why = "before Slurm 25.11, dropping it ends a job that runs elsewhere and was also submitted to it";
+        untested.insert(format!("PartitionName={name}"), why);
+    }
+    if untested.is_empty() {
+        return guard
+            .pass("the validation covers all that differs from what the controller has loaded");
+    }
+    let lines = Vec::from_iter(untested.iter().map(|(key, why)| format!("{key}: {why}")));
+    let detail =
+        format!("{} cannot be tested without loading the file", count(lines.len(), "change"));
+    Guard { evidence: Some(Captured::new(lines.join("\n"))), ..guard.ask(detail) }
 }
 
 /// Starting on `config` must not drop what an operator set.
@@ -113,6 +157,18 @@ pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
     ))
 }
 
+/// Before Slurm 24.11.1, reconfiguring a backup that has taken over can crash it or split the cluster.
+pub fn no_takeover(world: &World) -> Guard {
+    let guard = Ask::strict("takeover");
+    let primary = world.usable_conf().and_then(|it| it.config.controllers().first().copied());
+    match primary.is_none_or(|host| world.is_us(host)) {
+        true => guard.pass("this node is the primary controller"),
+        false => {
+            guard.fail("a backup must not be reconfigured while it acts; start the primary first")
+        }
+    }
+}
+
 /// A reconfigure that fails while the controller has no accounting gives the cluster a new id.
 pub fn slurmdbd(world: &World) -> Guard {
     let guard = Ask::strict("slurmdbd");
@@ -133,11 +189,17 @@ fn hyperpod_work(world: &World) -> Result<String, &'static str> {
         world.running_runs().filter(|run| matches!(run.handover(), Some((Route::Api, _))));
     let marked = nodes.filter(|node| node.belongs_to_hyperpod()).count()
         + through_api.flat_map(|run| run.targets()).count();
-    let status = world.cluster.fresh().map(|watch| &watch.cluster.status);
-    match (marked.max(status.map_or(0, |_| in_flight(world).len())), status) {
+    let cluster = world.cluster.fresh().map(|watch| &watch.cluster);
+    match (marked.max(cluster.map_or(0, |_| in_flight(world).len())), cluster) {
         (n @ 1.., _) => Ok(format!("HyperPod is recovering {}", count(n, "node"))),
-        (0, Ok(ClusterStatus::InService)) => Err("HyperPod is not changing the cluster"),
-        (0, Ok(status)) => Ok(format!("the cluster is {status}")),
+        (0, Ok(it)) if it.status != ClusterStatus::InService => {
+            Ok(format!("the cluster is {}", it.status))
+        }
+        (0, Ok(it)) if it.is_being_patched() => Ok("HyperPod is patching the cluster".to_owned()),
+        (0, Ok(it)) => match list(it.scaling_groups().map(|group| &group.name)) {
+            names if names.is_empty() => Err("HyperPod is not changing the cluster"),
+            names => Ok(format!("HyperPod is scaling {names}")),
+        },
         (0, Err(_)) => {
             Err("no node has an Action: reason, which stands in for SageMaker while it is not read")
         }

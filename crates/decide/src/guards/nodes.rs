@@ -32,11 +32,12 @@ pub fn is_with_hyperpod(world: &World) -> impl Fn(&Target) -> bool {
 /// A node that HyperPod is recovering is HyperPod's. Any change of its state can cancel that.
 pub fn not_hyperpods(world: &World, plan: &Plan) -> Guard {
     let is_taken = is_with_hyperpod(world);
-    let taken = plan.targets.iter().filter(|target| is_taken(target));
+    let is_tested = |name| world.node(name).is_some_and(|node| node.has(State::DEEP_HEALTH_CHECK));
+    let taken = plan.targets.iter().filter(|target| is_taken(target) || is_tested(&target.node));
     match compress(taken.map(|target| &target.node)) {
         names if names.is_empty() => super::hyperpod_undisturbed(world),
         names => Ask::strict("hyperpod")
-            .fail(format!("HyperPod is recovering {names}, and nobody may interfere")),
+            .fail(format!("HyperPod is recovering or testing {names}, and nobody may interfere")),
     }
 }
 

@@ -17,6 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::checks::is_of_a_job;
+use crate::heads::{is_left_to_the_primary, is_own};
 use crate::words::{count, list, span};
 
 const MAX_EVIDENCE: usize = 3;
@@ -73,7 +74,7 @@ fn news_of(
         Some(_) => has_lasted(incident.since),
         None => incident.pages_at.is_none() && has_lasted(incident.opened_at()),
     };
-    if !is_ripe || is_muted(incident, world) {
+    if !is_ripe || is_muted(incident, world) || is_left_to_the_primary(world, incident) {
         return None;
     }
     let Some(told) = told else { return Some(NoticeKind::IncidentOpened) };
@@ -258,6 +259,7 @@ fn about(incident: &Incident, kind: NoticeKind, summary: String, now: Timestamp)
         severity: incident.severity(),
         cause: Some(incident.problem.cause),
         incident: Some(incident.id),
+        shared_thread: (!is_own(incident)).then(|| incident.problem.fingerprint()),
         nodes: compress(incident.node_names(now)),
         ..Notice::new(kind, thread(incident.id, incident.since), summary, now)
     }

@@ -4,6 +4,7 @@ use headwarden_model::{
     Action, Asker, Cause, Guard, Mode, Outcome, Run, RunState, Runbook, Service, State, Unit,
     Version, World,
 };
+use headwarden_slurm_conf::Lookups;
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::checks::{PATIENCE, died_on, stuck_jobs};
@@ -67,6 +68,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     draft.guard(guards::topology(&current.config, &current.snapshot));
     draft.guard(guards::settings(world, &current.config));
     draft.guard(guards::jobs(world, &current.config));
+    draft.guard(guards::tested(world, (&current.config, &current.snapshot), &Lookups::default()));
 
     let (conf, unit) = (current.digest.clone(), unit.name.clone());
     let verb = if is_dead { "Start" } else { "Restart" };

@@ -1,5 +1,5 @@
-use headwarden_model::{Action, Captured, Edit, Mode, Outcome, Service, Unit, World};
-use headwarden_slurm_conf::{ACCOUNTING, Config, diff};
+use headwarden_model::{Action, Captured, Edit, Guard, Mode, Outcome, Service, Unit, World};
+use headwarden_slurm_conf::{ACCOUNTING, Config, Lookups, MAIN, Snapshot, diff, with_include};
 
 use super::{BadParams, Definition, Draft, Reach, edited};
 use crate::guards::{self, Ask, CONTROLLER};
@@ -72,6 +72,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     if reconfigure {
         draft.guard(guards::no_unapplied_edit(world, current));
         draft.guard(guards::jobs(world, &config));
+        draft.guard(tested(world, (&config, &candidate)));
+        draft.guard(guards::no_takeover(world));
         draft.guard(guards::hyperpod_idle(world));
         draft.step("Reconfigure the controller", Action::Reconfigure { conf });
     } else {
@@ -88,4 +90,16 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         ),
     }
     Ok(())
+}
+
+/// The settings in the baseline's accounting.conf need no test, since the controller has run on them.
+fn tested(world: &World, new: (&Config, &Snapshot)) -> Guard {
+    let loaded = world.history.loaded.as_ref().filter(|_| !world.runs_unrecognised_conf());
+    let baseline = world.history.baseline.as_ref().filter(|it| it.accounting_include().is_some());
+    let Some((loaded, baseline)) = loaded.zip(baseline) else {
+        return guards::tested(world, new, &Lookups::default());
+    };
+    let old = loaded.snapshot.with(ACCOUNTING, baseline.snapshot.bytes(ACCOUNTING).to_vec());
+    let old = old.with(MAIN, with_include(old.bytes(MAIN), ACCOUNTING, &[]));
+    guards::tested_since(world, Some((&Config::new(&old), &old)), new, &Lookups::default())
 }

@@ -4,7 +4,7 @@ use headwarden_model::{
     Action, Asker, Captured, ConfDir, Guard, Mode, Outcome, Runbook, Service, Unit, Version, World,
 };
 use headwarden_slurm_conf::{
-    Config, MAIN, Snapshot, TOPOLOGY_FILES, diff, losses, with_nodes_from,
+    Config, Lookups, MAIN, Snapshot, TOPOLOGY_FILES, diff, losses, with_nodes_from,
 };
 use jiff::SignedDuration;
 
@@ -93,6 +93,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     }
     if reconfigures {
         draft.plan.guards.extend(config.uses_slurmdbd().then(|| guards::slurmdbd(world)));
+        draft.guard(guards::tested(world, (&config, &candidate), &Lookups::default()));
+        draft.guard(guards::no_takeover(world));
         draft.guard(guards::hyperpod_idle(world));
         draft.step("Reconfigure the controller", Action::Reconfigure { conf });
     }

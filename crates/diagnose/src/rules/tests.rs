@@ -48,6 +48,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
             &Cause::HeadwardenDatabase,
             &Cause::HeadwardenSecret,
             &Cause::HyperpodAgent,
+            &Cause::HyperpodPatching,
             &Cause::HyperpodScaling,
             &Cause::SlurmConfigAtRisk,
             &Cause::SlurmCompleting,

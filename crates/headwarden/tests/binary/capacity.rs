@@ -30,7 +30,10 @@ async fn every_spelling_gives_the_same_zones_across_pages() {
     for spelling in ["ml.g5.12xlarge", "g5.12xlarge", "G5.12XLARGE"] {
         let capacity = rig.json(&format!("capacity {spelling} --region us-west-2")).await;
         assert_eq!(capacity["instance_type"], "g5.12xlarge");
-        assert_eq!(zones(&capacity), G5_ZONES);
+        assert_eq!(
+            zones(&capacity),
+            [&G5_ZONES[..], &["usw2-lax1-az1 us-west-2-lax-1a false"]].concat()
+        );
     }
 }
 

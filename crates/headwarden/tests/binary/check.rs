@@ -364,6 +364,17 @@ async fn instances_that_were_not_read_are_put_down_to_neither_of_two_causes() {
 }
 
 #[tokio::test]
+async fn a_cause_on_one_instance_among_many_is_found() {
+    let rig = Rig::new().await;
+    rig.account.state().fail_creation(200);
+    rig.write_log(78, 20, &[START, NO_MOUNT, FAILED]);
+    let status = rig.json(CHECK).await;
+    let mut rules = Vec::from_iter(items(&status["incidents"]).map(|it| words(it, ["rule"])));
+    rules.sort();
+    assert_eq!(rules, ["apt-locked", "lustre-mount"]);
+}
+
+#[tokio::test]
 async fn unknown_failures_of_two_scripts_are_both_shown() {
     let rig = Rig::new().await;
     rig.account.state().report("Failed", 3, SCRIPTS_FAILED);

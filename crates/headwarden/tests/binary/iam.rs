@@ -79,7 +79,9 @@ async fn someone_who_is_denied_everything_still_gets_a_policy() {
     rig.misbehave("*", Mischief::Deny);
     assert!(text(&rig.run(POLICY).await.stderr).contains("covers every cluster"));
     assert_eq!(resources(&rig.json(POLICY).await)[0], "arn:aws:sagemaker:us-west-2:*:cluster/*");
-    assert_eq!(resources(&rig.json("iam-policy").await)[0], "arn:aws:sagemaker:*:*:cluster/*");
+    assert_eq!(resources(&rig.json("iam-policy").await)[0], "arn:*:sagemaker:*:*:cluster/*");
+    let sovereign = rig.json("iam-policy --region eusc-de-east-1").await;
+    assert_eq!(resources(&sovereign)[0], "arn:aws-eusc:sagemaker:eusc-de-east-1:*:cluster/*");
     assert_eq!(
         resources(&rig.json(&format!("iam-policy --cluster {CLUSTER_ARN}")).await)[0],
         CLUSTER_ARN

@@ -28,4 +28,5 @@ mod rig;
 mod sagemaker;
 mod signals;
 mod stream;
+mod upcoming;
 mod zones;

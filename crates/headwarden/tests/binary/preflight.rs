@@ -82,20 +82,115 @@ async fn each_flaw_of_a_request_is_found_alone() {
         (&gpu("InstanceType"), json!("ml.g5.13xlarge"), "type-unknown"),
         (&gpu("InstanceCount"), json!(4000), "subnet-full"),
         (subnets, json!(["subnet-0b2"]), "no-route-to-s3"),
-        (subnets, json!(["${SUBNET_ID}"]), "vpc-misconfigured"),
+        (subnets, json!(["${SUBNET_ID}"]), "value-invalid vpc-misconfigured"),
         ("/VpcConfig/SecurityGroupIds", json!(["sg-0b"]), "vpc-misconfigured"),
         (&gpu("InstanceGroupName"), json!("head"), "group-repeated"),
-        (&gpu("ExecutionRole"), Value::Null, "group-incomplete"),
+        (&gpu("InstanceType"), Value::Null, "value-invalid group-incomplete"),
         (&gpu("SlurmConfig"), json!({ "NodeType": "Compute" }), "slurm-roles-invalid"),
         (&gpu("TrainingPlanArn"), json!(PLAN_ARN), "plan-does-not-fit"),
         (&gpu("LifeCycleConfig/SourceS3Uri"), json!("s3://ours/x"), "bucket-not-covered?"),
-        (&gpu("LifeCycleConfig/SourceS3Uri"), json!("s3:///src"), "scripts-not-in-s3"),
-        (&gpu("LifecycleConfig"), json!({}), "key-unknown?"),
+        (
+            &gpu("LifeCycleConfig/SourceS3Uri"),
+            json!("s3:///src"),
+            "value-invalid scripts-not-in-s3",
+        ),
+        (&gpu("LifecycleConfig"), json!({}), "key-unknown"),
+        (&gpu("LifeCycleConfig/Oncreate"), json!("a.sh"), "key-unknown"),
+        (&gpu("LifeCycleConfig/OnInitComplete"), json!("a.sh"), "settings-conflict"),
+        (&gpu("LifeCycleConfig"), json!({ "SourceS3Uri": SCRIPTS_URI }), "settings-conflict"),
+        (&gpu("ExecutionRole"), json!("${ROLE}"), "value-invalid"),
+        (&gpu("InstanceType"), json!("ml.a1.large"), "type-unknown"),
+        (&gpu("MinInstanceCount"), json!(9), "settings-conflict"),
+        ("/InstanceGroupsToDelete", json!(["old"]), "key-unknown"),
         ("/ClusterName", json!("my_cluster"), "name-invalid"),
         ("/ClusterName", json!("ml-cluster"), "name-taken?"),
     ] {
         rig.assert_flaws(&changed(request(), pointer, value), "", &[expected]).await;
     }
+}
+
+/// The request with its roles in its groups, and not in provisioning_parameters.json.
+fn by_api() -> Value {
+    let head =
+        changed(request(), "/InstanceGroups/0/SlurmConfig", json!({ "NodeType": "Controller" }));
+    changed(
+        head,
+        "/InstanceGroups/1/SlurmConfig",
+        json!({ "NodeType": "Compute", "PartitionNames": ["gpu"] }),
+    )
+}
+
+#[tokio::test]
+async fn slurm_is_configured_through_the_api_or_through_the_file_and_by_their_rules() {
+    let rig = Rig::new().await;
+    let continuous = |request| changed(request, "/NodeProvisioningMode", json!("Continuous"));
+    let strategy = |request| {
+        changed(request, "/Orchestrator", json!({ "Slurm": { "SlurmConfigStrategy": "Merge" } }))
+    };
+    let two_heads = |request| changed(request, "/InstanceGroups/0/InstanceCount", json!(2));
+    let gpu =
+        |key, value| changed(by_api(), &format!("/InstanceGroups/1/SlurmConfig/{key}"), value);
+    for (request, expected) in [
+        (continuous(by_api()), &[][..]),
+        (strategy(by_api()), &[]),
+        (continuous(strategy(by_api())), &["settings-conflict"]),
+        (two_heads(by_api()), &["settings-conflict"]),
+        (gpu("NodeType", json!("Worker")), &["value-invalid"]),
+        (gpu("PartitionNames", json!(["a", "b"])), &["value-invalid"]),
+        (gpu("PartitionNames", json!(["ml.p5"])), &["value-invalid"]),
+    ] {
+        rig.assert_flaws(&request, "", expected).await;
+    }
+
+    let shared = PARAMETERS.replace("\"login_group", "\"slurm_configurations\": {}, \"login_group");
+    for (request, parameters, expected) in [
+        (continuous(request()), PARAMETERS, &["slurm-roles-invalid", "parameters-unwanted"][..]),
+        (strategy(request()), PARAMETERS, &["parameters-unwanted"]),
+        (two_heads(request()), PARAMETERS, &["settings-conflict"]),
+        (two_heads(request()), &shared, &[]),
+    ] {
+        let folder = rig.folder(&[
+            ("on_create.sh", b""),
+            ("provisioning_parameters.json", parameters.as_bytes()),
+        ]);
+        rig.assert_flaws(&request, &folder, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn fsx_needs_a_vpc_and_only_scripts_need_a_route() {
+    let rig = Rig::new().await;
+    let lustre = json!({ "DnsName": "fs-0123456789abcdef0.fsx.us-west-2.amazonaws.com", "MountName": "abcd" });
+    let mut mounts = changed(
+        request(),
+        "/InstanceGroups/1/InstanceStorageConfigs",
+        json!([{ "FsxLustreConfig": lustre }]),
+    );
+    rig.assert_flaws(&mounts, "", &[]).await;
+    mounts.as_object_mut().unwrap().remove("VpcConfig");
+    rig.assert_flaws(&mounts, "", &["settings-conflict"]).await;
+
+    let mut isolated = changed(by_api(), "/VpcConfig/Subnets", json!(["subnet-0b2"]));
+    for group in isolated["InstanceGroups"].as_array_mut().unwrap() {
+        group.as_object_mut().unwrap().remove("LifeCycleConfig");
+    }
+    rig.assert_flaws(&isolated, "", &[]).await;
+}
+
+#[tokio::test]
+async fn a_request_needs_no_ordinary_group_and_may_be_yaml() {
+    let rig = Rig::new().await;
+    let recovery = |name| json!({ "ClusterName": name, "NodeRecovery": "None" });
+    rig.assert_flaws(&recovery("ml-cluster"), "", &[]).await;
+    rig.assert_flaws(&recovery("typo"), "", &["settings-conflict"]).await;
+
+    let yaml = format!(
+        "# Restricted\r\nClusterName: no\r\nRestrictedInstanceGroups:\r\n- InstanceGroupName: rig\r\n  \
+         InstanceType: ml.p5.48xlarge\r\n  InstanceCount: 2\r\n  ExecutionRole: {ROLE_ARN}\r\n"
+    );
+    assert!(text(&rig.run(&rig.preflight_args(&yaml, "")).await.stdout).contains("PASSES"));
+    let found = rig.json(&rig.preflight_args(yaml.replace("Count: 2", "Count: two"), "")).await;
+    assert_says(&found["findings"], &["RestrictedInstanceGroups[0].InstanceCount cannot be"]);
 }
 
 #[tokio::test]
@@ -145,7 +240,11 @@ async fn only_a_type_with_efa_needs_its_rules_and_an_address_for_each_card() {
     )
     .await;
     rig.assert_flaws(
-        &changed(of_type("ml.p5.48xlarge", 49), "/Orchestrator", json!({ "Eks": {} })),
+        &changed(
+            of_type("ml.p5.48xlarge", 49),
+            "/Orchestrator",
+            json!({ "Eks": { "ClusterArn": "arn:aws:eks:us-west-2:123456789012:cluster/ml" } }),
+        ),
         "",
         &["subnet-full"],
     )
@@ -169,6 +268,9 @@ async fn a_training_plan_must_fit_its_group() {
         rig.account.state().plan = Some(plan);
         rig.assert_flaws(&planned, "", expected).await;
     }
+    rig.account.state().plan = Some(("Active", "usw2-az1"));
+    rig.account.state().more_of_plan = json!({ "TargetResources": ["training-job"] });
+    rig.assert_flaws(&planned, "", &["plan-does-not-fit"]).await;
 }
 
 #[tokio::test]
@@ -266,7 +368,8 @@ async fn a_file_is_read_however_it_was_saved_and_a_bad_one_names_its_place() {
     }
     for (file, expected) in [
         (String::new(), "it is empty"),
-        ("ClusterName: x".to_owned(), "it is not JSON"),
+        ("ClusterName: x".to_owned(), "it has no InstanceGroups"),
+        ("InstanceGroups:\n- a: [1\n".to_owned(), "line"),
         (PARAMETERS.to_owned(), "it has no InstanceGroups"),
         (
             pretty.replace("ml.g5", "g5"),

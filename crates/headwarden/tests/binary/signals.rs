@@ -6,7 +6,8 @@ use headwarden_sim::{Instance, Mischief, instance_id, minutes_ago};
 use crate::check::assert_says;
 use crate::rig::{Rig, items, words};
 
-const IN_GROUP: &str = "in Cluster ml-cluster and IG worker-group-1";
+/// As real clusters say it. The guide has "IG".
+const IN_GROUP: &str = "in Cluster ml-cluster and InstanceGroup worker-group-1";
 const NONE_FREE: &str = "We currently do not have sufficient capacity to launch new ml.g5.12xlarge instances. Please try again.";
 
 impl Rig {
@@ -170,7 +171,6 @@ async fn without_events_a_replacement_shows_in_the_node_list() {
 async fn a_fault_that_the_agent_found_is_hyperpods_until_it_neglects_it() {
     let mut rig = Rig::new().await;
     rig.detect(5, 1, "NvidiaErrorReboot", "XidUserAppError", 31);
-    rig.detect(300, 1, "NvidiaErrorReboot", "XidHardwareFailure", 79);
     rig.detect(5, 2, "NvidiaErrorTerminate", "XidHardwareFailure", 74);
     let fault = "gpu.hardware xid-nvlink on 1 instance, an NVLink failed (Xid 74, or 144 to 150)";
     rig.check(0, &[&format!("info {fault}")]).await;
@@ -183,10 +183,80 @@ async fn a_fault_that_the_agent_found_is_hyperpods_until_it_neglects_it() {
     );
     let nodes = words(&rig.until_incident("gpu.hardware", "ip-10").await, ["nodes"]);
     assert!(nodes.contains("ip-10-1-1-12") && nodes.contains("ip-10-1-1-13"), "{nodes}");
-    assert_eq!(items(&rig.json("events --source health-logs").await["items"]).count(), 4);
+    assert_eq!(items(&rig.json("events --source health-logs").await["items"]).count(), 3);
 
     rig.account.state().instances.splice(1.., [4, 5].map(Instance::running));
     rig.until_no_incident().await;
+}
+
+#[tokio::test]
+async fn a_fault_that_names_no_remedy_stands_behind_empty_pages_until_its_instance_is_gone() {
+    let mut rig = Rig::new().await;
+    let stream =
+        |node| format!("SagemakerHealthMonitoringAgent/worker-group-1/{}", instance_id(node));
+    let report = r#"{"msg":"DCGM Policy Violation found ","condition: ":"XID Error","data: ":{"ErrNum":79},"HealthMonitoringAgentDetectionEvent":"HealthEvent"}"#;
+    rig.account.state().log_to(&stream(2), minutes_ago(600), report);
+    (0..12).for_each(|_| rig.account.state().log_to(&stream(1), minutes_ago(5), "all is well"));
+    rig.account.state().page_size = 1;
+    let expected =
+        "ticket gpu.hardware xid-off-the-bus on 1 instance, a GPU fell off the bus (Xid 79)";
+    assert_says(&rig.check_and_watch(1, &[expected]).await, &["was to replace it, and has not"]);
+    rig.account.state().instances[1] = Instance::running(4);
+    rig.until_no_incident().await;
+}
+
+#[tokio::test]
+async fn a_fault_that_needs_a_reboot_ends_with_one_and_not_with_age() {
+    let rig = Rig::continuous().await;
+    rig.detect(300, 1, "NvidiaErrorReboot", "XidHardwareFailure", 79);
+    let expected =
+        "ticket gpu.hardware xid-off-the-bus on 1 instance, a GPU fell off the bus (Xid 79)";
+    assert_says(&rig.check(1, &[expected]).await, &["shows that it has"]);
+    rig.event(
+        290,
+        Some(1),
+        &format!("Instance {} reboot {IN_GROUP} completed successfully", instance_id(1)),
+        None,
+    );
+    rig.check(0, &[]).await;
+}
+
+#[tokio::test]
+async fn a_failed_launch_outlasts_the_events_that_a_real_cluster_sends_after_it() {
+    let mut rig = Rig::continuous().await;
+    rig.account.state().target = 8;
+    rig.event(30, None, "No provisioning_parameters.json found in LifeCycleScript S3 Path for controller group head", None);
+    rig.fail_launch(9);
+    rig.event(
+        8,
+        Some(9),
+        &format!("Instance {} deletion {IN_GROUP} completed successfully", instance_id(9)),
+        None,
+    );
+    rig.event(
+        7,
+        None,
+        "Instance Group worker-group-1 scaling in Cluster ml-cluster completed successfully",
+        None,
+    );
+    let expected = "ticket aws.capacity no-capacity worker-group-1 cannot launch instances: g5.12xlarge is offered in usw2-az1 (us-west-2b), but there was none free";
+    rig.check_and_watch(1, &[expected]).await;
+}
+
+#[tokio::test]
+async fn a_failed_change_of_the_accounting_database_has_its_cause() {
+    let rig = Rig::continuous().await;
+    rig.event(
+        3,
+        None,
+        "Accounting database update failed in Cluster ml-cluster",
+        Some("EXTERNAL_DB_AUTH_FAILED"),
+    );
+    let status = rig.json(crate::check::CHECK).await;
+    assert_eq!(
+        words(&status["incidents"][0], ["severity", "cause", "rule"]),
+        "ticket slurm.accounting database-login"
+    );
 }
 
 #[tokio::test]

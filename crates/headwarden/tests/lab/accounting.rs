@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use crate::lab::{CONF, Lab, RECONFIGURE, words};
 
 const IDENTITY: &str = "cat /var/spool/slurmctld/clustername";
@@ -33,6 +35,66 @@ fn the_include_returns_once_and_only_when_approved() {
     lab.sh("systemctl restart slurmctld");
     assert_eq!(lab.sh(IDENTITY), identity);
     lab.assert_undisturbed(&job);
+}
+
+/// Has `scontrol reconfigure` run this script in its place.
+fn on_reconfigure(lab: &Lab, script: &str) {
+    lab.sh(&format!(
+        "rm /opt/slurm/bin/scontrol; cat >/opt/slurm/bin/scontrol <<'END'
+#!/bin/sh
+[ $1 = reconfigure ] || exec /usr/bin/scontrol \"$@\"
+{script}
+END
+        chmod +x /opt/slurm/bin/scontrol"
+    ));
+}
+
+/// systemd is held up as it reaps an orphan, and so sees the old controller exit before it hears of the new one.
+#[test]
+#[ignore = "needs the lab"]
+fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
+    let lab = Lab::watched();
+    let (job, identity) = (lab.submit(""), lab.sh(IDENTITY));
+    lose_include(&lab);
+    let run = lab.waiting_run("Reconfigure");
+    on_reconfigure(
+        &lab,
+        "touch /run/headwarden/asked; until [ -e /root/traced ]; do sleep 0.05; done
+        (sleep 0.1 &); sleep 0.3; exec /usr/bin/scontrol reconfigure",
+    );
+    lab.sh(&format!("headwarden approve --no-wait {}", words(&run, ["id"])));
+    lab.until_works("test -e /run/headwarden/asked");
+
+    let init = lab.init_pid();
+    let late = ["-qq", "-e", "trace=waitid", "-e", "inject=waitid:delay_enter=5000000:when=1"];
+    let mut strace =
+        Command::new("strace").args(late).args(["-o", "/dev/null", "-p", &init]).spawn().unwrap();
+    let status = || std::fs::read_to_string(format!("/proc/{init}/status")).unwrap();
+    lab.until("strace", || (!status().contains("TracerPid:\t0")).then_some(()));
+    lab.sh("touch /root/traced");
+    lab.until_runs(&["restore-accounting succeeded"]);
+    strace.kill().and_then(|()| strace.wait()).unwrap();
+
+    let steps = lab.list("runs")[0]["steps"].to_string();
+    assert!(steps.contains("stopped as it reloaded, and has been started again"), "{steps}");
+    assert!(lab.has_accounting());
+    assert_eq!(lab.sh(IDENTITY), identity);
+    lab.assert_undisturbed(&job);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_reconfigure_that_times_out_and_takes_effect_has_succeeded() {
+    let lab = Lab::watched();
+    lose_include(&lab);
+    let run = lab.waiting_run("Reconfigure");
+    on_reconfigure(
+        &lab,
+        "systemd-run --quiet sh -c 'sleep 8; /usr/bin/scontrol reconfigure'
+        echo 'slurm_reconfigure error: Socket timed out on send/recv operation' >&2; exit 1",
+    );
+    lab.approve(&run);
+    assert!(lab.has_accounting());
 }
 
 #[test]
@@ -80,7 +142,8 @@ fn a_file_that_never_mentions_accounting_is_mended_with_no_history() {
     lab.configure("runbooks.restore-accounting.mode = 'auto'");
     lab.sh("systemctl start headwarden");
 
-    lab.until_runs(&["restore-accounting succeeded"]);
+    // No controller is known to have run on accounting.conf, so even in this mode it asks.
+    lab.approve(&lab.waiting_run("Reconfigure"));
     assert!(lab.has_accounting());
     assert!(
         lab.sh(&format!("tail -n 2 {CONF}")).ends_with("State=UNKNOWN\nInclude accounting.conf")

@@ -165,7 +165,7 @@ fn systemd_is_still_heard_after_it_and_its_bus_have_been_restarted() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_thousand_nodes_that_go_down_together_are_stored_within_the_units_confinement() {
-    let lab = Lab::boot_with("trixie", "2", "998");
+    let lab = Lab::boot_with(None, "2", "998");
     lab.configure(CONFIG);
     lab.start_daemon();
     lab.sh("scontrol update node=ALL state=down reason='Not responding'");

@@ -7,7 +7,7 @@ use crate::lab::{CONF, FIRST, Lab, RECONFIGURE, SECOND, words};
 const QUICK: &str = "slurm.poll = '1s'\nincidents.hold_down = '0s'";
 
 fn watched(nodes: &str) -> Lab {
-    let lab = Lab::boot_with("trixie", nodes, "0");
+    let lab = Lab::boot_with(None, nodes, "0");
     lab.configure(QUICK);
     lab.start_daemon();
     lab
@@ -208,32 +208,6 @@ fn a_failed_prolog_names_its_held_job_and_a_lack_of_gres_names_gres_conf() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_takeover_is_a_ticket_until_the_primary_is_back() {
-    let lab = Lab::boot();
-    // The backup has a host name of its own, and listens on its own address.
-    lab.sh(&format!(
-        "echo '127.1.0.5 backup' >>/etc/hosts; ip address add 127.1.0.5/32 dev lo
-         sed -i '/^SlurmctldHost/a SlurmctldHost=backup(127.1.0.5)\\nSlurmctldTimeout=3\\nCommunicationParameters=NoCtldInAddrAny' {CONF}
-         systemctl restart slurmctld; {RECONFIGURE}
-         systemd-run -q --unit backup unshare --uts --mount sh -c \
-           'echo backup >/proc/sys/kernel/hostname || hostname backup; mount -t tmpfs none /run/slurmctld; exec slurmctld -D'"
-    ));
-    lab.until_works("scontrol ping | grep 'backup is UP'");
-    lab.configure(QUICK);
-    lab.start_daemon();
-    let job = lab.submit("");
-
-    lab.sh("systemctl stop slurmctld");
-    lab.only_incident("ticket slurm.controller-unreachable primary-down", 0);
-    assert_eq!(lab.health(), "degraded");
-    let (code, result) = lab.run("restart-controller");
-    assert_eq!(code, 0, "{result}");
-    lab.until_healthy();
-    lab.assert_undisturbed(&job);
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn a_controller_that_keeps_stopping_is_one_incident_that_flaps() {
     let lab = watched("1");
     for _ in 0..3 {
@@ -245,4 +219,16 @@ fn a_controller_that_keeps_stopping_is_one_incident_that_flaps() {
     }
     assert_eq!(lab.incidents(), ["slurm.controller-unreachable open"]);
     assert_says(&lab.list("incidents")[0], "summary", "it flaps, and has happened 3 times");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_in_a_deep_health_check_is_shown_and_left_alone_whatever_is_forced() {
+    let lab = Lab::watched();
+    lab.sh(&format!(
+        "scontrol create reservation ReservationName=hyperpod-deep-health-check Nodes={FIRST} Users=root StartTime=now Duration=90"
+    ));
+    lab.until_works(&format!("headwarden status | grep 'deep health check has {FIRST}'"));
+    let (code, result) = lab.run(&format!("drain-node node={FIRST} --force held --force hyperpod"));
+    assert_eq!(code, 3, "{result}");
 }

@@ -335,3 +335,27 @@ fn a_job_that_times_out_on_the_cpu_is_blamed_on_its_missing_library() {
     assert_eq!(words(&record["findings"][1], ["cause", "role"]), "job.time-limit consequence");
     assert_eq!(words(&lab.record(&slow), ["state", "cause"]), "timeout job.time-limit");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_heterogeneous_job_fails_once_on_all_its_nodes_and_each_component_can_be_asked_for() {
+    let lab = lab("sed -i 's/sched_interval=1/&,bf_interval=1/' /opt/slurm/etc/slurm.conf");
+    lab.start_daemon();
+    let job = lab.sbatch(&format!("-w {FIRST} : -w {SECOND}"), &format!("{OOM}; exit 1"));
+    let record = lab.record(&job);
+    assert_eq!(words(&record, ["id", "cause"]), format!("{job} gpu.oom"));
+    assert_eq!(record["nodes"], json!([FIRST, SECOND]));
+    lab.until_read_again("job-history");
+    assert_eq!(lab.list("jobs --failed").len(), 1);
+    assert_eq!(lab.sh("headwarden events | grep -c 'job-history.* failed'"), "1");
+
+    let (code, part) = lab.as_user("ubuntu", &format!("job {job}+1"));
+    assert_eq!((code, words(&part, ["id", "cause"])), (1, format!("{job}+1 gpu.oom")));
+    assert_eq!(part["nodes"], json!([SECOND]));
+    assert!(!lab.sh(&format!("headwarden job {job} || true")).contains("array"));
+    assert!(
+        lab.as_user("ubuntu", &format!("job {job}+2")).1["notes"]
+            .to_string()
+            .contains("the whole job")
+    );
+}

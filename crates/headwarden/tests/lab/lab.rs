@@ -23,12 +23,12 @@ pub const SECOND: &str = "ip-127-1-1-12";
 pub struct Lab(String);
 
 fn headnode(args: &[&str]) -> Output {
-    headnode_of("trixie", args)
+    headnode_of(None, args)
 }
 
-fn headnode_of(suite: &str, args: &[&str]) -> Output {
+fn headnode_of(suite: Option<&str>, args: &[&str]) -> Output {
     Command::new(HEADNODE)
-        .env("LAB_SUITE", suite)
+        .envs(suite.map(|suite| ("LAB_SUITE", suite)))
         .args(args)
         .stdin(Stdio::null())
         .output()
@@ -42,11 +42,11 @@ fn text(bytes: &[u8]) -> String {
 impl Lab {
     /// Two idle compute nodes, and headwarden installed but not started.
     pub fn boot() -> Self {
-        Self::boot_with("trixie", "2", "0")
+        Self::boot_with(None, "2", "0")
     }
 
-    /// The Slurm of this Debian release, and so many nodes with and without a slurmd.
-    pub fn boot_with(suite: &str, live: &str, absent: &str) -> Self {
+    /// The Slurm of this Debian release or else of `LAB_SUITE`, and so many nodes with and without a slurmd.
+    pub fn boot_with(suite: Option<&str>, live: &str, absent: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         // tests/run sets the prefix, so that it can find the labs of a test run that was killed.
         let prefix =
@@ -89,6 +89,11 @@ impl Lab {
             let to = self.path("/root").join(file.file_name().unwrap_or_default());
             std::fs::copy(Path::new(DEPLOY).join(file), to).expect("a file of deploy");
         }
+    }
+
+    /// The lab's systemd, as this machine knows it.
+    pub fn init_pid(&self) -> String {
+        text(&headnode(&["pid", &self.0]).stdout)
     }
 
     pub fn attempt(&self, script: &str) -> Output {

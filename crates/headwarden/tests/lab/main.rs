@@ -5,8 +5,10 @@
 mod accounting;
 mod bundle;
 mod check;
+mod conf_check;
 mod defaults;
 mod faults;
+mod heads;
 mod health;
 mod held_jobs;
 mod jobs;

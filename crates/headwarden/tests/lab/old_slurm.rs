@@ -5,7 +5,7 @@ use crate::lab::{CONF, FIRST, Lab, words};
 #[test]
 #[ignore = "needs the lab, with a second image"]
 fn slurm_22_05_is_read_like_any_other() {
-    let lab = Lab::boot_with("bookworm", "0", "4");
+    let lab = Lab::boot_with(Some("bookworm"), "0", "4");
     assert!(lab.sh("sinfo --version").contains("22.05"));
     // Without this it hides cloud nodes that are powered down.
     lab.sh(&format!("sed -i '1a PrivateData=cloud' {CONF}; systemctl restart slurmctld"));

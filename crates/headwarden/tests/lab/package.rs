@@ -52,7 +52,9 @@ fn dpkg_starts_the_service_and_no_upgrade_or_removal_loses_its_data() {
 fn the_lifecycle_script_goes_by_the_nodes_role_and_never_fails() {
     let lab = bare();
     let with_roles = |json: &str| {
-        lab.sh(&format!("echo '{json}' >/root/provisioning_parameters.json; {INSTALL} 2>&1"))
+        lab.sh(&format!(
+            "echo '{json}' >/opt/ml/config/provisioning_parameters.json; {INSTALL} 2>&1"
+        ))
     };
     assert!(
         lab.sh(&format!("SAGEMAKER_RESOURCE_CONFIG_PATH=/none {INSTALL} 2>&1"))
@@ -78,6 +80,28 @@ fn the_lifecycle_script_goes_by_the_nodes_role_and_never_fails() {
     let before = pid(&lab);
     assert!(with_roles("{}").ends_with("it is installed already"));
     assert_eq!(pid(&lab), before);
+}
+
+/// The three ways in which AWS runs a script. The stand-ins have only the shape of AWS's.
+#[test]
+#[ignore = "needs the lab"]
+fn it_installs_from_the_stock_script_from_on_init_complete_and_on_a_cluster_set_up_by_api() {
+    let lab = bare();
+    let docs = std::fs::read_to_string(format!("{DEPLOY}/../docs/install.md")).unwrap();
+    let documented = docs.lines().find(|line| line.starts_with("sed ")).expect("the command");
+    let stock = format!(
+        "printf '%s\\n' 'set -ex' 'true > >(cat)' 'exit_code=$?' '' 'exit $exit_code' >on_create.sh
+        {documented}; bash on_create.sh"
+    );
+    let by_api = r#"rm /opt/ml/config/provisioning_parameters.json
+        sed -i 's/"ClusterName"/"SlurmConfig":{"PrimaryControllerIp":"127.1.0.4"},&/' /opt/ml/config/resource_config.json"#;
+    lab.sh("sed -i s/controller-machine/head-node/g /opt/ml/config/*.json");
+    for way in [stock, format!("cd /; {INSTALL}"), format!("{by_api}; cd /; {INSTALL}")] {
+        lab.sh(&format!("cd /root; {way}"));
+        lab.until_healthy();
+        lab.sh("grep 'installed on this controller node' /var/log/provision/provisioning.log
+            dpkg --purge headwarden; rm -r /var/log/provision");
+    }
 }
 
 #[test]

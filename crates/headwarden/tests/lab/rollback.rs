@@ -1,32 +1,7 @@
-//! `conf check`, `rollback-slurm-conf` and `protect-head`.
+//! `rollback-slurm-conf` and `protect-head`.
 
 use crate::check::ALONE;
-use crate::lab::{CONF, FIRST, Lab, RECONFIGURE};
-
-#[test]
-#[ignore = "needs the lab"]
-fn conf_check_says_what_is_invalid_and_which_jobs_would_end_with_no_daemon() {
-    let lab = Lab::boot();
-    lab.add_partition();
-    let job = lab.submit("-p ops");
-    for (edit, code, words) in [
-        ("", 0, "can be loaded".to_owned()),
-        ("/^MailProg/d", 0, "lost: MailProg".to_owned()),
-        ("/^PartitionName=ops/d", 1, format!("job {job} needs partition ops")),
-        ("s/CPUs=1/CPUs=2/", 1, format!("job {job} needs node {FIRST} to keep")),
-        ("1a Bogus=1", 1, "Bogus".to_owned()),
-        ("s/Nodes=ALL/Nodes=nosuch/", 1, "Invalid node names in partition dev".to_owned()),
-        ("1a TopologyPlugin=topology/tree", 1, "needs topology.conf".to_owned()),
-    ] {
-        let output = lab.attempt(&format!(
-            "sed '{edit}' {CONF} >/root/new.conf; headwarden conf check /root/new.conf"
-        ));
-        let said = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.code() == Some(code) && said.contains(&words), "{edit}: {said}");
-    }
-    assert_eq!(lab.attempt("setpriv --reuid nobody headwarden conf check").status.code(), Some(2));
-    lab.assert_undisturbed(&job);
-}
+use crate::lab::{CONF, Lab, RECONFIGURE};
 
 #[test]
 #[ignore = "needs the lab"]

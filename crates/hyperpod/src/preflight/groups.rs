@@ -18,23 +18,14 @@ pub fn flaws(change: &Change, parameters: Option<&Parameters>, has_folder: bool)
         }));
         flaws.extend(definition(change, group));
     }
-    let new_name = change.request.name.as_deref().filter(|_| change.is_creation());
-    let given =
-        new_name.into_iter().chain(change.request.groups.iter().map(|group| group.name.as_ref()));
-    flaws.extend(given.filter_map(bad_name));
-    flaws.extend(change.request.unknown_keys.iter().map(|key| {
-        let advice = "Check its spelling and its capitals. What it holds was not checked.";
-        refused("key-unknown", format!("SageMaker is not known to take the key {key:?}"), advice)
-            .fatal_if(false)
-    }));
     flaws.extend(roles(change));
     flaws.extend(no_controller(change, parameters));
     match parameters {
-        Some(_) if change.all_groups().any(|group| group.setup.node_type.is_some()) => flaws.push(Flaw::fatal(
+        Some(_) if !needs_parameters(change) && !change.is_eks() => flaws.push(Flaw::fatal(
             Cause::LifecycleScript,
             "parameters-unwanted",
-            "the groups have a SlurmConfig, and there is a provisioning_parameters.json too".to_owned(),
-            "HyperPod refuses both together. Remove the file, from S3 as well.",
+            "Slurm is configured through the API, and there is a provisioning_parameters.json too".to_owned(),
+            "HyperPod refuses that file beside a SlurmConfig, Orchestrator.Slurm or Continuous provisioning. Remove it, from S3 as well.",
         )),
         Some(parameters) if !change.is_eks() => flaws.extend(names(change, parameters)),
         None if has_folder && needs_parameters(change) => flaws.push(Flaw::fatal(
@@ -49,20 +40,14 @@ pub fn flaws(change: &Change, parameters: Option<&Parameters>, has_folder: bool)
 }
 
 pub fn needs_parameters(change: &Change) -> bool {
-    !change.is_eks() && change.all_groups().all(|group| group.setup.node_type.is_none())
+    let is_by_api = change.all_groups().any(|group| group.setup.node_type.is_some())
+        || change.request.whole.pointer("/Orchestrator/Slurm").is_some()
+        || change.is_continuous();
+    !change.is_eks() && !is_by_api && change.all_groups().next().is_some()
 }
 
 fn refused(rule: &'static str, summary: String, advice: &str) -> Flaw {
     Flaw::fatal(Cause::HyperpodProvisioning, rule, summary, advice)
-}
-
-fn bad_name(name: &str) -> Option<Flaw> {
-    let is_valid = (1..=63).contains(&name.len())
-        && name.trim_matches('-') == name
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let advice = "It takes up to 63 letters and digits, with dashes between them.";
-    (!is_valid)
-        .then(|| refused("name-invalid", format!("SageMaker refuses the name {name:?}"), advice))
 }
 
 fn name_taken(change: &Change) -> Option<Flaw> {
@@ -75,13 +60,9 @@ fn name_taken(change: &Change) -> Option<Flaw> {
 fn definition(change: &Change, group: &Group) -> Vec<Flaw> {
     let (name, setup) = (&group.name, &group.setup);
     let mut flaws = Vec::new();
-    if group.types().next().is_none() || setup.role.is_none() {
-        let summary = format!("{name} lacks an InstanceType or an ExecutionRole");
-        flaws.push(refused(
-            "group-incomplete",
-            summary,
-            "Every group needs both. Check their spelling.",
-        ));
+    if group.types().next().is_none() {
+        let advice = "Give it an InstanceType or InstanceRequirements.";
+        flaws.push(refused("group-incomplete", format!("{name} has no type"), advice));
     }
     if setup.vpc.is_some()
         && change.vpc().is_none()
@@ -150,7 +131,8 @@ fn roles(change: &Change) -> Vec<Flaw> {
         Flaw::fatal(Cause::SlurmConfigInvalid, "slurm-roles-invalid", summary, advice)
     };
     let controllers: Vec<_> = of_role("Controller").map(|group| &group.name).collect();
-    let has_roles = change.all_groups().any(|group| group.setup.node_type.is_some());
+    let has_roles = change.all_groups().any(|it| it.setup.node_type.is_some())
+        || (change.is_continuous() && !change.is_eks() && !change.request.groups.is_empty());
     let one = "Exactly one group must have the NodeType Controller.";
     let mut flaws = match controllers[..] {
         [] if has_roles && change.is_creation() => {
@@ -159,9 +141,8 @@ fn roles(change: &Change) -> Vec<Flaw> {
         [_, _, ..] => vec![flaw(format!("{} are all controllers", list(controllers)), one)],
         _ => Vec::new(),
     };
-    let misplaced = of_role("Controller")
-        .chain(of_role("Login"))
-        .filter(|it| change.request.partitioned.contains(&it.name));
+    let misplaced =
+        of_role("Controller").chain(of_role("Login")).filter(|it| !it.setup.partitions.is_empty());
     flaws.extend(misplaced.map(|it| {
         flaw(
             format!("{} has partitions, and does not compute", it.name),
@@ -172,11 +153,7 @@ fn roles(change: &Change) -> Vec<Flaw> {
 }
 
 fn no_controller(change: &Change, parameters: Option<&Parameters>) -> Option<Flaw> {
-    let is_it = |group: &&Group| match parameters {
-        Some(parameters) => parameters.controller_group == group.name.as_ref(),
-        None => group.setup.node_type.as_deref() == Some("Controller"),
-    };
-    let empty = change.request.groups.iter().find(is_it).filter(|group| group.target == 0)?;
+    let empty = change.request.controllers(parameters).filter(|group| group.target == 0)?;
     let summary = format!("{} is the controller, and has no instance", empty.name);
     Some(Flaw::fatal(
         Cause::SlurmConfigInvalid,

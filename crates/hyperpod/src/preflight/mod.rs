@@ -1,6 +1,8 @@
 //! Finds what would fail in a request to create or update a cluster, before it is made.
 
+mod combinations;
 mod groups;
+mod model;
 mod network;
 mod request;
 mod scripts;
@@ -9,7 +11,8 @@ use std::path::Path;
 
 use futures::join;
 use headwarden_model::{
-    Cloud, Cluster, ClusterRef, Errand, Fault, FaultKind, Fleet, Group, Preflight, VpcConfig,
+    Cloud, Cluster, ClusterRef, Errand, Fault, FaultKind, Flaw, Fleet, Group, InstanceType,
+    Preflight, VpcConfig,
 };
 
 pub use self::request::BadFile;
@@ -49,6 +52,20 @@ impl Change {
 
     fn is_eks(&self) -> bool {
         self.request.is_eks || self.updated().is_some_and(|cluster| cluster.setup.is_eks)
+    }
+
+    fn is_continuous(&self) -> bool {
+        self.request.whole["NodeProvisioningMode"] == "Continuous"
+            || self.updated().is_some_and(|cluster| cluster.setup.is_continuous)
+    }
+
+    /// Where it could be either operation, it is taken for the one that it fits better.
+    fn against_the_model(&self, instance_types: &[&str]) -> Vec<Flaw> {
+        let operations =
+            [(model::CREATE, self.updated().is_none()), (model::UPDATE, !self.is_creation())];
+        let possible = operations.into_iter().filter(|(_, is_possible)| *is_possible);
+        let flaws = possible.map(|(it, _)| model::flaws(&self.request.whole, it, instance_types));
+        flaws.min_by_key(Vec::len).unwrap_or_default()
     }
 
     fn old(&self, group: &Group) -> Option<&Group> {
@@ -114,6 +131,8 @@ pub async fn run(cloud: &dyn Cloud, inputs: Inputs<'_>) -> Result<Preflight, Bad
     let change = Change { request, existing, is_existence_known };
     found.is_update = change.updated().is_some();
 
+    found.flaws.extend(change.against_the_model(cloud.instance_types()));
+    found.flaws.extend(combinations::flaws(&change, parameters.as_ref()));
     found.flaws.extend(groups::flaws(&change, parameters.as_ref(), folder.is_some()));
     match &folder {
         Some(folder) => found.flaws.extend(folder.flaws(&change)?),
@@ -121,6 +140,9 @@ pub async fn run(cloud: &dyn Cloud, inputs: Inputs<'_>) -> Result<Preflight, Bad
     }
     if parameters.is_none() && folder.is_none() && groups::needs_parameters(&change) {
         found.skipped.push("the group names: pass --provisioning-parameters".to_owned());
+    }
+    if change.request.whole.get("RestrictedInstanceGroups").is_some() {
+        found.skipped.push("the zones and the network of the restricted groups".to_owned());
     }
     if change.vpc().is_none() {
         found.skipped.push("the zones and the network: there is no VpcConfig; pass --vpc-config, or --cluster for an update".to_owned());
@@ -147,7 +169,8 @@ async fn check_network(
     let mut errand = Errand::default();
     let mut group_ids = Vec::new();
     for group in change.growing() {
-        errand.types.extend(group.types().cloned());
+        let is_known = |it: &&InstanceType| cloud.instance_types().contains(&&*format!("ml.{it}"));
+        errand.types.extend(group.types().filter(is_known).cloned());
         errand.plans.extend(group.setup.training_plan.clone());
         errand.subnets.extend(change.vpc_of(group).into_iter().flat_map(|vpc| vpc.subnets.clone()));
         group_ids.extend(

@@ -24,7 +24,9 @@ pub fn flaws(
         let subnets = subnets(change, survey, group);
         found.extend(offering(survey, group, &subnets));
         found.extend(plan(change, survey, group, &subnets));
-        found.extend(subnets.iter().filter_map(|subnet| route(survey, subnet, &subnets)));
+        if group.setup.scripts.is_some() {
+            found.extend(subnets.iter().filter_map(|subnet| route(survey, subnet, &subnets)));
+        }
         if let Some(vpc) = change.vpc_of(group) {
             found.extend(existence(vpc, survey, security_groups));
             found.extend(
@@ -181,6 +183,12 @@ fn plan(change: &Change, survey: &Survey, group: &Group, subnets: &[&Subnet]) ->
         Ok(plan) if ["Expired", "Failed"].contains(&plan.status.as_str()) => {
             (format!("is {}", plan.status), true)
         }
+        Ok(plan)
+            if !plan.targets.is_empty()
+                && plan.targets.iter().all(|it| it != "hyperpod-cluster") =>
+        {
+            (format!("is only for {}", list(&plan.targets)), true)
+        }
         Ok(plan) if is_elsewhere(plan, &zones) => {
             (format!("is in {}, and its subnet in {}", list(&plan.zones), list(&zones)), true)
         }
@@ -277,7 +285,7 @@ fn firewall(survey: &Survey, group: &Group, vpc: &VpcConfig, all: &[SecurityGrou
             );
         }
     }
-    if !attached.iter().any(|it| it.lets_https_out) {
+    if group.setup.scripts.is_some() && !attached.iter().any(|it| it.lets_https_out) {
         let summary =
             format!("{} lets no HTTPS out to any address, so S3 cannot be reached", list(ids));
         // An interface endpoint can be allowed by its security group instead.

@@ -1,6 +1,5 @@
 //! The files that users give to `aws sagemaker create-cluster` and `update-cluster`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -8,13 +7,11 @@ use headwarden_host::read_text;
 use headwarden_model::{
     Group, GroupName, GroupSetup, GroupState, InstanceType, Scripts, VpcConfig,
 };
-use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 
-/// The keys of a request or a group that no check needs.
-const OTHER_KEYS: &str = "AutoPatchConfig AutoScaling CapacityRequirements ClusterRole ImageId ImageReleaseVersion \
-    InstanceStorageConfigs KubernetesConfig MinInstanceCount NodeProvisioningMode NodeRecovery OnStartDeepHealthChecks \
-    RestrictedInstanceGroups RestrictedInstanceGroupsConfig ScheduledUpdateConfig Tags ThreadsPerCore TieredStorageConfig";
+use super::model::is_a_request;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {reason}", path.display())]
@@ -35,10 +32,8 @@ pub struct Request {
     /// Each with its `InstanceCount` as its target.
     pub groups: Vec<Group>,
     pub deleted: Vec<GroupName>,
-    /// The groups that name partitions.
-    pub partitioned: Vec<GroupName>,
-    /// The keys that SageMaker is not known to take.
-    pub unknown_keys: BTreeSet<String>,
+    /// As the CLI would send it.
+    pub whole: Value,
     pub vpc: Option<VpcConfig>,
     pub is_eks: bool,
 }
@@ -51,14 +46,12 @@ struct File {
     instance_groups_to_delete: Option<Vec<GroupName>>,
     vpc_config: Option<VpcConfig>,
     orchestrator: Option<Orchestrator>,
-    #[serde(flatten)]
-    rest: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Orchestrator {
-    eks: Option<serde_json::Value>,
+    eks: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -74,8 +67,6 @@ struct Spec {
     override_vpc_config: Option<VpcConfig>,
     slurm_config: Option<SlurmConfig>,
     network_interface: Option<NetworkInterface>,
-    #[serde(flatten)]
-    rest: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -114,6 +105,8 @@ impl<'de> Deserialize<'de> for MlType {
 impl From<Spec> for Group {
     fn from(spec: Spec) -> Self {
         let flexible = spec.instance_requirements.into_iter().flat_map(|it| it.instance_types);
+        let (node_type, partitions) =
+            spec.slurm_config.map(|it| (it.node_type, it.partition_names)).unzip();
         let interface = spec.network_interface.and_then(|it| it.interface_type);
         Self {
             name: spec.instance_group_name,
@@ -122,7 +115,8 @@ impl From<Spec> for Group {
             target: spec.instance_count,
             state: GroupState::Steady,
             setup: GroupSetup {
-                node_type: spec.slurm_config.map(|slurm| slurm.node_type),
+                node_type,
+                partitions: partitions.flatten().unwrap_or_default(),
                 flexible_types: flexible.map(|it| it.0).collect(),
                 role: spec.execution_role,
                 scripts: spec.life_cycle_config,
@@ -136,44 +130,35 @@ impl From<Spec> for Group {
 }
 
 impl Request {
-    /// Takes the whole request of `--cli-input-json`, or the list of `--instance-groups`.
+    /// Takes the whole request of `--cli-input-json` or `--cli-input-yaml`, or the list of `--instance-groups`.
     pub fn read(path: &Path, vpc_config: Option<&Path>) -> Result<Self, BadFile> {
-        let text = text(path)?;
-        let file = match text.trim_start().starts_with('[') {
-            true => File { instance_groups: Some(parse(path, &text)?), ..File::default() },
-            false => parse(path, &text)?,
+        let mut whole = match json_or_yaml(path)? {
+            groups @ Value::Array(_) => json!({ "InstanceGroups": groups }),
+            whole => whole,
         };
-        let specs = file.instance_groups.unwrap_or_default();
-        let deleted = file.instance_groups_to_delete.unwrap_or_default();
-        if specs.is_empty() && deleted.is_empty() {
-            return Err(BadFile::new(
-                path,
-                "it has no InstanceGroups, so it is no request for create-cluster or update-cluster",
-            ));
+        if !whole.as_object().is_some_and(is_a_request) {
+            let why = "it has no InstanceGroups, nor anything else that create-cluster or update-cluster takes";
+            return Err(BadFile::new(path, why));
         }
-        let has_partitions = |spec: &&Spec| {
-            spec.slurm_config
-                .iter()
-                .flat_map(|it| &it.partition_names)
-                .any(|names| !names.is_empty())
-        };
-        let given = vpc_config.map(|path| parse(path, &self::text(path)?)).transpose()?;
-        let keys = file.rest.keys().chain(specs.iter().flat_map(|spec| spec.rest.keys()));
+        if let Some(path) = vpc_config {
+            whole["VpcConfig"] = json_or_yaml(path)?;
+            typed::<VpcConfig>(path, &whole["VpcConfig"])?;
+        }
+        let file: File = typed(path, &whole)?;
         Ok(Self {
-            unknown_keys: keys
-                .filter(|key| OTHER_KEYS.split(' ').all(|known| known != *key))
-                .cloned()
-                .collect(),
             name: file.cluster_name,
-            partitioned: specs
-                .iter()
-                .filter(has_partitions)
-                .map(|it| it.instance_group_name.clone())
-                .collect(),
-            groups: specs.into_iter().map(Group::from).collect(),
-            deleted,
-            vpc: given.or(file.vpc_config),
+            groups: file.instance_groups.into_iter().flatten().map(Group::from).collect(),
+            deleted: file.instance_groups_to_delete.unwrap_or_default(),
+            vpc: file.vpc_config,
             is_eks: file.orchestrator.is_some_and(|it| it.eks.is_some()),
+            whole,
+        })
+    }
+
+    pub fn controllers(&self, parameters: Option<&Parameters>) -> Option<&Group> {
+        self.groups.iter().find(|group| match parameters {
+            Some(parameters) => parameters.controller_group == group.name.as_ref(),
+            None => group.setup.node_type.as_deref() == Some("Controller"),
         })
     }
 }
@@ -184,6 +169,8 @@ pub struct Parameters {
     pub controller_group: String,
     login_group: Option<String>,
     worker_groups: Option<Vec<WorkerGroup>>,
+    /// What several heads share.
+    pub slurm_configurations: Option<Value>,
     /// Python's `json` refuses one.
     #[serde(skip)]
     pub has_byte_order_mark: bool,
@@ -196,7 +183,7 @@ struct WorkerGroup {
 
 impl Parameters {
     pub fn read(path: &Path) -> Result<Self, BadFile> {
-        let parameters = parse(path, &text(path)?)?;
+        let parameters = typed(path, &json(path, &text(path)?)?)?;
         let (bytes, _) =
             headwarden_host::read_bytes(path).map_err(|error| BadFile::new(path, error))?;
         Ok(Self {
@@ -226,17 +213,23 @@ impl Parameters {
 
 fn text(path: &Path) -> Result<String, BadFile> {
     let text = read_text(path).map_err(|error| BadFile::new(path, error))?;
-    match text.trim_start().chars().next() {
-        Some('{' | '[') => Ok(text),
-        Some(_) => Err(BadFile::new(path, "it is not JSON, which begins with { or [")),
-        None => Err(BadFile::new(path, "it is empty")),
-    }
+    if text.trim().is_empty() { Err(BadFile::new(path, "it is empty")) } else { Ok(text) }
 }
 
-/// The error names the field and the line.
-fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadFile> {
-    let mut json = serde_json::Deserializer::from_str(text);
-    let value =
-        serde_path_to_error::deserialize(&mut json).map_err(|error| BadFile::new(path, error))?;
-    json.end().map(|()| value).map_err(|error| BadFile::new(path, error))
+fn json(path: &Path, text: &str) -> Result<Value, BadFile> {
+    serde_json::from_str(text).map_err(|error| BadFile::new(path, error))
+}
+
+/// YAML would also read JSON, and let through mistakes in it that the CLI refuses.
+fn json_or_yaml(path: &Path) -> Result<Value, BadFile> {
+    let text = text(path)?;
+    if text.trim_start().starts_with(['{', '[']) {
+        return json(path, &text);
+    }
+    yaml_serde::from_str(&text).map_err(|error| BadFile::new(path, error))
+}
+
+/// The error names the field.
+fn typed<T: DeserializeOwned>(path: &Path, value: &Value) -> Result<T, BadFile> {
+    serde_path_to_error::deserialize(value).map_err(|error| BadFile::new(path, error))
 }

@@ -37,8 +37,10 @@ fn filter(state: &AccountState, call: &Call) -> Value {
     if call.request["startFromHead"] == false {
         all.reverse();
     }
-    let phrase = call.text("filterPattern").unwrap_or_default().trim_matches('"');
-    let is_match = |event: &&&LogEvent| event.message.contains(phrase);
+    // Only a quoted phrase, or several that each follow a question mark.
+    let pattern = call.text("filterPattern").unwrap_or("\"\"");
+    let phrases = Vec::from_iter(pattern.split('"').skip(1).step_by(2));
+    let is_match = |event: &&&LogEvent| phrases.iter().any(|it| event.message.contains(it));
 
     let (mut searched, mut bytes, mut count) = (0, 0, 0);
     let fits = |event: &&&LogEvent| {

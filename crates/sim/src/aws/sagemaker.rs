@@ -24,12 +24,13 @@ pub(super) fn answer(state: &mut AccountState, call: &Call) -> Answer<Value> {
         }
         "DescribeTrainingPlan" => {
             let is_named = call.text("TrainingPlanName") == PLAN_ARN.rsplit('/').next();
-            state.plan.filter(|_| is_named).map(plan).ok_or("ResourceNotFound")
+            let found = state.plan.filter(|_| is_named).ok_or("ResourceNotFound")?;
+            Ok(with(plan(found), &state.more_of_plan))
         }
         _ if !matches!(call.text("ClusterName"), Some(CLUSTER | CLUSTER_ARN)) => {
             Err("ResourceNotFound")
         }
-        "DescribeCluster" => Ok(cluster(state)),
+        "DescribeCluster" => Ok(with(cluster(state), &state.more_of_cluster)),
         "ListClusterNodes" => {
             let (items, next) = call.page(&state.instances, "NextToken", most);
             let items: Vec<_> = items.iter().map(|instance| node(state, instance)).collect();
@@ -76,11 +77,21 @@ pub(super) fn answer(state: &mut AccountState, call: &Call) -> Answer<Value> {
                 .find(|(number, _)| call.request["EventId"] == event_id(*number))
                 .ok_or("ResourceNotFound")?;
             let mut details = event(number, found);
-            details["EventDetails"] = json!({ "EventMetadata": { "Instance": { "FailureMessage": found.failure_message } } });
+            let is_of_database = found.description.to_lowercase().contains("accounting database");
+            let kind = if is_of_database { "DatabaseConfiguration" } else { "Instance" };
+            details["EventDetails"] =
+                json!({ "EventMetadata": { kind: { "FailureMessage": found.failure_message } } });
             Ok(json!({ "EventDetails": details }))
         }
         _ => Err("UnknownOperationException"),
     }
+}
+
+fn with(mut object: Value, more: &Value) -> Value {
+    for (key, value) in more.as_object().into_iter().flatten() {
+        object[key] = value.clone();
+    }
+    object
 }
 
 fn seconds(time: Timestamp) -> f64 {
@@ -117,7 +128,7 @@ fn cluster(state: &AccountState) -> Value {
         "ClusterStatus": state.status,
         "CreationTime": CREATED,
         "FailureMessage": state.failure_message,
-        "InstanceGroups": [group(CONTROLLERS, usize::from(state.status != "Failed"), 1), workers],
+        "InstanceGroups": [group(CONTROLLERS, usize::from(state.status != "Failed"), 1), with(workers, &state.more_of_group)],
         "VpcConfig": (!state.subnets.is_empty()).then_some(vpc),
         "Orchestrator": state.is_eks.then_some(eks),
         "NodeRecovery": if state.recovers { "Automatic" } else { "None" },

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use crate::{CONTROLLERS, GROUP, instance_id};
 
@@ -24,6 +25,10 @@ pub struct AccountState {
     pub instance_type: &'static str,
     /// The status and zone of the worker group's training plan.
     pub plan: Option<(&'static str, &'static str)>,
+    /// Fields that DescribeCluster adds to the cluster and to its worker group, and DescribeTrainingPlan to the plan.
+    pub more_of_cluster: Value,
+    pub more_of_group: Value,
+    pub more_of_plan: Value,
     pub instances: Vec<Instance>,
     pub events: Vec<ClusterEvent>,
     pub logs: Vec<LogEvent>,
@@ -152,6 +157,9 @@ impl AccountState {
             min_count: None,
             instance_type: "ml.g5.12xlarge",
             plan: None,
+            more_of_cluster: Value::Null,
+            more_of_group: Value::Null,
+            more_of_plan: Value::Null,
             instances: (1..=workers).map(Instance::running).collect(),
             events: Vec::new(),
             logs: Vec::new(),

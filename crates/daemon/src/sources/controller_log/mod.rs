@@ -9,8 +9,9 @@ use headwarden_model::{
 };
 use headwarden_slurm_conf::hostlist;
 use jiff::civil::DateTime;
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use self::errors::{Errors, Wordings};
@@ -83,12 +84,20 @@ impl Poller for Log {
                 Fault::unreachable("cannot read SlurmctldLogFile").quoting(fault.message)
             })?;
             let mut cursor = Cursor { position: Some(chunk.position), ..self.cursor.clone() };
+            let mut written = None;
             if chunk.lines.iter().any(|line| line.contains("] fatal: ")) {
+                written = daemon.edges.host.changed_at(Path::new(path)).await.ok();
                 // The edit that killed it may be only a moment older.
                 daemon.refresh(Source::SlurmConf).await;
             }
-            let events =
-                scan(&chunk.lines, &mut cursor.log, &mut errors, &daemon.world(), &daemon.rules());
+            let events = scan(
+                &chunk.lines,
+                written,
+                &mut cursor.log,
+                &mut errors,
+                &daemon.world(),
+                &daemon.rules(),
+            );
             errors::forget(&mut cursor.log, &daemon.world());
             // Lines that gave nothing can be read again after a restart, which spares the disk.
             if !events.is_empty() || cursor.log != self.cursor.log || self.cursor.position.is_none()
@@ -104,8 +113,10 @@ impl Poller for Log {
     }
 }
 
+/// `written` is when the log last changed, which dates a fatal line that has no time of its own.
 fn scan(
     lines: &[String],
+    written: Option<Timestamp>,
     log: &mut ControllerLog,
     errors: &mut Errors,
     world: &World,
@@ -127,7 +138,8 @@ fn scan(
             log.started_at = time(stamp);
         }
         if message.starts_with("fatal: ") {
-            let is_fresh = time(stamp).is_some_and(|at| world.now.duration_since(at) < JUST_NOW);
+            let is_fresh =
+                time(stamp).or(written).is_some_and(|at| world.now.duration_since(at) < JUST_NOW);
             let conf = world
                 .history
                 .latest
@@ -174,12 +186,20 @@ fn nodes_in(message: &str, world: &World) -> Vec<NodeName> {
         .collect()
 }
 
-/// slurmctld writes local time, with no zone unless LogTimeFormat asks for one.
+/// slurmctld writes local time, with no zone unless LogTimeFormat asks for one. Its `clock` is no time at all.
 fn time(stamp: &str) -> Option<Timestamp> {
-    stamp
-        .parse()
-        .ok()
-        .or_else(|| TimeZone::system().to_timestamp(stamp.parse::<DateTime>().ok()?).ok())
+    let local = |time: DateTime| TimeZone::system().to_timestamp(time).ok();
+    // `short` and `thread_id` begin like "Jan 02 03:04:05", with no year.
+    let in_year = |year: i16| {
+        let (time, _) =
+            BrokenDownTime::parse_prefix("%Y %b %d %T", format!("{year} {stamp}")).ok()?;
+        local(time.to_datetime().ok()?)
+            .filter(|at| *at < Timestamp::now() + SignedDuration::from_hours(24))
+    };
+    let year = || ZonedDateTime::now().year();
+    (stamp.parse().ok())
+        .or_else(|| local(stamp.parse().ok()?))
+        .or_else(|| in_year(year()).or_else(|| in_year(year() - 1)))
 }
 
 #[cfg(test)]
@@ -191,6 +211,7 @@ mod tests {
         (
             scan(
                 &text.lines().map(str::to_owned).collect::<Vec<_>>(),
+                None,
                 &mut log,
                 &mut Errors::new(
                     &mut Wordings::default(),
@@ -212,6 +233,16 @@ mod tests {
         assert_eq!(log.fatal.unwrap().finding.unwrap().rule, "cluster-identity");
         assert_eq!(scanned(&format!("{died}[x] Running as primary controller")).1.fatal, None);
         assert_eq!(scanned("[x] job name=fatal: CLUSTER ID MISMATCH").1.fatal, None);
+    }
+
+    #[test]
+    fn a_time_with_no_year_is_the_last_that_has_been() {
+        let then = ZonedDateTime::now().checked_sub(SignedDuration::from_hours(24 * 200)).unwrap();
+        for format in ["%b %d %T", "%b %d %T.123456  77 slurmctld    0x7f00"] {
+            let read = time(&then.strftime(format).to_string()).map(|at| at.as_second());
+            assert_eq!(read, Some(then.timestamp().as_second()), "{format}");
+        }
+        assert_eq!(time("123456"), None);
     }
 
     #[test]

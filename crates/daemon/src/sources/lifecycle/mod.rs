@@ -2,23 +2,23 @@
 //!
 //! CloudWatch filters by the writer's timestamp, and an event may arrive long after it. So every
 //! scan goes back over what was already read, and the store drops the events that it has by id.
-//! One pass keeps nothing, and has the server send only the lines that begin and end an attempt.
 
 mod scan;
+mod skim;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use headwarden_diagnose::{MARK, Marker};
+use headwarden_diagnose::Marker;
 use headwarden_model::{
-    ClusterStatus, FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Observation, Source,
-    Streams, World,
+    FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Observation, Source, Streams, World,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use self::scan::{Scan, Stream};
+use self::skim::skim;
 use crate::poll::Poller;
 use crate::{Daemon, store_fault};
 
@@ -112,7 +112,7 @@ impl Logs {
         // The clock may have stepped back since the cursor was written.
         let start = self.cursor.scanned_to.map_or(now, |at| at.min(now)) - REACHES[reach].1;
         let search =
-            LogSearch { streams: Streams::Lifecycle, start, phrase: None, newest_first: false };
+            LogSearch { streams: Streams::Lifecycle, start, phrases: &[], newest_first: false };
         (Scan::new(search), reach)
     }
 
@@ -136,32 +136,6 @@ impl Logs {
         self.reached[reach..].fill(Some(Instant::now()));
         Ok(())
     }
-}
-
-async fn skim(daemon: &Daemon) -> Result<Lifecycle, Fault> {
-    let ((cloud, cluster), world) = (daemon.aws()?, daemon.world());
-    // A cluster that failed to be created may have lain there for weeks.
-    let failed = world.cluster.last().filter(|watch| watch.cluster.status == ClusterStatus::Failed);
-    let created = failed.and_then(|watch| watch.cluster.setup.created);
-    let start = created.unwrap_or(world.now).min(world.now - REACHES[0].1);
-    let (mut streams, mut is_partial) = (BTreeMap::new(), false);
-    // Without SageMaker's lines, any line will show whether there is a stream at all.
-    for (phrase, most_pages) in [(Some(MARK), PAGES_PER_POLL), (None, 2)] {
-        let mut scan =
-            Scan::new(LogSearch { streams: Streams::Lifecycle, start, phrase, newest_first: true });
-        for _ in 0..most_pages {
-            is_partial = scan.read_page(daemon, cloud, &cluster).await?;
-            if !is_partial {
-                break;
-            }
-        }
-        streams = scan.streams;
-        if !streams.is_empty() {
-            break;
-        }
-    }
-    let skimmed = Lifecycle { is_skimmed: true, is_partial, ..Lifecycle::default() };
-    updated(daemon, skimmed, streams).await.map_err(store_fault)
 }
 
 async fn updated(

@@ -15,7 +15,7 @@ use headwarden_model::{
 };
 
 use self::failure::{Failure, failures};
-pub use self::scripts::{StreamWanted, streams_wanted};
+pub use self::scripts::{SAMPLE, StreamWanted, streams_wanted};
 use self::suspects::When;
 pub use self::zones::{errand, types_wanted};
 use super::{Report, Verdict, scaling};

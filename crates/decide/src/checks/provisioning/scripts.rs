@@ -15,7 +15,7 @@ use super::{Report, When};
 use crate::words::{count, shell_word};
 
 /// At ten calls a second these take two seconds.
-const SAMPLE: usize = 16;
+pub const SAMPLE: usize = 16;
 
 const MOST_SCRIPTS: usize = 3;
 
@@ -33,7 +33,7 @@ pub struct StreamWanted {
 }
 
 /// A sample of the failed instances whose logs are not at hand: the controller and the one that
-/// SageMaker blames first, and then some of each group.
+/// SageMaker blames first, and then some of each group and each sort of error.
 pub fn streams_wanted(world: &World) -> Vec<StreamWanted> {
     let is_skimmed = world.lifecycle.last().is_some_and(|it| it.is_skimmed);
     let mut unread = suspects(world, When::in_question(world));
@@ -45,8 +45,9 @@ pub fn streams_wanted(world: &World) -> Vec<StreamWanted> {
     let mut alike = BTreeMap::<_, Vec<&Suspect>>::new();
     for suspect in &unread {
         let rank = (!is_controller(world, suspect.group.as_ref()), suspect.of_cluster.is_none());
+        let sign = suspect.instance.as_ref().and_then(|id| world.lifecycle.last()?.signs.get(id));
         alike
-            .entry((rank, &suspect.group, suspect.said.map(|said| &said.rule)))
+            .entry((rank, &suspect.group, suspect.said.map(|said| &said.rule), sign))
             .or_default()
             .push(suspect);
     }

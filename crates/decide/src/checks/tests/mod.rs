@@ -1,6 +1,7 @@
 mod availability;
 mod head;
 mod reasons;
+mod upcoming;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use headwarden_model::Asker::{Machine, Person};
 use headwarden_model::Runbook::*;
 use headwarden_model::*;
+use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
+use jiff::Timestamp;
 
 use crate::runbooks::plan;
 use crate::scene::*;
@@ -50,6 +52,15 @@ fn name(version: World) -> impl FnOnce(&mut World) {
     }
 }
 
+/// The baseline has more at its top, and the controller has loaded it without one line.
+fn having_lost(top: &str, line: &str) -> World {
+    let whole = format!("{top}{CONF}");
+    let baseline = Snapshot::from_iter([(MAIN, whole.as_str()), (ACCOUNTING, FILLED)]);
+    let baseline = Version::new(VersionId(1), Origin::Disk, Timestamp::UNIX_EPOCH, baseline);
+    let world = healthy().with(|world| world.history.baseline = Some(baseline.into()));
+    world.saved(&whole.replace(line, ""), FILLED).reconfigured()
+}
+
 fn on_the_head() -> Vec<Row> {
     const TREE: &str = "TopologyPlugin=topology/tree\nProlog";
     let (restore, accounting, restart, rollback) =
@@ -57,6 +68,9 @@ fn on_the_head() -> Vec<Row> {
     let (dead, stuck) = (|| healthy().controller_dead(), || healthy().completing_for(60));
     let (no_include, no_prolog) =
         (|| edited(INCLUDE, "").reconfigured(), || edited("Prolog=/p\n", "").reconfigured());
+    let kill_wait = || edited("Prolog", "KillWait=9\nProlog");
+    let lost_key = || having_lost("KillWait=9\n", "KillWait=9\n");
+    let as_backup = |line| having_lost("SlurmctldHost=other\nKillWait=9\n", line);
     let recovering = |world: World| world.node("n3", "fail", "Action:Replace");
     let no_units = || healthy().with(|world| world.units = Observation::default());
     let stale = || healthy().deleted().unrecognised().grown();
@@ -137,22 +151,32 @@ fn on_the_head() -> Vec<Row> {
             "unapplied-edit",
             stuck().saved(&format!("{CONF}\nKillWait=9"), FILLED),
         ),
-        (restart.into(), Machine, "unapplied-edit", edited("/p", "/q").controller_dead()),
+        (restart.into(), Machine, "unapplied-edit", kill_wait().controller_dead()),
+        (restart.into(), Person, "tested", edited("/p", "/q").controller_dead()),
+        (rollback.into(), Person, "tested", no_prolog()),
+        (accounting.into(), Person, "tested", no_include().with(|it| it.history.baseline = None)),
+        (rollback.into(), Person, "takeover", as_backup("KillWait=9\n")),
+        (accounting.into(), Person, "takeover", as_backup(INCLUDE)),
         (restart.into(), Person, "hyperpod", recovering(stuck())),
         (restart.into(), Person, "state-disk", dead().with(|world| world.disks = disk(1))),
         (restart.into(), Person, "topology", edited("Prolog", TREE).controller_dead()),
         (restart.into(), Person, "settings", no_prolog().controller_dead()),
-        (restart.into(), Person, "jobs", edited("=10.0.0.1", "=10.0.0.1 CPUs=2").controller_dead()),
+        (
+            restart.into(),
+            Person,
+            "jobs",
+            edited("=10.0.0.1", "=10.0.0.1 State=DOWN").controller_dead(),
+        ),
         (restart.into(), Machine, "repeat", dead().after(restart, RunState::Succeeded)),
         (rollback.into(), Person, "slurm-conf", healthy().deleted()),
-        (rollback.into(), Machine, "slurm-conf", no_prolog().mode(rollback, Mode::Auto)),
+        (rollback.into(), Machine, "slurm-conf", lost_key().mode(rollback, Mode::Auto)),
         (rollback.into(), Person, "version", no_prolog().no_history()),
-        (rollback.into(), Person, "inventory", no_prolog().grown()),
+        (rollback.into(), Person, "inventory", lost_key().grown()),
         (ninth(), Person, "topology", healthy().with(name(edited("Prolog", TREE)))),
         (ninth(), Person, "settings", healthy().with(name(no_prolog()))),
-        (rollback.into(), Person, "jobs", no_prolog().with(job_on_n4)),
-        (rollback.into(), Person, "slurmdbd", no_prolog().with(no_slurmdbd)),
-        (rollback.into(), Person, "hyperpod", recovering(no_prolog())),
+        (rollback.into(), Person, "jobs", lost_key().with(job_on_n4)),
+        (rollback.into(), Person, "slurmdbd", lost_key().with(no_slurmdbd)),
+        (rollback.into(), Person, "hyperpod", recovering(lost_key())),
         (StartService.with("unit", "slurmd"), Person, "unit", healthy()),
         (StartService.with("unit", "slurmctld"), Person, "unit", dead()),
         (agent(), Person, "unit", no_units()),

@@ -1,0 +1,105 @@
+//! One pass keeps nothing, and has the server send only a few lines of each stream.
+
+use std::collections::BTreeMap;
+
+use headwarden_decide::checks::SAMPLE;
+use headwarden_diagnose::MARK;
+use headwarden_model::{
+    Call, ClusterStatus, FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Streams,
+};
+use jiff::SignedDuration;
+
+use super::scan::Scan;
+use super::{PAGES_PER_POLL, REACHES, updated};
+use crate::sources::pages;
+use crate::{Daemon, store_fault};
+
+/// A line that tells why a script failed nearly always has one of these.
+const TROUBLE: [&str; 16] = [
+    "E: ",
+    "ERROR",
+    "Error",
+    "error:",
+    "FATAL",
+    "Fatal",
+    "fatal",
+    "FAILED",
+    "Failed",
+    "failed",
+    "denied",
+    "not found",
+    "No such",
+    "No space",
+    "timed out",
+    "Could not",
+];
+const MOST_TROUBLE: usize = 50_000;
+
+/// No attempt is allowed to last longer.
+const ATTEMPT: SignedDuration = SignedDuration::from_hours(2);
+
+pub async fn skim(daemon: &Daemon) -> Result<Lifecycle, Fault> {
+    let ((cloud, cluster), world) = (daemon.aws()?, daemon.world());
+    // A cluster that failed to be created may have lain there for weeks.
+    let failed = world.cluster.last().filter(|watch| watch.cluster.status == ClusterStatus::Failed);
+    let created = failed.and_then(|watch| watch.cluster.setup.created);
+    let start = created.unwrap_or(world.now).min(world.now - REACHES[0].1);
+    let (mut streams, mut is_partial) = (BTreeMap::new(), false);
+    // Without SageMaker's lines, any line will show whether there is a stream at all.
+    for (phrases, most_pages) in [(&[MARK][..], PAGES_PER_POLL), (&[], 2)] {
+        let mut scan = Scan::new(LogSearch {
+            streams: Streams::Lifecycle,
+            start,
+            phrases,
+            newest_first: true,
+        });
+        for _ in 0..most_pages {
+            is_partial = scan.read_page(daemon, cloud, &cluster).await?;
+            if !is_partial {
+                break;
+            }
+        }
+        streams = scan.streams;
+        if !streams.is_empty() {
+            break;
+        }
+    }
+    let skimmed = Lifecycle { is_skimmed: true, is_partial, ..Lifecycle::default() };
+    let lifecycle = updated(daemon, skimmed, streams).await.map_err(store_fault)?;
+    // Without them the sample is only less well chosen.
+    let signs = signs(daemon, &lifecycle.failed).await.unwrap_or_default();
+    Ok(Lifecycle { signs, ..lifecycle })
+}
+
+/// Sorts the failed instances by their lines of trouble, so that the sample has one of each sort.
+async fn signs(
+    daemon: &Daemon,
+    failed: &BTreeMap<InstanceId, FailedAttempt>,
+) -> Result<BTreeMap<InstanceId, String>, Fault> {
+    let earliest = failed.values().map(|attempt| attempt.at).min();
+    let Some(earliest) = earliest.filter(|_| failed.len() > SAMPLE) else {
+        return Ok(BTreeMap::new());
+    };
+    let (cloud, cluster) = &daemon.aws()?;
+    let search = &LogSearch {
+        streams: Streams::Lifecycle,
+        start: earliest - ATTEMPT,
+        phrases: &TROUBLE,
+        newest_first: true,
+    };
+    let read = |token: Option<String>| async move {
+        cloud.search_logs(cluster, search, token.as_deref()).await
+    };
+    let mut logs = BTreeMap::<_, String>::new();
+    for event in pages::newest(Call::FilterLogEvents, MOST_TROUBLE, read).await?.iter().rev() {
+        if let Some((_, instance)) = Streams::Lifecycle.writer(&event.stream) {
+            logs.entry(instance).or_default().extend([&event.message, "\n"]);
+        }
+    }
+    let rules = daemon.rules();
+    let sign = |log: &str| {
+        let failure = rules.failed_attempt(log);
+        format!("{} {}", failure.finding.rule, failure.script.as_ref().map_or("", |it| it.reveal()))
+    };
+    Ok(logs.into_iter().map(|(instance, log)| (instance, sign(&log))).collect())
+}
