@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cluster import cluster
 from cost import against_clustermgtd, soak, steady
+from load import load
 from pages import pages
 from speed import reaction, storm
 
@@ -22,6 +23,9 @@ def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
     elif part == "pages":
         with cluster(release, 4096, 100) as lab:
             pages(lab)
+    elif part == "load":
+        with cluster(release, 16, 40, is_varied=False) as lab:
+            load(lab)
     elif part == "small":
         with cluster(release, 256, 100) as lab:
             steady(lab, most_percent=1, most_megabytes=36)

@@ -8,7 +8,7 @@ use headwarden_model::{
 
 use headwarden_slurm_conf::hostlist::compress;
 
-use crate::checks::{availability, unknown_dates};
+use crate::checks::{self, availability, unknown_dates};
 use crate::heads::standing_by;
 use crate::suspects::within_the_cap;
 
@@ -49,26 +49,33 @@ pub fn impediments(world: &World) -> Vec<String> {
 /// What does not count against health, and on-call should still not have to look for.
 pub fn notes(world: &World) -> Vec<String> {
     let dismissed = world.incidents.iter().filter(|it| it.is_dismissed() && !it.has_cleared());
-    let closed = dismissed.filter(|it| it.problem.subject.kind == SubjectKind::Partition);
-    let closed = closed.map(|it| format!("{}. {} was dismissed.", it.problem.summary, it.id));
+    let closed = dismissed.filter_map(|it| {
+        let what = match compress(it.node_names(world.now)) {
+            _ if it.problem.subject.kind == SubjectKind::Partition => it.problem.summary.clone(),
+            names if it.check == checks::OUT_OF_SERVICE => {
+                format!("{} ({names})", it.problem.summary)
+            }
+            _ => return None,
+        };
+        Some(format!("{what}. {} was dismissed.", it.id))
+    });
     let (tickets, over) = within_the_cap(&world.suspects);
     let unticketed =
         compress(over.iter().map(|it| &it.node).filter(|it| !tickets.contains_key(it)));
     let blamed = (!unticketed.is_empty()).then(|| {
         format!("A user's output blames a GPU fault on these nodes, and that user is over the cap on tickets: {unticketed}.")
     });
-    let nodes = world.nodes.last().into_iter().flatten();
-    let tested =
-        compress(nodes.filter(|(_, it)| it.has(State::DEEP_HEALTH_CHECK)).map(|(name, _)| name));
-    let tested = (!tested.is_empty()).then(|| {
-        format!("HyperPod's deep health check has {tested}, which can take no job meanwhile.")
+    let holders = [
+        (State::DEEP_HEALTH_CHECK, "HyperPod's deep health check"),
+        (State::MAINTENANCE, "A maintenance reservation"),
+    ];
+    let kept = holders.into_iter().filter_map(|(state, holder)| {
+        let nodes = world.nodes.last()?.iter().filter(|(_, node)| node.has(state));
+        let names = compress(nodes.map(|(name, _)| name));
+        (!names.is_empty())
+            .then(|| format!("{holder} has {names}, which users' jobs cannot get meanwhile."))
     });
-    closed
-        .chain(blamed)
-        .chain(tested)
-        .chain(unknown_dates(world))
-        .chain(standing_by(world))
-        .collect()
+    closed.chain(blamed).chain(kept).chain(unknown_dates(world)).chain(standing_by(world)).collect()
 }
 
 /// The cluster in one word. Unknown is not healthy, but AWS that was never granted does not count.

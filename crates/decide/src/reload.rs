@@ -68,6 +68,14 @@ impl<'a> Reload<'a> {
             .then(|| format!("node {name} to keep its GPUs"))
     }
 
+    /// Whether a job that is not known could need something that it drops.
+    pub fn drops_a_node_or_partition(&self) -> bool {
+        self.old.as_ref().is_some_and(|(old, nodes)| {
+            nodes.keys().any(|name| !self.nodes.contains_key(name))
+                || old.partitions().iter().any(|it| !self.partitions.contains_key(&it.name))
+        })
+    }
+
     /// The partitions that it drops, if that can end a job which runs in another.
     ///
     /// Such a job was submitted to both, and Slurm shows only the one that it runs in.

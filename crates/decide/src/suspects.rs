@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{Cause, Finding, JobRecord, MEMORY, NodeName, Suspect, World};
+use headwarden_model::{Cause, Finding, Holder, JobRecord, MEMORY, Node, NodeName, Suspect, World};
 use jiff::Timestamp;
+
+use crate::reasons::meaning;
 
 /// The tickets that one user can have open, counting those that were dismissed in the last day.
 const TICKETS_PER_USER: usize = 3;
@@ -54,7 +56,7 @@ pub fn dismiss(suspects: &mut [Suspect], nodes: &[NodeName], now: Timestamp) {
 
 /// Drops the claims against nodes that have left or been replaced, or that are among those `resumed`.
 /// Age alone ends none.
-pub fn acquit(suspects: &mut Vec<Suspect>, resumed: &BTreeSet<&NodeName>, world: &World) {
+pub fn acquit(suspects: &mut Vec<Suspect>, resumed: &BTreeSet<NodeName>, world: &World) {
     suspects.retain(|it| match it.dismissed_at {
         Some(at) => world.now.duration_since(at) < MEMORY,
         None => {
@@ -64,6 +66,12 @@ pub fn acquit(suspects: &mut Vec<Suspect>, resumed: &BTreeSet<&NodeName>, world:
             !(has_left || is_replaced || resumed.contains(&it.node))
         }
     });
+}
+
+/// Whether this node is held for a fault that says nothing of its GPUs. A script may end such a hold by itself.
+pub fn is_held_for_something_else(node: &Node) -> bool {
+    !matches!(node.holder(), Holder::Us(_))
+        && meaning(node).is_some_and(|it| it.cause() != Cause::GpuHardware)
 }
 
 /// For each node that has a ticket the claims against it, and then the claims that are over their user's cap.

@@ -67,8 +67,13 @@ impl Explainer<'_> {
             job.earlier_runs.push(wire::Job { notes: Vec::new(), ..run });
         }
         job.notes.extend(left_out);
-        job.notes
-            .extend(id.whole().map(|_| format!("You asked for {id}, and this is the whole job.")));
+        if let Some(part) = self.in_the_way(&parts).await {
+            job.notes.push(format!("It is held up by its component {}.", part.id));
+            job.pending = part.pending;
+        }
+        job.notes.extend(id.whole().map(|_| {
+            format!("This is the whole job, since {id} is its first component or none of them.")
+        }));
         job.notes.extend(parts.first().map(|part| {
             format!("It is a heterogeneous job. \"headwarden job {}\" shows one of its other components.", part.label)
         }));
@@ -76,6 +81,18 @@ impl Explainer<'_> {
             queued.err().map(|fault| format!("This is from accounting alone, since {fault}.")),
         );
         Ok(wire::Job { tasks: family.tasks, ..job })
+    }
+
+    /// The component that cannot get its nodes as things are, which holds up all the others.
+    async fn in_the_way(&self, parts: &[JobDetails]) -> Option<wire::Job> {
+        let is_stuck = |it: &wire::Pending| it.can_never_start || it.nodes_usable < it.nodes_needed;
+        for part in parts.iter().filter(|part| part.status.state == JobState::Pending) {
+            let shown = self.one_run(part.clone(), 0).await;
+            if shown.pending.as_ref().is_some_and(is_stuck) {
+                return Some(shown);
+            }
+        }
+        None
     }
 
     /// A later component of a heterogeneous job waits for nodes of its own, and shares the script's fate.

@@ -15,7 +15,6 @@ const TYPES: [&str; 5] = ["bb/", "fs/", "gres/", "ic/", "license/"];
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registered {
     pub qos: BTreeSet<String>,
-    pub tres: BTreeSet<String>,
 }
 
 pub(crate) fn is_built_in(tres: &str) -> bool {
@@ -54,7 +53,7 @@ pub fn needs_registered(config: &Config) -> bool {
     config.uses_slurmdbd() && (needs_tres(config) || config.lines().any(names_a_qos))
 }
 
-/// Why a controller would die of the config's TRES or QOS. Without `registered`, some of that cannot be told.
+/// Why a controller would die of the config's TRES or QOS. Without `registered`, the QOS cannot be told.
 pub fn accounting_fault(config: &Config, registered: Option<&Registered>) -> Option<String> {
     let mut tracked = tracked(config);
     if let Some(name) = tracked.iter().find(|it| !TYPES.iter().any(|kind| it.starts_with(kind))) {
@@ -65,17 +64,18 @@ pub fn accounting_fault(config: &Config, registered: Option<&Registered>) -> Opt
     if let Some(name) = tracked.first().filter(|_| !config.uses_slurmdbd()) {
         return Some(format!("AccountingStorageTRES has {name}, which needs slurmdbd"));
     }
-    let none = Registered::default();
-    let registered = if config.uses_slurmdbd() { registered? } else { &none };
-
-    if tracked.iter().any(|it| it.starts_with("gres/gpu")) {
+    if tracked.iter().any(|it| it == "gres/gpu") {
         tracked.extend(["gres/gpumem", "gres/gpuutil"].map(str::to_owned));
     }
-    let is_unknown = |name: &String| !tracked.contains(name) && !registered.tres.contains(name);
-    if let Some((name, key)) = weighted(config).into_iter().find(|(name, _)| is_unknown(name)) {
+    // That slurmdbd still has a TRES from an earlier config does not help.
+    if let Some((name, key)) =
+        weighted(config).into_iter().find(|(name, _)| !tracked.contains(name))
+    {
         return Some(format!("{key} has {name}, which is not in AccountingStorageTRES"));
     }
 
+    let none = Registered::default();
+    let registered = if config.uses_slurmdbd() { registered? } else { &none };
     let enforce = config.get("AccountingStorageEnforce");
     if !["qos", "all"].iter().any(|option| has_option(enforce, option)) {
         return None;
@@ -95,8 +95,7 @@ mod tests {
 
     #[test]
     fn only_what_would_kill_a_controller_is_a_fault() {
-        let registered =
-            Registered { qos: ["high".into()].into(), tres: ["gres/efa".into()].into() };
+        let registered = Registered { qos: ["high".into()].into() };
         let (gpu, enforce) =
             ("AccountingStorageTRES=gres/gpu", "AccountingStorageEnforce=limits,QOS");
         for (lines, fault) in [
@@ -104,7 +103,11 @@ mod tests {
             ([gpu, "PriorityWeightTRES=CPU=1,GRES/gpu=9,gres/gpumem=1"], None),
             (["PriorityWeightTRES=GRES/gpu=9", ""], Some("has gres/gpu, which is not in")),
             (["PriorityWeightTRES=GRES/gpu=9", "PriorityType=priority/basic"], None),
-            (["PartitionName=a TRESBillingWeights=\"Mem=1G,GRES/efa=2\"", ""], None),
+            (["PartitionName=a TRESBillingWeights=\"Mem=1G,GRES/gpu=2\"", gpu], None),
+            (
+                ["AccountingStorageTRES=gres/gpu:h100", "PriorityWeightTRES=gres/gpumem=1"],
+                Some("gpumem"),
+            ),
             (["PartitionName=a TRESBillingWeights=GRES/gpu:h100=2", gpu], Some("gres/gpu:h100")),
             (["PartitionName=a QOS=low", ""], None),
             (["PartitionName=a QOS=High", enforce], None),

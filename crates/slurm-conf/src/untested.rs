@@ -8,11 +8,13 @@ use crate::records::Record;
 use crate::{Config, Snapshot};
 
 const ON_NODES: &str = "it takes effect on the nodes, and only a controller was started";
-const ON_JOBS: &str = "it can end jobs, and the throwaway controller has none";
+const ON_JOBS: &str = "it acts on jobs, and the throwaway controller has no jobs to try it on";
 const HARDWARE: &str = "a node that has less than the file gives it is drained";
 const SCRIPT: &str =
     "it runs a script or reaches a service, which the throwaway controller never does";
 const NO_SLURMDBD: &str = "the throwaway controller has no slurmdbd";
+
+const BEFORE_A_JOB: &str = "PrologSlurmctld,ResumeProgram";
 
 /// The files beside slurm.conf that only the nodes, or plugins that the trial lacks, make full use of.
 const OTHER_FILES: [&str; 11] = [
@@ -101,6 +103,16 @@ impl<'a> Change<'a> {
         has_option(self.new, option) && !has_option(self.old, option)
     }
 
+    /// From a list such as `matlab:2,ansys`.
+    fn drops_a_name(&self) -> bool {
+        let [old, new] = [self.old, self.new].map(|list| {
+            BTreeSet::from_iter(
+                names(list).filter_map(|it| it.split([':', '*']).next().map(str::to_owned)),
+            )
+        });
+        !old.is_subset(&new)
+    }
+
     fn loses(&self, option: &str) -> bool {
         has_option(self.old, option) && !has_option(self.new, option)
     }
@@ -129,6 +141,9 @@ impl Edit<'_> {
             Kind::Plain => plain(change),
             Kind::Nodes => Some(ON_NODES),
             Kind::State => Some(ON_JOBS),
+            Kind::Program if change.new.is_some() && has_option(Some(BEFORE_A_JOB), change.key) => {
+                Some("a job cannot start if it fails, and it was not run")
+            }
             Kind::Program => (!are_usable).then_some("nothing shows that Slurm's user can run it"),
             Kind::Log => (!are_usable).then_some("nothing shows that Slurm's user can write it"),
             Kind::NodeProgram => change.new.map(|_| "nothing shows that the nodes can run it"),
@@ -193,7 +208,7 @@ impl Edit<'_> {
         };
         match change.key.to_lowercase().as_str() {
             "qos" | "allowqos" | "denyqos" if !names(change.new).all(is_registered) => {
-                Some("nothing shows that slurmdbd has this QOS")
+                Some("slurmdbd was not asked, or does not have this QOS")
             }
             "tresbillingweights" => self.tres(),
             "preemptmode" | "priority" | "prioritytier" if preempts && can_have_jobs => {
@@ -209,7 +224,9 @@ impl Edit<'_> {
 fn plain(change: &Change) -> Option<&'static str> {
     match change.key.to_lowercase().as_str() {
         "dependencyparameters" if change.gains("kill_invalid_depend") => Some(ON_JOBS),
-        "grestypes" if names(change.old).any(|name| change.loses(&name)) => Some(ON_JOBS),
+        "grestypes" if change.drops_a_name() => Some(ON_JOBS),
+        // Slurm deletes a reservation that needs a license which is gone.
+        "licenses" if change.drops_a_name() => Some(ON_JOBS),
         "jobsubmitplugins" if change.gains("lua") || change.gains("job_submit/lua") => Some(SCRIPT),
         "maxnodecount" | "overtimelimit" if change.is_lowered() => Some(ON_JOBS),
         // A busy node does not answer that fast, and is then taken for dead.
@@ -223,10 +240,14 @@ fn plain(change: &Change) -> Option<&'static str> {
 fn node(change: &Change) -> Option<&'static str> {
     let is_state = |state: &str| change.new.unwrap_or("unknown").eq_ignore_ascii_case(state);
     match change.key.to_lowercase().as_str() {
+        "feature" | "features" if change.drops_a_name() => Some(ON_JOBS),
+        "gres" => Some(
+            "a job that holds a GRES which changes is ended, and a node with too few is drained",
+        ),
         "cpubind" | "feature" | "features" | "reason" | "topology" | "weight" => None,
         "nodeaddr" | "nodehostname" => None,
         "realmemory" | "tmpdisk" if change.is_lowered() => None,
-        "boards" | "corespersocket" | "cpus" | "gres" | "procs" | "realmemory" | "sockets"
+        "boards" | "corespersocket" | "cpus" | "procs" | "realmemory" | "sockets"
         | "socketsperboard" | "threadspercore" | "tmpdisk" => Some(HARDWARE),
         "state" if ["down", "drain", "fail", "unknown"].into_iter().any(is_state) => None,
         _ => Some(ON_NODES),
@@ -238,7 +259,7 @@ mod tests {
     use super::*;
     use crate::MAIN;
 
-    const LOADED: &str = "Prolog=/a\nProlog=/b\nOverTimeLimit=UNLIMITED\nGresTypes=gpu\nKillWait=30\n\
+    const LOADED: &str = "Prolog=/a\nProlog=/b\nOverTimeLimit=UNLIMITED\nGresTypes=gpu\nKillWait=30\nLicenses=a:2,b\n\
         NodeName=n[1-2] NodeAddr=10.0.0.[1-2] RealMemory=500\nPartitionName=dev Nodes=ALL";
 
     fn found(new: &Snapshot, lookups: &Lookups) -> String {
@@ -268,6 +289,9 @@ mod tests {
             ("gpu", "gpu,efa", ""),
             ("gpu", "efa", "GresTypes"),
             ("500", "400 Weight=2", ""),
+            ("a:2,b", "a:3,b,c", ""),
+            ("a:2,b", "b", "Licenses"),
+            ("KillWait=30", "PrologSlurmctld=/a", "PrologSlurmctld"),
             ("500", "600", "RealMemory"),
             ("[1-2]", "[1-3]", ""),
             ("0.[1-2]", "0.[3-4]", "NodeAddr or NodeHostname"),
@@ -290,7 +314,7 @@ mod tests {
         let new = edited("ALL", "ALL QOS=High\nMailProg=/mail\nAccountingStorageTRES=gres/gpu");
         let all = "AccountingStorageTRES, MailProg, QOS of partition dev";
         assert_eq!(found(&new, &Lookups::default()), all);
-        let registered = Registered { qos: ["high".into()].into(), ..Registered::default() };
+        let registered = Registered { qos: ["high".into()].into() };
         assert_eq!(
             found(&new, &Lookups { registered: Some(registered), usable: ["/mail".into()].into() }),
             ""

@@ -318,15 +318,9 @@ impl Slurm for SlurmClient {
     async fn registered(&self, snapshot: &Snapshot) -> Option<Registered> {
         let config = Some(Config::new(snapshot)).filter(needs_registered)?;
         let slim = Snapshot::from_iter([(MAIN, client_copy(&config, snapshot))]);
-        let list = async |what, format| {
-            let words = ["sacctmgr", "--noheader", "--parsable2", "show", what, format];
-            let text = self.on(&slim, self.command(&words)).await.ok()?.checked("sacctmgr").ok()?;
-            Some(parse::registered(&text))
-        };
-        Some(Registered {
-            qos: list("qos", "format=name").await?,
-            tres: list("tres", "format=type,name").await?,
-        })
+        let words = ["sacctmgr", "--noheader", "--parsable2", "show", "qos", "format=name"];
+        let text = self.on(&slim, self.command(&words)).await.ok()?.checked("sacctmgr").ok()?;
+        Some(Registered { qos: text.lines().map(str::to_lowercase).collect() })
     }
 
     async fn reconfigure(&self) -> Result<(), Fault> {

@@ -1,7 +1,5 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use std::collections::BTreeSet;
-
 use headwarden_model::{
     Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName, PrivateData, State,
 };
@@ -57,14 +55,6 @@ pub fn loaded(host: &str, show_config: &str) -> Option<Loaded> {
 fn release(version: &str) -> Option<(u8, u8)> {
     let mut numbers = version.split('.').map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
-}
-
-/// Lines such as `normal`, `cpu|` and `gres|gpu`, as slurm.conf names them.
-pub fn registered(sacctmgr: &str) -> BTreeSet<String> {
-    sacctmgr
-        .lines()
-        .map(|line| line.trim_end_matches('|').replace('|', "/").to_lowercase())
-        .collect()
 }
 
 pub fn hash_matches(show_config: &str) -> Option<bool> {

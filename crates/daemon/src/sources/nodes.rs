@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::suspects::acquit;
+use headwarden_decide::suspects::{acquit, is_held_for_something_else};
 use headwarden_diagnose::mask;
 use headwarden_model::{
     Captured, Event, Fault, Node, NodeName, NodeState, Nodes, Observation, Source, State,
@@ -25,11 +25,13 @@ pub struct NodeStates {
     troubled: Troubled,
     tenants: Tenants,
     reasons: Reasons,
+    /// Those that the last poll found resumed.
+    resumed: BTreeSet<NodeName>,
 }
 
 impl NodeStates {
     pub fn new(troubled: Troubled, tenants: Tenants) -> Self {
-        Self { troubled, tenants, reasons: Reasons::default() }
+        Self { troubled, tenants, reasons: Reasons::default(), resumed: BTreeSet::new() }
     }
 }
 
@@ -102,9 +104,14 @@ impl Poller for NodeStates {
         let was_held = |state: &str| NodeState::from(state).has(State::DRAIN | State::FAIL);
         let held =
             self.troubled.iter().filter(|(_, (state, _))| was_held(state)).map(|(name, _)| name);
-        let resumed: BTreeSet<_> = held
+        let resumed = held
             .filter(|name| nodes.get(*name).is_some_and(|node| !node.is_out_of_service()))
-            .collect();
+            .filter(|name| !world.node(name).is_some_and(is_held_for_something_else));
+        // Its ticket ends a poll later, or a review would find the node still drained and nothing to explain that.
+        let resumed = std::mem::replace(&mut self.resumed, resumed.cloned().collect());
+        if !self.resumed.is_empty() {
+            daemon.wake(Self::SOURCE);
+        }
         let _ = daemon
             .keep_with_suspects(Batch::default(), |all, _, world| acquit(all, &resumed, world))
             .await;

@@ -161,6 +161,22 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
 }
 
 #[test]
+fn a_gpu_ticket_outlasts_a_health_scripts_own_drain_and_a_dismissed_drain_stays_in_sight() {
+    let rig = Rig::configured(12, "");
+    fail_on(&rig, 10, 3);
+    let ticket = rig.incident("job-reports-gpu-fault");
+    rig.head.hold_node(3, "idle+drain", "NHC: the scratch disk is dirty");
+    let id = rig.incident("health-check-failed").id.parse().unwrap();
+    rig.call(async |daemon| daemon.dismiss(id, "ann", None).await).unwrap();
+    until("a note", || rig.status().notes.concat().contains(&node_name(3)).then_some(()));
+
+    rig.head.resume_node(3);
+    rig.let_it_poll();
+    rig.let_it_poll();
+    assert_eq!(Vec::from_iter(rig.incidents().into_iter().map(|it| it.id)), [ticket.id]);
+}
+
+#[test]
 fn a_job_that_prints_a_gpu_error_and_hangs_opens_the_ticket_too() {
     let rig = Rig::new();
     rig.head.start_job(10, 3);

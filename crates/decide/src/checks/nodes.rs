@@ -166,7 +166,11 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
         let pages = group.iter().filter(is_unexpected).count() >= half.max(1);
         let (dismissed, others): (Vec<_>, Vec<_>) = group.into_iter().partition(is_dismissed);
         if !others.is_empty() {
-            reports.push(advised(world, describe(world, &others, &variant), &others, pages));
+            let mut report = describe(world, &others, &variant);
+            if pages && others.len() < half {
+                report.0.summary += "; with those that were dismissed, that is half of all nodes";
+            }
+            reports.push(advised(world, report, &others, pages));
         }
         if !dismissed.is_empty() {
             reports.push(describe(world, &dismissed, &variant).severity(Severity::Info));

@@ -100,7 +100,12 @@ pub fn tested_since(
     }
     let mut untested = untested(old, new, lookups);
     let jobs = world.jobs.fresh().ok().map(Vec::as_slice);
-    for name in Reload::new(world, config).dropped_in_doubt(jobs) {
+    let reload = Reload::new(world, config);
+    if world.answering().is_err() && reload.drops_a_node_or_partition() {
+        let why = "the controller is down, and accounting shows neither held jobs nor the nodes that jobs ask for";
+        untested.insert("a node or partition that is dropped".to_owned(), why);
+    }
+    for name in reload.dropped_in_doubt(jobs) {
         let why = "before Slurm 25.11, dropping it ends a job that runs elsewhere and was also submitted to it";
         untested.insert(format!("PartitionName={name}"), why);
     }

@@ -16,7 +16,7 @@ const REASONS: &[(&str, &str, Option<&str>)] = &[
     ),
     (
         "ReqNodeNotAvail, Reserved for maint",
-        "It would not end before a maintenance reservation begins. A shorter --time may let it run first.",
+        "Its nodes are reserved for maintenance, now or before it would end. If that has not begun, a shorter --time may let it run first.",
         None,
     ),
     ("ReqNodeNotAvail", "A node that it needs is out of service, reserved or in use.", None),

@@ -371,15 +371,24 @@ async fn a_file_is_read_however_it_was_saved_and_a_bad_one_names_its_place() {
         ("ClusterName: x".to_owned(), "it has no InstanceGroups"),
         ("InstanceGroups:\n- a: [1\n".to_owned(), "line"),
         (PARAMETERS.to_owned(), "it has no InstanceGroups"),
-        (
-            pretty.replace("ml.g5", "g5"),
-            "InstanceGroups[1].InstanceType: SageMaker takes \"ml.g5.12xlarge\"",
-        ),
-        (pretty.replace(": 8", ": \"8\""), "InstanceGroups[1].InstanceCount: invalid type"),
+        ("NodeRecovery: None\nNodeRecovery: Automatic".to_owned(), "duplicate"),
         (pretty.replace("\"sg-0a\"", "\"sg-0a\","), "trailing comma at line"),
         (pretty.repeat(2), "trailing characters"),
     ] {
         assert_error(&rig.run(&rig.preflight_args(file, "")).await, expected);
+    }
+    for (file, expected) in [
+        (pretty.replace("ml.g5", "g5"), "InstanceGroups[1].InstanceType is g5.12xlarge"),
+        (pretty.replace(": 8", ": \"8\""), "InstanceGroups[1].InstanceCount cannot be \"8\""),
+        (
+            pretty.replace("InstanceCount", "InstanceCont"),
+            "does not take InstanceGroups[0].InstanceCont",
+        ),
+        ("<<: { NodeRecovery: Never }".to_owned(), "NodeRecovery cannot be"),
+    ] {
+        let output = rig.run(&rig.preflight_args(file, "")).await;
+        assert_eq!(output.status.code(), Some(1), "{expected}");
+        assert!(text(&output.stdout).contains(expected), "{}", text(&output.stdout));
     }
     assert_error(
         &rig.run(&rig.preflight_args(&pretty, " --lifecycle-dir /nonexistent")).await,

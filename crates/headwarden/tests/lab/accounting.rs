@@ -76,7 +76,12 @@ fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
     strace.kill().and_then(|()| strace.wait()).unwrap();
 
     let steps = lab.list("runs")[0]["steps"].to_string();
-    assert!(steps.contains("stopped as it reloaded, and has been started again"), "{steps}");
+    let has_race = lab.sh("sinfo --version | cut -d' ' -f2").as_str() < "25.11";
+    assert_eq!(
+        steps.contains("stopped as it reloaded, and has been started again"),
+        has_race,
+        "{steps}"
+    );
     assert!(lab.has_accounting());
     assert_eq!(lab.sh(IDENTITY), identity);
     lab.assert_undisturbed(&job);

@@ -165,3 +165,18 @@ fn a_controller_with_auth_slurm_and_a_scheduler_log_can_be_restarted() {
     lab.approve(&lab.waiting_run("Start slurmctld"));
     lab.sh("scontrol ping");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn conf_check_trusts_neither_an_old_tres_nor_accountings_list_of_jobs() {
+    let lab = Lab::busy();
+    lab.sh(&format!("sed -i '1a AccountingStorageTRES=gres/gpu' {CONF}; {RECONFIGURE}"));
+    lab.start_daemon();
+    let code_for = |edit: &str| {
+        lab.sh(&format!("sed '{edit}' {CONF} >/root/new.conf"));
+        lab.cli("conf check /root/new.conf").0
+    };
+    assert_eq!(code_for("s,^AccountingStorageTRES.*,PriorityWeightTRES=gres/gpu=1,"), 1);
+    lab.sh("systemctl stop slurmctld");
+    assert_eq!(code_for("/^NodeName=ip-127-1-1-13/d"), 2);
+}

@@ -358,4 +358,9 @@ fn a_heterogeneous_job_fails_once_on_all_its_nodes_and_each_component_can_be_ask
             .to_string()
             .contains("the whole job")
     );
+
+    lab.sh(&format!("scontrol update node={SECOND} state=drain reason=mine"));
+    let waiting = lab.sbatch(&format!("-w {FIRST} : -w {SECOND}"), "true");
+    let pending = &lab.as_user("ubuntu", &format!("job {waiting}")).1["pending"];
+    assert!(pending["estimated_start"].is_null() && pending["nodes_usable"] == 0, "{pending}");
 }

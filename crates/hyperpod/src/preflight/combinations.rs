@@ -90,8 +90,8 @@ fn of_cluster(change: &Change) -> Vec<Conflict> {
                 change.is_creation()
                     && !has("/InstanceGroups")
                     && !has("/RestrictedInstanceGroups"),
-                "has no groups, and there is no such cluster to update",
-                "Check the cluster's name and the region.",
+                "has no groups, which a new cluster needs",
+                "For an update, leave out VpcConfig, and check the cluster's name and the region.",
             ),
             (
                 has("/Orchestrator/Eks") && has("/Orchestrator/Slurm"),

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use futures::join;
 use headwarden_model::{
-    Cloud, Cluster, ClusterRef, Errand, Fault, FaultKind, Flaw, Fleet, Group, InstanceType,
+    Cause, Cloud, Cluster, ClusterRef, Errand, Fault, FaultKind, Flaw, Fleet, Group, InstanceType,
     Preflight, VpcConfig,
 };
 
@@ -106,6 +106,17 @@ impl Change {
 pub async fn run(cloud: &dyn Cloud, inputs: Inputs<'_>) -> Result<Preflight, BadFile> {
     let mut request = Request::read(inputs.request, inputs.vpc_config)?;
     request.name = inputs.cluster.map(str::to_owned).or(request.name);
+    if let Some(why) = request.unreadable.take() {
+        let change = Change { request, existing: None, is_existence_known: false };
+        let flaws = change.against_the_model(cloud.instance_types());
+        let skipped = vec!["all but the API's model, until the request fits that".to_owned()];
+        let cluster = change.request.whole["ClusterName"].as_str().map(str::to_owned);
+        return if flaws.is_empty() {
+            Err(why)
+        } else {
+            Ok(Preflight { cluster, flaws, skipped, ..Preflight::default() })
+        };
+    }
     let folder = inputs.lifecycle_dir.map(Folder::open).transpose()?;
     let in_folder = folder.as_ref().and_then(Folder::parameters);
     let parameters =
@@ -132,6 +143,17 @@ pub async fn run(cloud: &dyn Cloud, inputs: Inputs<'_>) -> Result<Preflight, Bad
     found.is_update = change.updated().is_some();
 
     found.flaws.extend(change.against_the_model(cloud.instance_types()));
+    found.flaws.extend(change.request.has_byte_order_mark.then(|| {
+        let summary =
+            "the file begins with a byte order mark, which the AWS CLI may refuse".to_owned();
+        Flaw::fatal(
+            Cause::HyperpodProvisioning,
+            "wrong-encoding",
+            summary,
+            "Save it as UTF-8 without one.",
+        )
+        .fatal_if(false)
+    }));
     found.flaws.extend(combinations::flaws(&change, parameters.as_ref()));
     found.flaws.extend(groups::flaws(&change, parameters.as_ref(), folder.is_some()));
     match &folder {

@@ -160,8 +160,7 @@ impl Walk<'_> {
 
     fn instance_type(&mut self, path: &str, name: &str) {
         if !self.instance_types.contains(&name) {
-            let advice =
-                "Check its spelling. A type that is newer than this headwarden is not known to it.";
+            let advice = "Check its spelling, which is as in ml.p5.48xlarge. A type that is newer than this headwarden is not known to it.";
             self.refuse(
                 "type-unknown",
                 format!("{path} is {name}, which HyperPod does not have"),

@@ -36,6 +36,10 @@ pub struct Request {
     pub whole: Value,
     pub vpc: Option<VpcConfig>,
     pub is_eks: bool,
+    /// Why only `whole` could be read.
+    pub unreadable: Option<BadFile>,
+    /// The CLI refuses one before JSON.
+    pub has_byte_order_mark: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -144,8 +148,13 @@ impl Request {
             whole["VpcConfig"] = json_or_yaml(path)?;
             typed::<VpcConfig>(path, &whole["VpcConfig"])?;
         }
-        let file: File = typed(path, &whole)?;
+        let file: File = match typed(path, &whole) {
+            Ok(file) => file,
+            Err(why) => return Ok(Self { whole, unreadable: Some(why), ..Self::default() }),
+        };
         Ok(Self {
+            unreadable: None,
+            has_byte_order_mark: has_byte_order_mark(path)?,
             name: file.cluster_name,
             groups: file.instance_groups.into_iter().flatten().map(Group::from).collect(),
             deleted: file.instance_groups_to_delete.unwrap_or_default(),
@@ -184,12 +193,7 @@ struct WorkerGroup {
 impl Parameters {
     pub fn read(path: &Path) -> Result<Self, BadFile> {
         let parameters = typed(path, &json(path, &text(path)?)?)?;
-        let (bytes, _) =
-            headwarden_host::read_bytes(path).map_err(|error| BadFile::new(path, error))?;
-        Ok(Self {
-            has_byte_order_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(),
-            ..parameters
-        })
+        Ok(Self { has_byte_order_mark: has_byte_order_mark(path)?, ..parameters })
     }
 
     /// Each group that it names, with the key that does.
@@ -211,6 +215,12 @@ impl Parameters {
     }
 }
 
+fn has_byte_order_mark(path: &Path) -> Result<bool, BadFile> {
+    let (bytes, _) =
+        headwarden_host::read_bytes(path).map_err(|error| BadFile::new(path, error))?;
+    Ok(encoding_rs::Encoding::for_bom(&bytes).is_some())
+}
+
 fn text(path: &Path) -> Result<String, BadFile> {
     let text = read_text(path).map_err(|error| BadFile::new(path, error))?;
     if text.trim().is_empty() { Err(BadFile::new(path, "it is empty")) } else { Ok(text) }
@@ -226,7 +236,14 @@ fn json_or_yaml(path: &Path) -> Result<Value, BadFile> {
     if text.trim_start().starts_with(['{', '[']) {
         return json(path, &text);
     }
-    yaml_serde::from_str(&text).map_err(|error| BadFile::new(path, error))
+    let read = || {
+        let mut yaml: yaml_serde::Value = yaml_serde::from_str(&text)?;
+        yaml.apply_merge()?;
+        yaml_serde::from_value(yaml)
+    };
+    read().map_err(|error| {
+        BadFile::new(path, format!("it does not begin as JSON does, and as YAML: {error}"))
+    })
 }
 
 /// The error names the field.
