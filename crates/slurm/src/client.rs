@@ -20,7 +20,7 @@ use crate::scratch::Scratch;
 use crate::{nodes, parse, trial};
 
 /// Slurm's own MessageTimeout is 10 s by default.
-const TIMEOUT: Duration = Duration::from_secs(15);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Slurm gives up first, since its message says more than ours.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -53,8 +53,8 @@ impl Install {
 }
 
 pub struct SlurmClient {
-    install: Install,
-    runner: Arc<dyn Runner>,
+    pub(crate) install: Install,
+    pub(crate) runner: Arc<dyn Runner>,
     /// The clients' config, with the digest of the version that it was cut from.
     slim: Mutex<Option<(String, Arc<Scratch>)>>,
 }

@@ -166,15 +166,7 @@ impl Scheduler for SlurmClient {
     }
 
     async fn private_in_accounting(&self, via: &Version) -> Result<PrivateData, Fault> {
-        let output =
-            self.ask_with(Some(via), self.command(&["sacctmgr", "show", "config"])).await?;
-        understood("sacctmgr show config", output, |text| {
-            let (_, slurmdbd) = text.split_once("SlurmDBD configuration")?;
-            slurmdbd
-                .lines()
-                .find_map(|line| line.strip_prefix("PrivateData"))
-                .map(PrivateData::parse)
-        })
+        self.read_private_in_accounting(via).await
     }
 }
 

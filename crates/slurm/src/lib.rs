@@ -6,6 +6,7 @@ mod node_faults;
 mod nodes;
 mod output;
 mod parse;
+mod private_data;
 mod queue;
 mod records;
 mod scratch;

@@ -31,7 +31,7 @@ pub fn no_answer(text: &str) -> NoAnswer {
     }
 }
 
-fn field<'a>(show_config: &'a str, name: &str) -> Option<&'a str> {
+pub fn field<'a>(show_config: &'a str, name: &str) -> Option<&'a str> {
     show_config
         .lines()
         .filter_map(|line| line.split_once('='))

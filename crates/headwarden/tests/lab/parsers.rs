@@ -80,7 +80,7 @@ fn a_config_is_judged_and_read_as_a_real_controller_does() {
     let mut verdicts = BTreeSet::new();
     for edit in EDITS {
         let text = format!("{plain}\n{edit}\n");
-        lab.sh("systemctl stop slurmctld; systemctl reset-failed; rm -f /var/spool/slurmctld/{node,part}_state*");
+        lab.sh("systemctl stop slurmctld; systemctl reset-failed; rm -rf /var/spool/slurmctld/*");
         std::fs::write(etc.join(MAIN), &text).unwrap();
         let (_, check) = lab.cli("conf check");
         let guards = check["guards"].as_array().expect("guards");

@@ -143,13 +143,15 @@ fn nodes_that_stop_responding_are_one_incident_that_pages() {
 fn a_fatal_line_is_found_across_copytruncate() {
     let lab = brisk();
     let log = "/var/log/slurm/slurmctld.log";
+    lab.sh(&format!("echo '[2026-01-01T00:00:00.000] error: read already' >>{log}"));
+    lab.until_works("headwarden events --source controller-log | grep 'read already'");
     lab.sh("systemctl stop headwarden slurmctld");
     lab.sh(&format!("echo '[2026-01-01T00:00:00.000] error: just before rotating' >>{log}; cp {log} {log}.1; : >{log}"));
     lab.sh("printf 'ml-cluster|7' >/var/spool/slurmctld/clustername; systemctl start slurmctld || true; systemctl start headwarden");
 
     lab.until_incidents(&["slurm.state open"]);
     let events = lab.list("events --source controller-log --limit 1000");
-    for text in ["just before rotating", "CLUSTER ID MISMATCH", "No fed_mgr state file"] {
+    for text in ["just before rotating", "CLUSTER ID MISMATCH", "read already"] {
         assert_eq!(
             events.iter().filter(|event| words(event, ["detail"]).contains(text)).count(),
             1,
