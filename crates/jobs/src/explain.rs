@@ -85,14 +85,15 @@ impl Explainer<'_> {
 
     /// The component that cannot get its nodes as things are, which holds up all the others.
     async fn in_the_way(&self, parts: &[JobDetails]) -> Option<wire::Job> {
-        let is_stuck = |it: &wire::Pending| it.can_never_start || it.nodes_usable < it.nodes_needed;
-        for part in parts.iter().filter(|part| part.status.state == JobState::Pending) {
-            let shown = self.one_run(part.clone(), 0).await;
-            if shown.pending.as_ref().is_some_and(is_stuck) {
-                return Some(shown);
-            }
-        }
-        None
+        let waiting = parts.iter().filter(|part| part.status.state == JobState::Pending);
+        let mut waiting = waiting.peekable();
+        waiting.peek()?;
+        let queue = self.slurm.queue().await.ok()?;
+        let stuck = waiting.find(|part| {
+            let wait = pending::explain(part, &queue, Timestamp::now());
+            wait.lacks_nodes || wait.never.is_some()
+        });
+        Some(self.one_run(stuck?.clone(), 0).await)
     }
 
     /// A later component of a heterogeneous job waits for nodes of its own, and shares the script's fate.

@@ -53,6 +53,8 @@ pub type Limits = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
     pub explanation: String,
+    /// Too few of the nodes that it needs are in service.
+    pub lacks_nodes: bool,
     /// The limit that it hit, with its value.
     pub limit: Option<String>,
     pub nodes: Option<NodeCounts>,

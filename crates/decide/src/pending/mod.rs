@@ -56,6 +56,7 @@ pub fn explain(job: &JobDetails, queue: &Queue, now: Timestamp) -> Wait {
     let is_blocked = job.is_held || reasons::is_open_ended(reason) || is_closed || lacks_nodes;
     Wait {
         explanation,
+        lacks_nodes,
         limit: limit.and_then(|limit| limit.value).or(of_partition),
         nodes,
         estimated_start: job

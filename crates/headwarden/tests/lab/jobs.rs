@@ -362,5 +362,8 @@ fn a_heterogeneous_job_fails_once_on_all_its_nodes_and_each_component_can_be_ask
     lab.sh(&format!("scontrol update node={SECOND} state=drain reason=mine"));
     let waiting = lab.sbatch(&format!("-w {FIRST} : -w {SECOND}"), "true");
     let pending = &lab.as_user("ubuntu", &format!("job {waiting}")).1["pending"];
-    assert!(pending["estimated_start"].is_null() && pending["nodes_usable"] == 0, "{pending}");
+    assert!(
+        pending["estimated_start"].is_null() && pending.to_string().contains(SECOND),
+        "{pending}"
+    );
 }
