@@ -171,7 +171,9 @@ fn a_controller_with_auth_slurm_and_a_scheduler_log_can_be_restarted() {
 fn conf_check_trusts_neither_an_old_tres_nor_accountings_list_of_jobs() {
     let lab = Lab::busy();
     lab.sh(&format!("sed -i '1a AccountingStorageTRES=gres/gpu' {CONF}; {RECONFIGURE}"));
-    lab.start_daemon();
+    // Half of this lab's nodes never answer, so it is not healthy.
+    lab.sh("systemctl start headwarden");
+    lab.until_works("headwarden conf history | grep running");
     let code_for = |edit: &str| {
         lab.sh(&format!("sed '{edit}' {CONF} >/root/new.conf"));
         lab.cli("conf check /root/new.conf").0
