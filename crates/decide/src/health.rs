@@ -52,7 +52,7 @@ pub fn notes(world: &World) -> Vec<String> {
     let closed = dismissed.filter_map(|it| {
         let what = match compress(it.node_names(world.now)) {
             _ if it.problem.subject.kind == SubjectKind::Partition => it.problem.summary.clone(),
-            names if it.check == checks::OUT_OF_SERVICE => {
+            names if it.check == checks::nodes::NAME => {
                 format!("{} ({names})", it.problem.summary)
             }
             _ => return None,

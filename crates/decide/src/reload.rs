@@ -70,10 +70,14 @@ impl<'a> Reload<'a> {
 
     /// Whether a job that is not known could need something that it drops.
     pub fn drops_a_node_or_partition(&self) -> bool {
-        self.old.as_ref().is_some_and(|(old, nodes)| {
-            nodes.keys().any(|name| !self.nodes.contains_key(name))
-                || old.partitions().iter().any(|it| !self.partitions.contains_key(&it.name))
-        })
+        let mut nodes = self.old.iter().flat_map(|(_, nodes)| nodes.keys());
+        nodes.any(|name| !self.nodes.contains_key(name))
+            || self.dropped_partitions().next().is_some()
+    }
+
+    fn dropped_partitions(&self) -> impl Iterator<Item = String> {
+        let names = self.old.iter().flat_map(|(old, _)| old.partitions()).map(|it| it.name);
+        names.filter(|name| !self.partitions.contains_key(name))
     }
 
     /// The partitions that it drops, if that can end a job which runs in another.
@@ -81,9 +85,7 @@ impl<'a> Reload<'a> {
     /// Such a job was submitted to both, and Slurm shows only the one that it runs in.
     pub fn dropped_in_doubt(&self, jobs: Option<&[Job]>) -> Vec<String> {
         let may_have_one = jobs.is_none_or(|jobs| jobs.iter().any(|job| !job.nodes.is_empty()));
-        let old = self.old.iter().filter(|_| may_have_one && !self.spares_partitions);
-        let names = old.flat_map(|(old, _)| old.partitions()).map(|partition| partition.name);
-        names.filter(|name| !self.partitions.contains_key(name)).collect()
+        self.dropped_partitions().filter(|_| may_have_one && !self.spares_partitions).collect()
     }
 }
 

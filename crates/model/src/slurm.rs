@@ -61,7 +61,7 @@ pub trait Slurm: Scheduler {
     /// Also starts a throwaway controller on them, which finds the rest.
     async fn validate(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault>;
 
-    /// The QOS and TRES that slurmdbd has, if these files name any and it answers.
+    /// The QOS that slurmdbd has, if these files name a QOS or a TRES and it answers.
     async fn registered(&self, snapshot: &Snapshot) -> Option<Registered>;
 
     async fn reconfigure(&self) -> Result<(), Fault>;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use headwarden_decide::detections::{self, MEMORY, REPORTS};
 use headwarden_model::{
-    Call, Detection, Event, Fault, InstanceId, LogSearch, Observation, Remedy, Source, Start,
+    Detection, Event, Fault, InstanceId, LogSearch, Observation, Remedy, Source, Start,
     SubjectKind, World,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -51,11 +51,7 @@ impl Poller for Reports {
         let mut reports = Vec::new();
         for (streams, phrases) in REPORTS {
             let search = LogSearch { streams, start, phrases, newest_first: true };
-            let read = |token: Option<String>| {
-                let (cluster, search) = (&cluster, &search);
-                async move { cloud.search_logs(cluster, search, token.as_deref()).await }
-            };
-            reports.extend(pages::newest(Call::FilterLogEvents, MOST_READ, read).await?);
+            reports.extend(pages::search(cloud, &cluster, &search, MOST_READ).await?);
         }
         reports.sort_by_key(|report| report.time);
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use headwarden_model::{Call, Fault, Page};
+use headwarden_model::{Call, Cloud, ClusterRef, Fault, LogEvent, LogSearch, Page};
 
 /// CloudWatch ends a page after searching for a while, whether or not it has found anything.
 const MAX_PAGES: usize = 2000;
@@ -24,4 +24,17 @@ where
             Some(_) => return Err(Fault::endless(call)),
         };
     }
+}
+
+/// The same for a search of the cluster's logs.
+pub async fn search(
+    cloud: &dyn Cloud,
+    cluster: &ClusterRef,
+    search: &LogSearch,
+    enough: usize,
+) -> Result<Vec<LogEvent>, Fault> {
+    let read = |token: Option<String>| async move {
+        cloud.search_logs(cluster, search, token.as_deref()).await
+    };
+    newest(Call::FilterLogEvents, enough, read).await
 }

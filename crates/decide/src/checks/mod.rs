@@ -35,7 +35,6 @@ pub use completing::stuck_jobs;
 pub(crate) use disks::is_full;
 pub(crate) use hardware::faulty_instances;
 pub use job_hardware::NAME as JOB_HARDWARE;
-pub use nodes::NAME as OUT_OF_SERVICE;
 pub use own::HISTORY_NOT_LOADED;
 pub use provisioning::{
     SAMPLE, StreamWanted, earlier_failures, errand, streams_wanted, types_wanted,

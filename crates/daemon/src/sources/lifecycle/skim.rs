@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use headwarden_decide::checks::SAMPLE;
 use headwarden_diagnose::MARK;
 use headwarden_model::{
-    Call, ClusterStatus, FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Streams,
+    ClusterStatus, FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Streams,
 };
 use jiff::SignedDuration;
 
@@ -80,18 +80,15 @@ async fn signs(
     let Some(earliest) = earliest.filter(|_| failed.len() > SAMPLE) else {
         return Ok(BTreeMap::new());
     };
-    let (cloud, cluster) = &daemon.aws()?;
-    let search = &LogSearch {
+    let (cloud, cluster) = daemon.aws()?;
+    let search = LogSearch {
         streams: Streams::Lifecycle,
         start: earliest - ATTEMPT,
         phrases: &TROUBLE,
         newest_first: true,
     };
-    let read = |token: Option<String>| async move {
-        cloud.search_logs(cluster, search, token.as_deref()).await
-    };
     let mut logs = BTreeMap::<_, String>::new();
-    for event in pages::newest(Call::FilterLogEvents, MOST_TROUBLE, read).await?.iter().rev() {
+    for event in pages::search(cloud, &cluster, &search, MOST_TROUBLE).await?.iter().rev() {
         if let Some((_, instance)) = Streams::Lifecycle.writer(&event.stream) {
             logs.entry(instance).or_default().extend([&event.message, "\n"]);
         }
