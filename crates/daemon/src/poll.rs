@@ -70,12 +70,14 @@ fn needs(source: Source) -> &'static [Source] {
         SagemakerNodes | ClusterEvents | LifecycleLogs => &[Inventory, Sagemaker],
         // It shares a quota with the lifecycle logs, which others wait for.
         HealthLogs => &[Inventory, Controller, SagemakerNodes, LifecycleLogs],
+        ControllerStreams => &[Inventory, Rules, HealthLogs],
         LifecycleStreams | Offerings => &[Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs],
     }
 }
 
 fn why_off(source: Source, site: &Site) -> Option<&'static str> {
     match source {
+        Source::ControllerStreams if site.is_one_pass => Some("only the daemon uses it"),
         _ if source.is_aws() || source == Source::Rules => None,
         Source::Runbooks | Source::Backup if site.is_one_pass => Some("only the daemon uses it"),
         _ if site.remote.is_some() => Some("this is not the cluster's head node"),

@@ -185,6 +185,8 @@ pub enum Streams {
     Lifecycle,
     HealthAgent,
     DeepHealthChecks,
+    AccountingDatabase,
+    HungJobs,
 }
 
 impl Streams {
@@ -193,6 +195,8 @@ impl Streams {
             Self::Lifecycle => "LifecycleConfig/",
             Self::HealthAgent => "SagemakerHealthMonitoringAgent/",
             Self::DeepHealthChecks => "DeepHealthCheckResults/",
+            Self::AccountingDatabase => "SageMakerAccountingDatabaseEvents/",
+            Self::HungJobs => "SageMakerHangJobDetectionEvents/",
         }
     }
 

@@ -32,6 +32,7 @@ words! {
         LifecycleLogs,
         LifecycleStreams,
         HealthLogs,
+        ControllerStreams,
         Offerings,
         Backup,
     }
@@ -43,7 +44,7 @@ impl Source {
         self.is_on_demand()
             || matches!(
                 self,
-                Sagemaker | SagemakerNodes | ClusterEvents | LifecycleLogs | HealthLogs
+                Sagemaker | SagemakerNodes | ClusterEvents | LifecycleLogs | HealthLogs | ControllerStreams
             )
     }
 

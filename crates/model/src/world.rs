@@ -75,6 +75,8 @@ pub struct World {
     pub streams: Observation<StreamReadings>,
     pub activity: Observation<Activity>,
     pub detections: Observation<Vec<Detection>>,
+    /// It only records events.
+    pub controller_streams: Observation<()>,
     pub survey: Observation<Survey>,
     pub backup: Observation<Option<EarlierHistory>>,
     /// `None` until the API has tried it.
@@ -136,6 +138,7 @@ sights! {
     LifecycleStreams => streams,
     ClusterEvents => activity,
     HealthLogs => detections,
+    ControllerStreams => controller_streams,
     Offerings => survey,
     Backup => backup,
 }

@@ -5,6 +5,7 @@ mod cluster_events;
 mod conf;
 mod controller;
 mod controller_log;
+mod controller_streams;
 mod fleet;
 mod health_logs;
 mod host;
@@ -80,6 +81,8 @@ pub(crate) async fn start(daemon: &Arc<Daemon>) -> Result<()> {
         .start_polling(cluster_events::Events(cursor(daemon, Source::ClusterEvents).await?))
         .await?;
     daemon.start_polling(health_logs::Reports(cursor(daemon, Source::HealthLogs).await?)).await?;
+    let read_to = cursor(daemon, Source::ControllerStreams).await?;
+    daemon.start_polling(controller_streams::Reader { read_to }).await?;
     daemon.start_polling(streams::Samples::default()).await?;
     daemon.start_polling(offerings::Surveys::default()).await
 }

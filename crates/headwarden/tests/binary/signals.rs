@@ -2,9 +2,10 @@
 
 use headwarden_sim::story::{FAILED_SCRIPT, SCRIPTS_FAILED};
 use headwarden_sim::{Instance, Mischief, instance_id, minutes_ago};
+use serde_json::Value;
 
 use crate::check::assert_says;
-use crate::rig::{Rig, items, words};
+use crate::rig::{Rig, items, until, words};
 
 /// As real clusters say it. The guide has "IG".
 const IN_GROUP: &str = "in Cluster ml-cluster and InstanceGroup worker-group-1";
@@ -289,4 +290,42 @@ async fn a_steady_daemons_calls_grow_only_with_the_pages_of_the_node_list() {
         operations,
         ["DescribeCluster", "FilterLogEvents", "ListClusterEvents", "ListClusterNodes"]
     );
+}
+
+#[tokio::test]
+async fn reports_of_hung_jobs_and_of_the_accounting_database_are_events_and_are_stored_once() {
+    let mut rig = Rig::started().await;
+    let (hangs, database) =
+        ("SageMakerHangJobDetectionEvents/head/i-1", "SageMakerAccountingDatabaseEvents/head/i-1");
+    for (stream, line) in [
+        (hangs, r#"{"event_type":"HANG_DETECTED","job_id":"42","node":"ip-10-1-1-11"}"#),
+        (hangs, r#"{"event_type":"HANG_ACTION_TAKEN","job_id":"42","action":"requeue"}"#),
+        (hangs, r#"{"event_type":"CONFIG_ERROR","job_id":"$(id)"}"#),
+        (hangs, "not JSON"),
+        (database, "EXTERNAL_DB_AUTH_FAILED: access denied"),
+        (database, "connected"),
+    ] {
+        rig.account.state().log_to(stream, minutes_ago(1), line);
+    }
+    let expected = [
+        "cluster HyperPod cannot use the hang rules of a job",
+        "cluster HyperPod has reported on the accounting database",
+        "cluster HyperPod's hang detection has reported on a job",
+        "cluster the accounting database refuses Slurm's user",
+        "job HyperPod has found job 42 hung",
+        "job HyperPod has requeued job 42, which hung",
+    ];
+    let stored = async |rig: &Rig| {
+        let events = rig.json("events --source controller-streams").await;
+        let told = |it: &Value| format!("{} {}", words(&it["subject"], ["kind"]), words(it, ["summary"]));
+        let mut all = Vec::from_iter(items(&events["items"]).map(told));
+        all.sort();
+        all
+    };
+    until("the events", async || (stored(&rig).await.len() >= expected.len()).then_some(())).await;
+    rig.stop().await;
+    rig.start().await;
+    rig.until_source("controller-streams", "ok").await;
+    assert_eq!(stored(&rig).await, expected);
+    assert_eq!(rig.incidents().await, [""; 0]);
 }

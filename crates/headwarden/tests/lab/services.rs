@@ -238,6 +238,7 @@ fn a_plain_slurm_controller_runs_with_aws_off() {
             "lifecycle-logs",
             "lifecycle-streams",
             "health-logs",
+            "controller-streams",
             "offerings",
             "backup"
         ]
