@@ -1,6 +1,7 @@
 //! Keeps each call under its quota, which everything else in the account shares.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use headwarden_model::Call;
@@ -13,7 +14,7 @@ const SLOW_REGIONS: [&str; 5] =
 
 #[derive(Default)]
 pub struct Pace {
-    next_turns: Mutex<BTreeMap<Call, Instant>>,
+    next_turns: Mutex<BTreeMap<Call, Arc<Mutex<Instant>>>>,
 }
 
 impl Pace {
@@ -25,11 +26,12 @@ impl Pace {
         // The margin is for calls that are delayed on the way, and so arrive closer together.
         let gap = Duration::from_millis(1200) / per_second;
 
-        let mut next_turns = self.next_turns.lock().await;
-        let turn = next_turns.get(&call).map_or_else(Instant::now, |at| Instant::now().max(*at));
-        next_turns.insert(call, turn + gap);
-        drop(next_turns);
-        sleep_until(turn).await;
+        let at_once = || Arc::new(Mutex::new(Instant::now()));
+        let next_turn = self.next_turns.lock().await.entry(call).or_insert_with(at_once).clone();
+        // Counted from when a call really goes, so that calls which were held up do not go together.
+        let mut next_turn = next_turn.lock().await;
+        sleep_until(*next_turn).await;
+        *next_turn = Instant::now() + gap;
     }
 }
 
@@ -49,5 +51,17 @@ mod tests {
             }
             assert_eq!(start.elapsed(), Duration::from_millis(1200));
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_that_were_held_up_still_keep_their_distance() {
+        let pace = Pace::default();
+        let call = async || {
+            pace.turn(Call::GetLogEvents, "us-west-2").await;
+            Instant::now()
+        };
+        let stall = tokio::time::advance(Duration::from_secs(1));
+        let (_, second, third, ()) = tokio::join!(biased; call(), call(), call(), stall);
+        assert_eq!(third - second, Duration::from_millis(120));
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::OptionFuture;
 use headwarden_decide::checks::SAMPLE;
 use headwarden_diagnose::MARK;
 use headwarden_model::{
-    ClusterStatus, FailedAttempt, Fault, InstanceId, Lifecycle, LogSearch, Streams,
+    ClusterStatus, Fault, InstanceId, Lifecycle, LogSearch, Streams,
 };
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::scan::Scan;
 use super::{PAGES_PER_POLL, REACHES, updated};
@@ -39,20 +40,34 @@ const MOST_TROUBLE: usize = 50_000;
 const ATTEMPT: SignedDuration = SignedDuration::from_hours(2);
 
 pub async fn skim(daemon: &Daemon) -> Result<Lifecycle, Fault> {
-    let ((cloud, cluster), world) = (daemon.aws()?, daemon.world());
+    let world = daemon.world();
     // A cluster that failed to be created may have lain there for weeks.
     let failed = world.cluster.last().filter(|watch| watch.cluster.status == ClusterStatus::Failed);
     let created = failed.and_then(|watch| watch.cluster.setup.created);
     let start = created.unwrap_or(world.now).min(world.now - REACHES[0].1);
+
+    // A failed cluster is likely to need both searches, so they go side by side.
+    let early_signs = OptionFuture::from(failed.map(|_| signs(daemon, start)));
+    let (lifecycle, early_signs) = tokio::join!(attempts(daemon, start), early_signs);
+    let lifecycle = lifecycle?;
+    let earliest = lifecycle.failed.values().map(|attempt| attempt.at).min();
+    let signs = match (earliest.filter(|_| lifecycle.failed.len() > SAMPLE), early_signs) {
+        (None, _) => return Ok(lifecycle),
+        (Some(_), Some(signs)) => signs,
+        (Some(earliest), None) => signs(daemon, earliest - ATTEMPT).await,
+    };
+    // Without them the sample is only less well chosen.
+    Ok(Lifecycle { signs: signs.unwrap_or_default(), ..lifecycle })
+}
+
+/// How each instance's script has ended, by SageMaker's own lines.
+async fn attempts(daemon: &Daemon, start: Timestamp) -> Result<Lifecycle, Fault> {
+    let (cloud, cluster) = daemon.aws()?;
     let (mut streams, mut is_partial) = (BTreeMap::new(), false);
     // Without SageMaker's lines, any line will show whether there is a stream at all.
     for (phrases, most_pages) in [(&[MARK][..], PAGES_PER_POLL), (&[], 2)] {
-        let mut scan = Scan::new(LogSearch {
-            streams: Streams::Lifecycle,
-            start,
-            phrases,
-            newest_first: true,
-        });
+        let search = LogSearch { streams: Streams::Lifecycle, start, phrases, newest_first: true };
+        let mut scan = Scan::new(search);
         for _ in 0..most_pages {
             is_partial = scan.read_page(daemon, cloud, &cluster).await?;
             if !is_partial {
@@ -65,28 +80,14 @@ pub async fn skim(daemon: &Daemon) -> Result<Lifecycle, Fault> {
         }
     }
     let skimmed = Lifecycle { is_skimmed: true, is_partial, ..Lifecycle::default() };
-    let lifecycle = updated(daemon, skimmed, streams).await.map_err(store_fault)?;
-    // Without them the sample is only less well chosen.
-    let signs = signs(daemon, &lifecycle.failed).await.unwrap_or_default();
-    Ok(Lifecycle { signs, ..lifecycle })
+    updated(daemon, skimmed, streams).await.map_err(store_fault)
 }
 
-/// Sorts the failed instances by their lines of trouble, so that the sample has one of each sort.
-async fn signs(
-    daemon: &Daemon,
-    failed: &BTreeMap<InstanceId, FailedAttempt>,
-) -> Result<BTreeMap<InstanceId, String>, Fault> {
-    let earliest = failed.values().map(|attempt| attempt.at).min();
-    let Some(earliest) = earliest.filter(|_| failed.len() > SAMPLE) else {
-        return Ok(BTreeMap::new());
-    };
+/// Sorts the instances by their lines of trouble, so that the sample has one of each sort.
+async fn signs(daemon: &Daemon, start: Timestamp) -> Result<BTreeMap<InstanceId, String>, Fault> {
     let (cloud, cluster) = daemon.aws()?;
-    let search = LogSearch {
-        streams: Streams::Lifecycle,
-        start: earliest - ATTEMPT,
-        phrases: &TROUBLE,
-        newest_first: true,
-    };
+    let search =
+        LogSearch { streams: Streams::Lifecycle, start, phrases: &TROUBLE, newest_first: true };
     let mut logs = BTreeMap::<_, String>::new();
     for event in pages::search(cloud, &cluster, &search, MOST_TROUBLE).await?.iter().rev() {
         if let Some((_, instance)) = Streams::Lifecycle.writer(&event.stream) {
