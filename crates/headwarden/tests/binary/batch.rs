@@ -123,14 +123,9 @@ fn thirty_nodes_go_in_two_batches_and_one_that_is_turned_down_stays_drained() {
         run.result.unwrap(),
         "it is done for the others, but ip-10-1-1-17 is left out, since SageMaker answered InstanceIdInUse; ip-10-1-1-17 stays drained until resume-node"
     );
-    assert_eq!(
-        (
-            cloudy.account.state().count(REBOOT),
-            cloudy.recovered,
-            cloudy.rig.status().held_nodes.len()
-        ),
-        (2, 29, 1)
-    );
+    assert_eq!((cloudy.account.state().count(REBOOT), cloudy.recovered), (2, 29));
+    // A run's end is stored a moment before the status has it.
+    until("one held node", || (cloudy.rig.status().held_nodes == ["ip-10-1-1-17"]).then_some(()));
 }
 
 #[test]

@@ -10,8 +10,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::rig::{Rig, items, until, words};
 
-const KILLS: usize = 200;
-
 #[derive(Default)]
 struct Witness {
     asked: usize,
@@ -36,21 +34,30 @@ impl Witness {
 }
 
 #[tokio::test]
-#[ignore = "takes minutes"]
 async fn nothing_that_was_acknowledged_or_read_is_lost_or_doubled() {
+    kill_repeatedly(20).await;
+}
+
+#[tokio::test]
+#[ignore = "tests/run --long"]
+async fn long_series_of_kills_loses_and_doubles_nothing() {
+    kill_repeatedly(200).await;
+}
+
+async fn kill_repeatedly(kills: usize) {
     let (mut rig, mut random) = (Rig::started().await, fastrand::Rng::with_seed(1));
     rig.until_source("controller-log", "ok").await;
     let mut log =
-        std::fs::File::options().append(true).open(rig.path("log/slurmctld.log")).unwrap();
+        std::fs::File::options().append(true).open(rig.path("log/slurmctld.log")).expect("a file of the test");
     let (client, mut witness, mut lines) = (rig.on_socket(), Witness::default(), 0);
-    for _ in 0..KILLS {
+    for _ in 0..kills {
         // One in four is killed while it starts.
         if random.u8(..4) > 0 {
             until("an answer", async || witness.take_a_turn(&client).await.ok()).await;
         }
         for _ in 0..3 {
             lines += 1;
-            writeln!(log, "[x] error: line {lines}").unwrap();
+            writeln!(log, "[x] error: line {lines}").expect("a file of the test");
             rig.account.state().log(1, jiff::Timestamp::now(), &format!("output {lines}"));
         }
         let load = async {
@@ -105,7 +112,7 @@ async fn nothing_that_was_acknowledged_or_read_is_lost_or_doubled() {
     let mut database =
         SqliteConnection::connect(&rig.path("state/headwarden.db").to_string_lossy())
             .await
-            .unwrap();
+            .expect("a file of the test");
     let check = sqlx::query_scalar::<_, String>("PRAGMA integrity_check");
-    assert_eq!(check.fetch_one(&mut database).await.unwrap(), "ok");
+    assert_eq!(check.fetch_one(&mut database).await.expect("a file of the test"), "ok");
 }

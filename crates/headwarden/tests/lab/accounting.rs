@@ -65,7 +65,7 @@ fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
     lab.sh(&format!("headwarden approve --no-wait {}", words(&run, ["id"])));
     lab.until_works("test -e /run/headwarden/asked");
 
-    let init = lab.init_pid();
+    let init = &lab.init_pid;
     let late = ["-qq", "-e", "trace=waitid", "-e", "inject=waitid:delay_enter=5000000:when=1"];
     let mut strace =
         Command::new("strace").args(late).args(["-o", "/dev/null", "-p", &init]).spawn().unwrap();

@@ -20,7 +20,11 @@ pub const FIRST: &str = "ip-127-1-1-11";
 pub const SECOND: &str = "ip-127-1-1-12";
 
 /// A head node that is taken down when it is dropped.
-pub struct Lab(String);
+pub struct Lab {
+    name: String,
+    /// The lab's systemd, as this machine knows it.
+    pub init_pid: String,
+}
 
 fn headnode(args: &[&str]) -> Output {
     headnode_of(None, args)
@@ -51,12 +55,14 @@ impl Lab {
         // tests/run sets the prefix, so that it can find the labs of a test run that was killed.
         let prefix =
             std::env::var("LAB_PREFIX").unwrap_or_else(|_| format!("test-{}", std::process::id()));
-        let lab = Self(format!("{prefix}-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
-        let install = ["install", &lab.0, env!("CARGO_BIN_EXE_headwarden")];
-        for args in [&["up", &lab.0, live, absent][..], &install] {
+        let name = format!("{prefix}-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let mut lab = Self { name, init_pid: String::new() };
+        let install = ["install", &lab.name, env!("CARGO_BIN_EXE_headwarden")];
+        for args in [&["up", &lab.name, live, absent][..], &install] {
             let output = headnode_of(suite, args);
             assert!(output.status.success(), "headnode {args:?}: {}", text(&output.stderr));
         }
+        lab.init_pid = text(&headnode(&["pid", &lab.name]).stdout);
         lab
     }
 
@@ -80,7 +86,7 @@ impl Lab {
 
     /// Where a path of the lab is on this machine.
     pub fn path(&self, inside: &str) -> PathBuf {
-        format!("{}{inside}", text(&headnode(&["root", &self.0]).stdout)).into()
+        format!("{}{inside}", text(&headnode(&["root", &self.name]).stdout)).into()
     }
 
     /// Copies files of the repository's `deploy` to /root.
@@ -91,13 +97,15 @@ impl Lab {
         }
     }
 
-    /// The lab's systemd, as this machine knows it.
-    pub fn init_pid(&self) -> String {
-        text(&headnode(&["pid", &self.0]).stdout)
-    }
-
+    /// As `headnode run` does it, which costs too much for a scenario that asks again and again.
     pub fn attempt(&self, script: &str) -> Output {
-        headnode(&["run", &self.0, "bash", "-euo", "pipefail", "-c", script])
+        Command::new("nsenter")
+            .args(["--target", &self.init_pid, "--all", "--root", "--wd", "env", "-i"])
+            .args(["PATH=/opt/slurm/bin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8"])
+            .args(["bash", "-euo", "pipefail", "-c", script])
+            .stdin(Stdio::null())
+            .output()
+            .expect("cannot run nsenter")
     }
 
     #[track_caller]
@@ -178,7 +186,7 @@ impl Lab {
                 return found;
             }
             assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-            std::thread::sleep(Duration::from_millis(200));
+            std::thread::sleep(Duration::from_millis(300));
         }
     }
 
@@ -298,8 +306,8 @@ impl Drop for Lab {
             let story =
                 "journalctl -q -o cat -u slurmctld -n 20; journalctl -q -o cat -u headwarden -n 60
                 headwarden status; headwarden runs; true";
-            eprintln!("{}", text(&headnode(&["run", &self.0, "sh", "-c", story]).stdout));
+            eprintln!("{}", text(&headnode(&["run", &self.name, "sh", "-c", story]).stdout));
         }
-        headnode(&["down", &self.0]);
+        headnode(&["down", &self.name]);
     }
 }
