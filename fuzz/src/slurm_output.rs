@@ -2,7 +2,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
-use headwarden_model::{Fault, Origin, Scheduler, Slurm, Start, Version, VersionId};
+use headwarden_model::conf::{Origin, Version};
+use headwarden_model::job::Scheduler;
+use headwarden_model::slurm::{Slurm, Start};
+use headwarden_model::{Fault, VersionId};
 use headwarden_slurm::{Install, SlurmClient};
 use headwarden_slurm_conf::Snapshot;
 use jiff::Timestamp;

@@ -110,7 +110,8 @@ impl Gate {
                 .then(|| Known { name: "token".to_owned(), scope: Scope::Operate });
             let named = || {
                 self.daemon
-                    .token_with(secret)
+                    .tokens
+                    .with_secret(secret)
                     .map(|it| Known { name: format!("token {}", it.name), scope: it.scope })
             };
             let unknown =
@@ -122,7 +123,7 @@ impl Gate {
             (1..=64).contains(&name.len())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte))
                 // Runs that bear this name count as unattended.
-                && *name != headwarden_model::POLICY
+                && *name != headwarden_model::run::POLICY
         };
         let by_uid = || if uid == 0 { "root".to_owned() } else { format!("uid {uid}") };
         let name = text(USER_HEADER).filter(is_name).map_or_else(by_uid, str::to_owned);

@@ -25,14 +25,14 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Body<T> {
                 Problem::new(StatusCode::REQUEST_TIMEOUT, "the body did not come in time")
             })?
             .map_err(|error| Problem::new(error.status(), error.body_text()))?;
-        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
-        if json.is_empty() {
+        let json = encoding_rs::UTF_8.decode(&bytes).0;
+        if json.trim().is_empty() {
             return Ok(Self(T::default()));
         }
         let invalid =
             |error: &dyn Display| Problem::bad_request(format!("the body is not valid: {error}"));
         let object: serde_json::Map<_, _> =
-            serde_json::from_slice(json).map_err(|error| invalid(&error))?;
+            serde_json::from_str(&json).map_err(|error| invalid(&error))?;
         serde_path_to_error::deserialize(serde_json::Value::Object(object))
             .map(Self)
             .map_err(|error| invalid(&error))

@@ -24,7 +24,8 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use headwarden_daemon::Daemon;
-use headwarden_model::{Fault, Port};
+use headwarden_model::Fault;
+use headwarden_model::world::Port;
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 
 use access::{Gate, Peer};

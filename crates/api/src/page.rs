@@ -3,37 +3,17 @@
 use axum::Router;
 use axum::http::header;
 use axum::routing::get;
+use rust_embed::Embed;
 
-macro_rules! files {
-    ($($name:literal),+ $(,)?) => { [$(($name, include_str!(concat!("../page/", $name)))),+] };
-}
+#[derive(Embed)]
+#[folder = "page"]
+struct Files;
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    let files = files![
-        "index.html",
-        "icon.svg",
-        "frame.css",
-        "parts.css",
-        "map.css",
-        "main.js",
-        "api.js",
-        "dialogs.js",
-        "dom.js",
-        "map.js",
-        "parts.js",
-        "plan.js",
-        "words.js",
-        "views/config.js",
-        "views/events.js",
-        "views/incidents.js",
-        "views/nodes.js",
-        "views/overview.js",
-        "views/report.js",
-        "views/runs.js",
-    ];
-    files.into_iter().fold(Router::new(), |router, (name, text)| {
+    let files = Files::iter().filter_map(|name| Some((Files::get(&name)?.data, name)));
+    files.fold(Router::new(), |router, (bytes, name)| {
         let path = if name == "index.html" { "/".to_owned() } else { format!("/page/{name}") };
-        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)))
+        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(&name))], bytes)))
     })
 }
 

@@ -2,6 +2,7 @@ use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::io::{self, Write};
 use std::path::Path;
 
+use encoding_rs::UTF_8;
 use subtle::ConstantTimeEq;
 
 /// Too short a token could be guessed, and an empty one would let everyone in.
@@ -13,10 +14,9 @@ pub struct Token(String);
 impl Token {
     /// Reads the token at `path`, or makes one that only our user can read.
     pub fn load_or_create(path: &Path) -> io::Result<Self> {
-        let loaded = match std::fs::read_to_string(path) {
-            Ok(text) if text.trim().len() >= MIN_LENGTH => {
-                Ok(Self(text.trim_start_matches('\u{feff}').trim().to_owned()))
-            }
+        let read = std::fs::read(path);
+        let loaded = match read.map(|bytes| UTF_8.decode(&bytes).0.trim().to_owned()) {
+            Ok(text) if text.len() >= MIN_LENGTH => Ok(Self(text)),
             Ok(_) => Err(io::Error::other(format!(
                 "it has fewer than {MIN_LENGTH} characters; delete it to get a new one"
             ))),

@@ -5,7 +5,8 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sagemaker::config::{Credentials, SharedCredentialsProvider};
 use aws_sdk_sagemaker::error::{ProvideErrorMetadata, SdkError};
-use headwarden_model::{Call, Fault};
+use headwarden_model::Fault;
+use headwarden_model::hyperpod::Call;
 
 use crate::fault::describe;
 use crate::pace::Pace;

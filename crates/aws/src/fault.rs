@@ -1,7 +1,8 @@
 use std::error::Error;
 
 use aws_sdk_sagemaker::error::{ProvideErrorMetadata, SdkError};
-use headwarden_model::{Call, Fault};
+use headwarden_model::Fault;
+use headwarden_model::hyperpod::Call;
 
 /// Says what went wrong with a call. Most of these codes are not modelled.
 ///

@@ -1,7 +1,7 @@
 //! An instance group's definition.
 
 use aws_sdk_sagemaker::types::{self, ClusterInstanceGroupDetails, ClusterInstanceStorageConfig};
-use headwarden_model::{Group, GroupSetup, GroupState, Scripts, VpcConfig};
+use headwarden_model::hyperpod::{Group, GroupSetup, GroupState, Scripts, VpcConfig};
 use serde_json::{Map, Value, json};
 
 use crate::sagemaker::time;

@@ -18,11 +18,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use headwarden_model::hyperpod::{
+    Adapters, Call, Capacity, Cloud, Cluster, ClusterEvent, ClusterRef, Instance, InstanceType,
+    ListedCluster, LogEvent, LogSearch, Page, Remedy, RouteTable, S3Endpoint, SecurityGroup,
+    SnsTopic, Subnet, TrainingPlan,
+};
 use headwarden_model::{
-    Adapters, Call, Capacity, Captured, Cloud, Cluster, ClusterEvent, ClusterRef, Fault, FaultKind,
-    Instance, InstanceId, InstanceType, ListedCluster, LogEvent, LogSearch, Page, Remedy,
-    RouteTable, S3Endpoint, SecurityGroup, SecurityGroupId, SnsTopic, Subnet, SubnetId,
-    TrainingPlan, VpcId, ZoneId,
+    Captured, Fault, FaultKind, InstanceId, SecurityGroupId, SubnetId, VpcId, ZoneId,
 };
 use jiff::Timestamp;
 use tokio::sync::Mutex;

@@ -1,5 +1,5 @@
 use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
-use headwarden_model::{Call, LogEvent, LogSearch, Page};
+use headwarden_model::hyperpod::{Call, LogEvent, LogSearch, Page};
 use jiff::Timestamp;
 
 use crate::paging::page;

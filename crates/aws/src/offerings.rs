@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use aws_sdk_ec2::types::{self, LocationType};
 use aws_sdk_sagemaker::types::ClusterInstanceType;
-use headwarden_model::{Adapters, Call, Capacity, Fault, FaultKind, InstanceType, Zone};
+use headwarden_model::hyperpod::{Adapters, Call, Capacity, InstanceType, Zone};
+use headwarden_model::{Fault, FaultKind};
 
 use crate::paging::{collect, page};
 use crate::vpc::filter;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_model::Call;
+use headwarden_model::hyperpod::Call;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 

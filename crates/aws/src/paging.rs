@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use headwarden_model::{Call, Fault, Page};
+use headwarden_model::Fault;
+use headwarden_model::hyperpod::{Call, Page};
 
 /// 100,000 instances.
 const MAX_PAGES: usize = 1000;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_sagemaker::config::retry::RetryConfig;
-use headwarden_model::{Call, Fault, InstanceId, Remedy};
+use headwarden_model::hyperpod::{Call, Remedy};
+use headwarden_model::{Fault, InstanceId};
 
 use crate::{Clients, Result};
 

@@ -2,10 +2,11 @@ use aws_sdk_sagemaker::primitives::DateTime;
 use aws_sdk_sagemaker::types::{
     ClusterEventSummary, ClusterNodeSummary, ClusterSummary, EventMetadata,
 };
-use headwarden_model::{
-    Call, Captured, Cluster, ClusterEvent, ClusterRef, ClusterSetup, Fault, FaultKind, Instance,
-    InstanceId, ListedCluster, Page, TrainingPlan, ZoneId,
+use headwarden_model::hyperpod::{
+    Call, Cluster, ClusterEvent, ClusterRef, ClusterSetup, Instance, ListedCluster, Page,
+    TrainingPlan,
 };
+use headwarden_model::{Captured, Fault, FaultKind, InstanceId, ZoneId};
 use jiff::Timestamp;
 
 use crate::group::{group, vpc};

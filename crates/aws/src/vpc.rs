@@ -1,9 +1,8 @@
 //! Subnets, routes and security groups.
 
 use aws_sdk_ec2::types::{self, Filter, IpPermission, Route};
-use headwarden_model::{
-    Call, RouteTable, S3Endpoint, SecurityGroup, SecurityGroupId, Subnet, VpcId, WayOut,
-};
+use headwarden_model::hyperpod::{Call, RouteTable, S3Endpoint, SecurityGroup, Subnet, WayOut};
+use headwarden_model::{SecurityGroupId, VpcId};
 
 use crate::paging::{collect, page};
 use crate::{Clients, Result, count};

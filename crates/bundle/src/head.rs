@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use headwarden_host::{Command, Exit, Layout, LocalHost, Runner};
-use headwarden_model::{Fault, Host};
+use headwarden_model::Fault;
+use headwarden_model::host::Host;
 use headwarden_slurm_conf::{Config, MAIN, Snapshot};
 
 use crate::Bundle;

@@ -52,15 +52,14 @@ impl Client {
         // Loading the system's certificates is slow, and fails on a machine that has none.
         let builder = if base.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
         let token = match &global.token_file {
-            Some(path) => Some(
-                std::fs::read_to_string(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?,
-            ),
+            Some(path) => {
+                let bytes = std::fs::read(path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
+                Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+            }
             None => std::env::var("HEADWARDEN_TOKEN").ok().filter(|_| !is_demo),
         };
-        let token = token
-            .map(|token| token.trim_start_matches('\u{feff}').trim().to_owned())
-            .filter(|token| !token.is_empty());
+        let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         Ok(Self { http: builder.build()?, base, place, token })
     }
 

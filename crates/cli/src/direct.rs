@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use headwarden_model::Health;
+use headwarden_model::incident::Health;
 use headwarden_wire as wire;
 
 use crate::{CANNOT, Output, show};

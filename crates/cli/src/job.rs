@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use headwarden_model::{Fault, JobRef};
+use headwarden_model::Fault;
+use headwarden_model::job::JobRef;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use headwarden_model::{Params, RunState, StepState};
+use headwarden_model::run::{Params, RunState, StepState};
 use headwarden_wire::{Approval, Run, RunRequest};
 
 use crate::args::{Call, Decision, Start};

@@ -2,14 +2,20 @@
 //!
 //! Those that need a running daemon are in `daemon/tests/runs/accidents.rs`.
 
-use headwarden_model::Runbook::*;
+use headwarden_model::host::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::node::*;
+use headwarden_model::run::Runbook::*;
+use headwarden_model::run::*;
+use headwarden_model::slurm::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use jiff::SignedDuration;
 
-use crate::ledger::{Change, Ledger};
-use crate::policy::{Decision, attend, decide, is_superseded};
-use crate::progress::{Standing, to_hand_over, to_release, to_return};
+use crate::incidents::ledger::{Change, Ledger};
+use crate::remedies::policy::{Decision, attend, decide, is_superseded};
 use crate::runbooks::plan;
+use crate::runbooks::progress::{Standing, to_hand_over, to_release, to_return};
 use crate::scene::*;
 
 const OURS: &str = "headwarden: run-1: to reboot";
@@ -125,7 +131,7 @@ fn gpud_1212_a_fault_clears_on_repair_and_never_on_age() {
     ledger.review(&world);
     world.now += SignedDuration::from_hours(24 * 30);
     assert_eq!(ledger.review(&world), []);
-    world.fleet = Observation::of(Fleet::default());
+    world.sagemaker_nodes = Observation::of(Fleet::default());
     assert_eq!(ledger.review(&world)[0].0, Change::Resolved);
 }
 
@@ -207,7 +213,8 @@ fn a_reboot_that_waits_for_approval_is_void_once_another_has_been_made() {
 fn a_node_that_someone_has_had_rebooted_through_the_api_meanwhile_is_not_handed_over() {
     let pending = |world: World| {
         world.node("n2", "idle+drain", OURS).with(|world| {
-            world.fleet = Observation::of(Fleet::of([instance(2, InstanceStatus::Pending, None)]))
+            world.sagemaker_nodes =
+                Observation::of(Fleet::of([instance(2, InstanceStatus::Pending, None)]))
         })
     };
     assert_eq!(rebooting(pending, to_hand_over), Standing::Lost("HyperPod has taken it over"));
@@ -217,8 +224,8 @@ fn a_node_that_someone_has_had_rebooted_through_the_api_meanwhile_is_not_handed_
 fn old_word_of_patching_does_not_hold_back_the_restore_for_ever() {
     let lost_for = |minutes| {
         healthy().deleted().sagemaker(ClusterStatus::SystemUpdating).with(|world| {
-            world.cluster.sight.read_at = Some(world.now - SignedDuration::from_mins(minutes));
-            world.cluster.fail(Fault::denied("denied"), Default::default());
+            world.sagemaker.status.read_at = Some(world.now - SignedDuration::from_mins(minutes));
+            world.sagemaker.fail(Fault::denied("denied"), Default::default());
         })
     };
     assert_eq!(
@@ -240,8 +247,9 @@ fn a_suspended_job_is_waited_for_although_its_node_looks_idle() {
 #[test]
 fn a_reboot_that_waited_for_jobs_goes_on_waiting_for_what_began_meanwhile() {
     let waiting = || healthy().after(ReplaceNode.with("node", "n2"), RunState::Running);
-    let obstacle =
-        |world: World| crate::progress::obstacle(&world, &world.runs[0]).map(|guard| guard.name);
+    let obstacle = |world: World| {
+        crate::runbooks::progress::obstacle(&world, &world.runs[0]).map(|guard| guard.name)
+    };
     assert_eq!(obstacle(waiting().tripped()), None, "running repairs finish");
     for (world, guard) in [
         (waiting().maintenance(&["n2"]), "maintenance"),

@@ -4,6 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_model::conf::*;
+use headwarden_model::diagnosis::*;
+use headwarden_model::host::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::job::*;
+use headwarden_model::node::*;
+use headwarden_model::run::*;
+use headwarden_model::slurm::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
 use jiff::{SignedDuration, Timestamp};
@@ -147,24 +156,27 @@ pub fn healthy() -> World {
             ..Job::default()
         }]),
         runbooks: Observation::of(SiteRunbooks::new()),
-        hazards: Observation::of(Vec::new()),
-        backlog: Observation::of(0),
+        unit_files: Observation::of(Vec::new()),
+        accounting_queue: Observation::of(0),
         policy: Policy { stuck_after: SignedDuration::from_mins(10), ..Policy::default() }.into(),
         rules: Observation::of(()),
-        running_jobs: Observation::of(Vec::new()),
+        job_history: Observation::of(Vec::new()),
         job_output: Observation::of(Followed::new()),
         controller_log: Observation::of(ControllerLog::default()),
         disks: disk(50_000),
         shared_disks: Observation::of(SharedDisks::new()),
         state_dir: Observation::of(StateDir::default()),
         node_details: Observation::of(NodeDetails::default()),
-        cluster: denied(),
-        fleet: denied(),
-        lifecycle: denied(),
-        streams: denied(),
-        activity: denied(),
-        detections: denied(),
-        survey: denied(),
+        sagemaker: denied(),
+        sagemaker_nodes: denied(),
+        lifecycle_logs: denied(),
+        lifecycle_streams: denied(),
+        cluster_events: denied(),
+        health_logs: denied(),
+        offerings: denied(),
+        backup: Observation::of(None),
+        port: Some(Port { address: ([127, 0, 0, 1], 7311).into(), fault: None }),
+        exposed_secrets: Some(Arc::default()),
         history: History {
             latest: first.clone(),
             loaded: first.clone(),
@@ -274,14 +286,15 @@ pub trait Scene: Sized {
             is_active: false,
             on_stop: false,
         };
-        self.with(|world| world.hazards = Observation::of(vec![hazard]))
+        self.with(|world| world.unit_files = Observation::of(vec![hazard]))
     }
 
     /// SageMaker can be read, and says this of the cluster.
     fn sagemaker(self, status: ClusterStatus) -> Self {
         self.with(|world| {
-            let watch = crate::cluster::follow(None, cluster(status, 3, 3), None, world.now);
-            (world.cluster, world.fleet) =
+            let watch =
+                crate::hyperpod::cluster::follow(None, cluster(status, 3, 3), None, world.now);
+            (world.sagemaker, world.sagemaker_nodes) =
                 (Observation::of(watch), Observation::of(Fleet::default()));
         })
     }
@@ -289,11 +302,12 @@ pub trait Scene: Sized {
     /// The health agent wants n2's instance replaced, on a cluster where HyperPod will not do it.
     fn faulty(self) -> Self {
         self.sagemaker(ClusterStatus::InService).with(|world| {
-            change(&mut world.cluster, |watch| watch.cluster.setup.recovery_is_off = true);
-            world.fleet = Observation::of(Fleet::of([instance(2, InstanceStatus::Running, None)]));
+            change(&mut world.sagemaker, |watch| watch.cluster.setup.recovery_is_off = true);
+            world.sagemaker_nodes =
+                Observation::of(Fleet::of([instance(2, InstanceStatus::Running, None)]));
             let (instance, stream) = (Some("i-2".into()), Captured::new(""));
             let finding = finding(Cause::GpuHardware, "xid", false);
-            world.detections = Observation::of(vec![Detection {
+            world.health_logs = Observation::of(vec![Detection {
                 instance,
                 stream,
                 at: world.now,
@@ -336,6 +350,7 @@ pub trait Scene: Sized {
                 deadline: now,
                 finished_at: Some(now),
                 output: None,
+                result: None,
             };
             let run = Run {
                 id: RunId(world.runs.len() as i64 + 1),

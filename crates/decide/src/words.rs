@@ -9,13 +9,6 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-pub fn size(bytes: u64) -> String {
-    match bytes >> 20 {
-        mib @ 0..1024 => format!("{mib} MiB"),
-        mib => format!("{:.1} GiB", mib as f64 / 1024.0),
-    }
-}
-
 /// One line for each. The names come from slurm.conf, so they are evidence and not our words.
 pub fn list_losses(lost: &[Loss]) -> Captured {
     Captured::new(lost.iter().map(|loss| format!("lost: {loss}")).collect::<Vec<_>>().join("\n"))
@@ -37,6 +30,6 @@ pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 
 /// One word of a command, whatever it holds.
 pub fn shell_word(text: &str) -> String {
-    let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./:@".contains(&b));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    // Only a NUL cannot be quoted, and no name or path holds one.
+    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

@@ -1,6 +1,8 @@
 //! Splits a lifecycle stream into attempts, and explains the last one that did not succeed.
 
-use headwarden_model::{Captured, Cause, Finding, ScriptFailure};
+use headwarden_model::diagnosis::Finding;
+use headwarden_model::hyperpod::ScriptFailure;
+use headwarden_model::{Captured, Cause};
 
 use crate::judge::looks_like_code;
 use crate::{Inquiry, Rules, mask, pattern};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::{Mutex, PoisonError};
 
-use headwarden_model::{Captured, Cause, Clue, Diagnosis, Quote, Role};
+use headwarden_model::diagnosis::{Clue, Diagnosis, Quote, Role};
+use headwarden_model::{Captured, Cause};
 
 use crate::judge::{Excerpt, Judge};
 use crate::rank::{Standing, standings};

@@ -1,6 +1,7 @@
 //! The short texts that the daemon reads: status messages, health detections and fatal lines.
 
-use headwarden_model::{Captured, Cause, Clue, Diagnosis, Finding};
+use headwarden_model::diagnosis::{Clue, Diagnosis, Finding};
+use headwarden_model::{Captured, Cause};
 
 use crate::{Inquiry, Rules, mask};
 

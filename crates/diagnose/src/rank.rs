@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use headwarden_model::{Cause, Role};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Role;
 
 use crate::judge::Sequel;
 use crate::read::Position;

@@ -9,7 +9,9 @@ use headwarden_cli::{Global, Output, PolicyFormat, PreflightArgs, warn};
 use headwarden_daemon::Config;
 use headwarden_host::{LocalHost, Processes};
 use headwarden_hyperpod::{find, iam, outlook, preflight};
-use headwarden_model::{Cloud, ClusterRef, Fault, FaultKind, Host, InstanceType};
+use headwarden_model::host::Host;
+use headwarden_model::hyperpod::{Cloud, ClusterRef, InstanceType};
+use headwarden_model::{Fault, FaultKind};
 use headwarden_sim as sim;
 use headwarden_wire as wire;
 
@@ -155,7 +157,7 @@ pub async fn iam_policy(
         warn(iam::REPAIR_WARNING);
     }
     let topics: Vec<_> =
-        config.notify.into_values().filter_map(|channel| channel.into_topic()).collect();
+        config.notify.values().filter_map(|channel| channel.receiver.topic().cloned()).collect();
     let (policy, out) = (iam::policy(&cluster, &topics, with_repairs), Output::direct(global));
     match format {
         PolicyFormat::Json => out.json(&policy),

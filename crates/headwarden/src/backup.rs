@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use headwarden_cli::{BackupCommand, Global, Output, warn};
-use headwarden_daemon::{Config, create_backup, stage_backup};
+use headwarden_daemon::{BackupFiles, Config};
 use headwarden_host::{LocalHost, Processes};
 use headwarden_store::backup::{INCOMING, Label, place_of_replaced};
 use headwarden_store::{OpenError, Store};
@@ -27,12 +27,11 @@ pub async fn run(
     ensure!(!global.demo, "the demo keeps no history to back up");
     let config = config::load(config)?;
     let host = LocalHost::new(discover::layout(&config)?, Arc::new(Processes));
+    let files = BackupFiles::new(&config, &host);
     let (verb, Label { cluster, made_at, .. }, file, replaced) = match command {
-        BackupCommand::Create { file } => {
-            ("Wrote", create_backup(&config, &host, &file).await?, file, None)
-        }
+        BackupCommand::Create { file } => ("Wrote", files.create(&file).await?, file, None),
         BackupCommand::Load { file, any_cluster } => {
-            let label = stage_backup(&config, &host, &file, any_cluster).await?;
+            let label = files.stage(&file, any_cluster).await?;
             let replaced = place_of_replaced(&config.paths.state_dir).ok();
             have_it_taken(&config).await?;
             ("Loaded", label, file, replaced.filter(|path| path.exists()))

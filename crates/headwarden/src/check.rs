@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use headwarden_cli::{Global, Output};
 use headwarden_daemon::{Config, Daemon};
-use headwarden_model::{Cloud, Site};
+use headwarden_model::hyperpod::Cloud;
+use headwarden_model::world::Site;
 use headwarden_wire as wire;
 
 use crate::account::{Account, one_line};

@@ -11,7 +11,7 @@ use headwarden_aws::{Access, Aws};
 use headwarden_cli::{Global, Output, warn};
 use headwarden_daemon::{Config, Daemon};
 use headwarden_host::read_bytes;
-use headwarden_model::Site;
+use headwarden_model::world::Site;
 use headwarden_sim::{Head, story};
 use headwarden_wire as wire;
 

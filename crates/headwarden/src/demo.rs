@@ -13,7 +13,7 @@ use headwarden_cli::{Output, demo_dir};
 use headwarden_daemon::Config;
 use headwarden_host::{Layout, default_unit_names};
 use headwarden_jobs::InProcess;
-use headwarden_model::Source;
+use headwarden_model::world::Source;
 use headwarden_sim::{Account, HOSTNAME, Head, story};
 
 use crate::service::Service;
@@ -90,7 +90,7 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
         outcome = service.run() => outcome.map(drop),
         outcome = play => outcome,
         () = story::recover_nodes(&head, &account, nodes) => Ok(()),
-        () = head.watch_units(|| daemon.wake(Source::Units)) => Ok(()),
+        () = head.watch_units(|| daemon.sources.wake(Source::Units)) => Ok(()),
     };
     service.stop().await;
     outcome

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use headwarden_daemon::Config;
 use headwarden_host::{Layout, default_unit_names};
-use headwarden_model::{Host, Service, UnitState};
+use headwarden_model::host::{Host, Service, UnitState};
 use headwarden_slurm_conf::Snapshot;
 
 use crate::surroundings::Surroundings;

@@ -10,7 +10,7 @@ use headwarden_daemon::Config;
 use headwarden_diagnose::Rules;
 use headwarden_host::{Processes, read_rule_files};
 use headwarden_jobs::{Explainer, Helper, InProcess};
-use headwarden_model::{JobRef, Outputs};
+use headwarden_model::job::{JobRef, Outputs};
 use headwarden_slurm::{Install, SlurmClient};
 
 use crate::{config, discover};

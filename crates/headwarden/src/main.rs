@@ -77,7 +77,8 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
             explain::diagnose(&files, rules.dir.as_deref(), &global)
         }
         Command::Job { id, rules } => explain::job(&id, rules.dir.as_deref(), &global).await,
-        Command::Serve { config, observe_only } => {
+        Command::Serve { config, check: true, .. } => serve::check(config.as_deref()).await,
+        Command::Serve { config, observe_only, .. } => {
             ensure!(
                 !global.demo,
                 "serve watches the real cluster; for the demo, run \"headwarden demo\""

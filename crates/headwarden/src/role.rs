@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use headwarden_cli::Output;
 use headwarden_host::read_text;
-use headwarden_model::Inventory;
+use headwarden_model::hyperpod::Inventory;
 
 /// The same judgement as the daemon's, so that the lifecycle script needs no JSON parser.
 pub fn print(

@@ -1,34 +1,57 @@
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use headwarden_aws::{Access, Aws};
-use headwarden_cli::AwsOptions;
-use headwarden_daemon::{Config, Daemon};
-use headwarden_host::{Layout, watch_units};
-use headwarden_model::{Source, VariantArray};
+use headwarden_cli::{AwsOptions, CANNOT};
+use headwarden_daemon::{Config, Daemon, check_site_files};
+use headwarden_host::{Layout, LocalHost, Processes, watch_units};
+use headwarden_model::VariantArray;
+use headwarden_model::world::Source;
 use headwarden_store::{Damage, set_aside};
 use sd_notify::NotifyState;
 
 use crate::service::{Service, Stop, damage_behind};
 use crate::surroundings::Surroundings;
-use crate::{config, logging};
+use crate::{config, discover, logging};
 
 /// A sick Slurm may take far longer to read, and must not hold up our start.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
 
-pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
-    let mut config = Config { observe_only, ..config::load(config)? };
-    config.aws.region = aws.region.or(config.aws.region);
+/// Reads every file that the daemon would, and starts nothing.
+pub async fn check(file: Option<&Path>) -> Result<ExitCode> {
+    let config = config::load(file)?;
+    let host = LocalHost::new(discover::layout(&config)?, Arc::new(Processes));
+    let faults = check_site_files(&config, &host).await;
+    for fault in &faults {
+        headwarden_cli::report(&anyhow!(fault.in_full()));
+    }
+    if !faults.is_empty() {
+        return Ok(ExitCode::from(CANNOT));
+    }
+    let what =
+        config.file.map_or("the default configuration".into(), |file| file.display().to_string());
+    println!("No mistake is in {what}, the site's rules or its runbooks.");
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn run(file: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
+    // The flags outrank the file, at the start and at each reload.
+    let load = || {
+        let mut config = Config { observe_only, ..config::load(file)? };
+        config.aws.region = aws.region.clone().or(config.aws.region);
+        anyhow::Ok(config)
+    };
+    let config = load()?;
     logging::start();
     // Once an upgrade has replaced the file, the kernel no longer gives its path.
     let program = std::env::current_exe().context("cannot find this program's file")?;
 
-    let aws = Aws::new(Access::Standard { profile: aws.profile });
-    let around = Surroundings::real(&config, Arc::new(aws))?;
+    let cloud = Aws::new(Access::Standard { profile: aws.profile.clone() });
+    let around = Surroundings::real(&config, Arc::new(cloud))?;
     let Layout { slurm_conf, units, .. } = around.layout.clone();
 
     let state_dir = config.paths.state_dir.clone();
@@ -41,7 +64,7 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
         }
     };
     let daemon = service.daemon.clone();
-    tokio::spawn(watch_units(units, move || daemon.wake(Source::Units)));
+    tokio::spawn(watch_units(units, move || daemon.sources.wake(Source::Units)));
     tokio::spawn(feed_watchdog(service.daemon.clone()));
     let watched = slurm_conf.display();
     match &service.address {
@@ -54,16 +77,21 @@ pub async fn run(config: Option<&Path>, observe_only: bool, aws: AwsOptions) -> 
         .copied()
         .filter(|source| !source.is_aws() && *source != Source::Backup)
         .collect();
-    let _ = tokio::time::timeout(FIRST_LOOK, service.daemon.first_readings(&local)).await;
+    let _ = tokio::time::timeout(FIRST_LOOK, service.daemon.sources.first_readings(&local)).await;
     tell_systemd(NotifyState::Ready);
 
-    let outcome = service.run().await;
+    let outcome = loop {
+        match service.run().await {
+            Ok(Stop::HungUp) => service.reload(load()).await,
+            outcome => break outcome,
+        }
+    };
     if matches!(outcome, Ok(Stop::Told) | Err(_)) {
         tell_systemd(NotifyState::Stopping);
     }
     service.stop().await;
     match outcome? {
-        Stop::Told => {
+        Stop::Told | Stop::HungUp => {
             tracing::info!("stopped");
             Ok(())
         }
@@ -88,7 +116,7 @@ async fn start_anew(program: &Path, state_dir: &Path, damage: Option<Damage>) ->
 async fn feed_watchdog(daemon: Arc<Daemon>) {
     let Some(limit) = sd_notify::watchdog_enabled() else { return };
     loop {
-        if daemon.is_alive() {
+        if daemon.incidents.is_reviewing() {
             tell_systemd(NotifyState::Watchdog);
         }
         tokio::time::sleep(limit / 4).await;

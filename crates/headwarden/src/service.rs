@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use headwarden_api::{Listeners, Token};
-use headwarden_daemon::{Config, Daemon, adopt_backup};
+use headwarden_daemon::{BackupFiles, Config, Daemon};
+use headwarden_diagnose::mask;
 use headwarden_host::watch_dir;
-use headwarden_model::Source;
+use headwarden_model::Fault;
+use headwarden_model::world::Source;
 use headwarden_store::backup::INCOMING;
 use headwarden_store::{Damage, OpenError, Store};
 use headwarden_wire::SOCKET_NAME;
@@ -33,6 +35,8 @@ pub struct Service {
 /// Why the service is to stop.
 pub enum Stop {
     Told,
+    /// By SIGHUP, which need not stop it.
+    HungUp,
     /// There is another database to open, which only a new start can do.
     ToReopen,
     Damaged(Damage),
@@ -48,7 +52,7 @@ impl Service {
         // The store's lock comes first, so that a second daemon disturbs nothing of the first.
         let (state_dir, runtime_dir) =
             (config.paths.state_dir.clone(), config.paths.runtime_dir.clone());
-        adopt_backup(&config, &around.host(), &around.root_dir).await;
+        BackupFiles::new(&config, &around.host()).adopt(&around.root_dir).await;
         let store = open_store(&state_dir).await?;
         let token = Token::load_or_create(&config.paths.token())?;
         let cannot_create = || format!("cannot create {}", runtime_dir.display());
@@ -59,7 +63,7 @@ impl Service {
             .with_context(cannot_create)?;
         let listeners = Listeners::bind(config.http.listen, &runtime_dir.join(SOCKET_NAME)).await?;
         let scratch_dir = empty_dir(&runtime_dir.join("scratch")).with_context(cannot_create)?;
-        if let Err(error) = config::publish(&config) {
+        if let Err(error) = config::publish(&config, &runtime_dir) {
             tracing::warn!("other users' commands may not see the configuration: {error}");
         }
 
@@ -72,20 +76,37 @@ impl Service {
         handover::remove(&runtime_dir);
 
         let woken = daemon.clone();
-        tokio::spawn(watch_dir(conf_dir, move || woken.wake(Source::SlurmConf)));
+        tokio::spawn(watch_dir(conf_dir, move || woken.sources.wake(Source::SlurmConf)));
         let address = listeners.address();
         let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
         Ok(Self { daemon, address, api, signals, state_dir, runtime_dir })
     }
 
-    /// Returns once it is told to stop, or fails.
+    /// Applies a configuration that has been read again, or tells why it could not be.
+    pub async fn reload(&self, config: Result<Config>) {
+        match config {
+            Ok(config) => {
+                if let Err(error) = config::publish(&config, &self.runtime_dir) {
+                    tracing::warn!("other users' commands may not see the configuration: {error}");
+                }
+                self.daemon.reload(config).await;
+            }
+            // The cause may quote a line with a secret in it.
+            Err(error) => {
+                let cause = error.root_cause().to_string();
+                self.daemon.refuse_reload(Fault::failed(error.to_string()).quoting(mask(&cause)));
+            }
+        }
+    }
+
+    /// Returns once it gets a signal, or fails.
     pub async fn run(&mut self) -> Result<Stop> {
         let [terminate, interrupt, hang_up] = &mut self.signals;
         tokio::select! {
             _ = terminate.recv() => Ok(Stop::Told),
             _ = interrupt.recv() => Ok(Stop::Told),
-            _ = hang_up.recv() => Ok(Stop::Told),
-            stop = mind_store(&self.daemon, &self.state_dir) => Ok(stop),
+            _ = hang_up.recv() => Ok(Stop::HungUp),
+            stop = watch_store(&self.daemon, &self.state_dir) => Ok(stop),
             () = self.daemon.crashed() => bail!("a part of the daemon has crashed"),
             _ = &mut self.api => bail!("the API has stopped"),
         }
@@ -110,7 +131,7 @@ async fn open_store(dir: &Path) -> Result<Store> {
 }
 
 /// Returns once the store that is open is not the one to go on with.
-async fn mind_store(daemon: &Daemon, dir: &Path) -> Stop {
+async fn watch_store(daemon: &Daemon, dir: &Path) -> Stop {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         if daemon.store().is_stand_in() {
@@ -120,7 +141,7 @@ async fn mind_store(daemon: &Daemon, dir: &Path) -> Stop {
                 Err(_) => {}
             }
             return Stop::ToReopen;
-        } else if dir.join(INCOMING).exists() && !daemon.is_running_a_run() {
+        } else if dir.join(INCOMING).exists() && !daemon.runs.is_any_running() {
             return Stop::ToReopen;
         } else if daemon.store().is_corrupt().await {
             return Stop::Damaged(Damage::File);

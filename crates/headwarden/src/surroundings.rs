@@ -5,7 +5,9 @@ use anyhow::Result;
 use headwarden_daemon::{Config, Edges};
 use headwarden_host::{Layout, LocalHost, Processes, Runner};
 use headwarden_jobs::Helper;
-use headwarden_model::{Cloud, Outputs, Site};
+use headwarden_model::hyperpod::Cloud;
+use headwarden_model::job::Outputs;
+use headwarden_model::world::Site;
 use headwarden_slurm::{Install, SlurmClient};
 
 use crate::discover;
@@ -53,7 +55,6 @@ impl Surroundings {
             root_dir: self.root_dir.clone(),
             state_dir: config.paths.state_dir.clone(),
             simulated: self.simulated,
-            jobs: config.jobs.limits(),
             ..Site::default()
         };
         let host = Arc::new(self.host());

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use headwarden_model::{LogChunk, LogPosition};
+use headwarden_model::host::{LogChunk, LogPosition};
 
 use crate::text::open_log;
 

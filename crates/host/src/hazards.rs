@@ -4,7 +4,8 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use headwarden_model::{Captured, Fault, Hazard, Service, disarming_drop_in};
+use headwarden_model::host::{Hazard, Service, disarming_drop_in};
+use headwarden_model::{Captured, Fault};
 
 use crate::{Command, Runner, UnitNames, text, transient};
 

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use headwarden_model::{
-    Fault, Hazard, Host, Inventory, LogChunk, LogPosition, RuleFile, Space, StateDir, UnitVerb,
-    Units, Use,
+use headwarden_model::Fault;
+use headwarden_model::diagnosis::RuleFile;
+use headwarden_model::host::{
+    Hazard, Host, LogChunk, LogPosition, Space, StateDir, UnitVerb, Units, Use,
 };
+use headwarden_model::hyperpod::Inventory;
 use headwarden_slurm_conf::{File, Snapshot};
 use jiff::Timestamp;
 

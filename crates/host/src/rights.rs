@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use headwarden_model::{StateDir, Use};
+use headwarden_model::host::{StateDir, Use};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use rustix::process::{Gid, Uid, geteuid};

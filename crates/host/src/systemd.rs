@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use headwarden_model::{Fault, Service, Unit, UnitState, UnitVerb, Units};
+use headwarden_model::Fault;
+use headwarden_model::host::{Service, Unit, UnitState, UnitVerb, Units};
 
 use crate::{Command, Runner};
 

@@ -3,7 +3,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use headwarden_model::RuleFile;
+use headwarden_model::diagnosis::RuleFile;
 use rustix::fs::OFlags;
 
 /// Eight times a slurm.conf of 10,000 nodes.

@@ -1,5 +1,6 @@
 use headwarden_decide::words::list;
-use headwarden_model::{Cloud, ClusterRef, Fault, FaultKind};
+use headwarden_model::hyperpod::{Cloud, ClusterRef};
+use headwarden_model::{Fault, FaultKind};
 
 const MOST_NAMES: usize = 10;
 

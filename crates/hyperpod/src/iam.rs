@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{Call, ClusterRef, SnsTopic, VariantArray};
+use headwarden_model::VariantArray;
+use headwarden_model::hyperpod::{Call, ClusterRef, SnsTopic};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,9 +1,10 @@
 use futures::join;
-use headwarden_decide::activity::{RETENTION, note_placement};
-use headwarden_decide::capacity::{Need, counsel, errand, offered_where, overview};
-use headwarden_model::{
-    Activity, Advice, Capacity, Cloud, ClusterRef, Fault, Fleet, Group, GroupOutlook, InstanceType,
+use headwarden_decide::hyperpod::activity::{RETENTION, note_placement};
+use headwarden_decide::hyperpod::capacity::{Need, counsel, errand, offered_where, overview};
+use headwarden_model::hyperpod::{
+    Activity, Capacity, Cloud, ClusterRef, Fleet, Group, GroupOutlook, InstanceType,
 };
+use headwarden_model::{Advice, Fault};
 use jiff::Timestamp;
 
 use crate::survey;

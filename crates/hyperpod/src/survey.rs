@@ -2,7 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use futures::join;
-use headwarden_model::{Cloud, ClusterRef, Errand, Survey, VpcId};
+use headwarden_model::VpcId;
+use headwarden_model::hyperpod::{Cloud, ClusterRef, Errand, Survey};
 
 /// Looks up everything that an errand asks for, side by side.
 pub async fn survey(

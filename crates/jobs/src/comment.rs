@@ -1,7 +1,9 @@
 //! What the controller's own comment on a job says of why it did not run.
 
 use headwarden_diagnose::Rules;
-use headwarden_model::{Captured, Cause, Clue, Diagnosis, JobDetails, Quote, Role, Sentence};
+use headwarden_model::diagnosis::{Clue, Diagnosis, Quote, Role, Sentence};
+use headwarden_model::job::JobDetails;
+use headwarden_model::{Captured, Cause};
 
 use crate::read::STATE;
 

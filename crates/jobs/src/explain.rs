@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
+use headwarden_decide::jobs::pending;
 use headwarden_decide::jobs::{auto_resumes, excuse_the_cpu, family, notes, summary, trace_hold};
-use headwarden_decide::pending;
 use headwarden_diagnose::Rules;
-use headwarden_model::{
-    Cause, Extent, Fault, JobDetails, JobLimits, JobRecord, JobRef, JobState, Outputs, Reading,
-    Scheduler,
+use headwarden_model::job::{
+    Extent, JobDetails, JobLimits, JobRecord, JobRef, JobState, Outputs, Reading, Scheduler,
 };
+use headwarden_model::{Cause, Fault};
 use headwarden_wire::{self as wire, Audience};
 use jiff::Timestamp;
 

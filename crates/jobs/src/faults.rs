@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use headwarden_diagnose::{Inquiry, Rules, mask};
-use headwarden_model::{Captured, Cause, JobRecord, NodeFault};
+use headwarden_model::job::{JobRecord, NodeFault};
+use headwarden_model::{Captured, Cause};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::read::STATE;
@@ -69,7 +70,7 @@ pub fn weigh_node_faults(record: &mut JobRecord, faults: &[NodeFault], rules: &R
 
 #[cfg(test)]
 mod tests {
-    use headwarden_model::{JobDetails, JobState};
+    use headwarden_model::job::{JobDetails, JobState};
 
     use super::*;
 

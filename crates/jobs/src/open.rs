@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use headwarden_model::{Bookmark, JobStatus, Unread};
+use headwarden_model::job::{Bookmark, JobStatus, Unread};
 use jiff::{SignedDuration, Timestamp};
 use rustix::fs::OFlags;
 

@@ -1,6 +1,6 @@
 //! Expands the `%` patterns of `sbatch --output`, which no Slurm command does in full.
 
-use headwarden_model::{Batch, JobDetails};
+use headwarden_model::job::{Batch, JobDetails};
 
 /// Stands for a part that cannot be known for sure. No path can hold it.
 pub(crate) const UNSURE: char = '\0';

@@ -6,9 +6,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use async_trait::async_trait;
 use headwarden_diagnose::{Inquiry, Rules};
-use headwarden_model::{
-    Bookmark, Captured, Diagnosis, Extent, JobDetails, JobRecord, JobState, OutputFile, Outputs,
-    Reading, Readout, RuleFile, Unread,
+use headwarden_model::Captured;
+use headwarden_model::diagnosis::{Diagnosis, RuleFile};
+use headwarden_model::job::{
+    Bookmark, Extent, JobDetails, JobRecord, JobState, OutputFile, Outputs, Reading, Readout,
+    Unread,
 };
 use memchr::{memchr_iter, memrchr2};
 

@@ -33,6 +33,8 @@ pub enum Cause {
     HeadwardenBackup,
     #[strum(serialize = "headwarden.breaker")]
     HeadwardenBreaker,
+    #[strum(serialize = "headwarden.config")]
+    HeadwardenConfig,
     #[strum(serialize = "headwarden.database")]
     HeadwardenDatabase,
     #[strum(serialize = "headwarden.secret")]

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, NodeName, words};
+use crate::{Captured, InstanceId, NodeName, words};
 
 words! {
     pub enum SubjectKind {
@@ -33,9 +33,82 @@ impl SubjectKind {
     }
 }
 
+/// What has happened, for programs. The summary says it again for people, and nothing reads that back.
+///
+/// Anyone who may see an event may see these fields, so none of them holds captured text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum EventKind {
+    /// A node is not simply in service. Its reason is the event's detail.
+    NodeTroubled {
+        state: String,
+        by_slurm: bool,
+    },
+    NodeReturned,
+    NodeJoined,
+    NodeLeft,
+    NodeReplaced {
+        old: InstanceId,
+        new: InstanceId,
+    },
+    UnitChanged {
+        state: String,
+    },
+    ControllerLogged,
+    ConfSaved,
+    ConfLoaded,
+    ConfAccepted,
+    JobFailed,
+    JobHangReported,
+
+    ClusterChanged,
+    InstanceChanged {
+        status: String,
+    },
+    InstanceLeft,
+    /// By one of the cluster's own events, or in a stream of its controller.
+    HyperpodReported,
+    HealthReported,
+    ScriptStarted,
+    ScriptSucceeded,
+    ScriptFailed,
+    /// Any other line of a lifecycle script.
+    ScriptLogged,
+
+    IncidentOpened,
+    IncidentChanged,
+    IncidentResolved,
+    /// A person has dismissed, acknowledged or silenced it, or left a note.
+    IncidentAnnotated,
+    RunChanged {
+        state: String,
+    },
+    MaintenanceStarted,
+    MaintenanceEnded,
+    BreakerReset,
+    TokenCreated,
+    TokenRevoked,
+
+    SourceFailed,
+    SourceRecovered,
+    DeliveryFailed,
+    DeliveryRecovered,
+    AlertRefused,
+    ClockStepped,
+    HistoryLoaded,
+    SettingsReloaded,
+
+    /// It was stored before events had kinds.
+    #[default]
+    #[serde(other)]
+    Unclassified,
+}
+
 /// A fact that happened once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
+    #[serde(default)]
+    pub kind: EventKind,
     pub time: Timestamp,
     pub source: String,
     /// Set where a source may deliver the same fact again; the store keeps the first.
@@ -49,12 +122,14 @@ pub struct Event {
 
 impl Event {
     pub fn new(
+        kind: EventKind,
         time: Timestamp,
         source: impl ToString,
         subject: Subject,
         summary: impl Into<String>,
     ) -> Self {
         Self {
+            kind,
             time,
             source: source.to_string(),
             key: None,

@@ -1,4 +1,6 @@
-use crate::{Call, Captured};
+use std::fmt::Display;
+
+use crate::Captured;
 
 /// Why something in the outside world could not be read or done.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +21,8 @@ pub enum FaultKind {
     Unreachable,
     /// It answered that what we named is not there.
     Missing,
+    /// It answered or was tried, and the outcome is not the one that was wanted.
+    Failed,
     /// It does not exist on this cluster, so there is nothing to watch.
     Off,
 }
@@ -32,11 +36,15 @@ impl Fault {
         Self { kind: FaultKind::Unreachable, message: message.into(), detail: None }
     }
 
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Failed, message: message.into(), detail: None }
+    }
+
     pub fn missing(message: impl Into<String>) -> Self {
         Self { kind: FaultKind::Missing, message: message.into(), detail: None }
     }
 
-    pub fn endless(call: Call) -> Self {
+    pub fn endless(call: impl Display) -> Self {
         Self::unreachable(format!("{call} repeats its pages without end"))
     }
 

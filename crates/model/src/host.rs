@@ -7,7 +7,10 @@ use headwarden_slurm_conf::{File, Snapshot};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Captured, Fatal, Fault, Inventory, RuleFile, words};
+use crate::diagnosis::RuleFile;
+use crate::hyperpod::Inventory;
+use crate::slurm::Fatal;
+use crate::{Captured, Fault, words};
 
 /// The machine that we run on.
 #[async_trait]

@@ -1,33 +1,30 @@
 //! One `[notify.NAME]` of the configuration.
 
-use headwarden_model::{Notice, NoticeKind, Severity, SnsTopic};
-use serde::Deserialize;
+use std::sync::Arc;
+
+use headwarden_model::hyperpod::SnsTopic;
+use headwarden_model::incident::{Notice, NoticeKind, Severity};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use crate::Secret;
-
-const PAGERDUTY: &str = "https://events.pagerduty.com/v2/enqueue";
+use crate::receivers::{KINDS, Keys, Kind, Receiver};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Keys")]
+#[serde(try_from = "Table")]
 pub struct Channel {
-    pub receiver: Receiver,
-    pub min_severity: Severity,
-    pub job_text: bool,
-}
-
-#[derive(Clone, Debug)]
-pub enum Receiver {
-    Slack { url: Secret },
-    PagerDuty { url: Secret, routing_key: Secret },
-    Sns { topic: SnsTopic },
-    Webhook { url: Secret, secret: Secret },
+    #[serde(skip)]
+    pub kind: &'static str,
+    pub receiver: Arc<dyn Receiver>,
+    min_severity: Severity,
+    job_text: bool,
 }
 
 /// Flat, since an error inside a tagged enum loses its line.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
-    kind: Kind,
+struct Table {
+    kind: KnownKind,
     url: Option<Secret>,
     routing_key: Option<Secret>,
     topic: Option<SnsTopic>,
@@ -37,49 +34,35 @@ struct Keys {
     job_text: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Slack,
-    Pagerduty,
-    Sns,
-    Webhook,
+struct KnownKind(&'static Kind);
+
+impl<'de> Deserialize<'de> for KnownKind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        KINDS.iter().find(|kind| kind.name == name).map(Self).ok_or_else(|| {
+            let known = Vec::from_iter(KINDS.iter().map(|kind| format!("`{}`", kind.name)));
+            D::Error::custom(format!("expected one of {}", known.join(", ")))
+        })
+    }
 }
 
-impl TryFrom<Keys> for Channel {
+impl TryFrom<Table> for Channel {
     type Error = &'static str;
 
-    fn try_from(keys: Keys) -> Result<Self, &'static str> {
-        let url = keys.url.map(Secret::as_url).transpose()?;
-        let receiver = match (keys.kind, url, keys.routing_key, keys.topic, keys.secret) {
-            (Kind::Slack, Some(url), None, None, None) => Receiver::Slack { url },
-            (Kind::Slack, ..) => {
-                return Err("slack needs url, and takes no routing_key, topic or secret");
-            }
-            (Kind::Pagerduty, url, Some(routing_key), None, None) => Receiver::PagerDuty {
-                url: url.unwrap_or(Secret::Text(PAGERDUTY.to_owned())),
-                routing_key,
-            },
-            (Kind::Pagerduty, ..) => {
-                return Err("pagerduty needs routing_key, and takes no topic or secret");
-            }
-            (Kind::Sns, None, None, Some(topic), None) => Receiver::Sns { topic },
-            (Kind::Sns, ..) => {
-                return Err("sns needs topic, and takes no url, routing_key or secret");
-            }
-            (Kind::Webhook, Some(url), None, None, Some(secret)) => {
-                Receiver::Webhook { url, secret }
-            }
-            (Kind::Webhook, ..) => {
-                return Err("webhook needs url and secret, and takes no routing_key or topic");
-            }
-        };
-        let usual = if keys.kind == Kind::Pagerduty { Severity::Page } else { Severity::Ticket };
-        Ok(Self {
-            receiver,
-            min_severity: keys.min_severity.unwrap_or(usual),
-            job_text: keys.job_text,
-        })
+    fn try_from(table: Table) -> Result<Self, &'static str> {
+        let Table {
+            kind: KnownKind(kind),
+            url,
+            routing_key,
+            topic,
+            secret,
+            min_severity,
+            job_text,
+        } = table;
+        let url = url.map(Secret::as_url).transpose()?;
+        let receiver = (kind.make)(Keys { url, routing_key, topic, secret })?;
+        let min_severity = min_severity.unwrap_or(kind.min_severity);
+        Ok(Self { kind: kind.name, receiver, min_severity, job_text })
     }
 }
 
@@ -90,38 +73,5 @@ impl Channel {
             if notice.is_job_text && !self.job_text { Vec::new() } else { notice.evidence.clone() };
         (notice.severity >= self.min_severity || notice.kind == NoticeKind::Test)
             .then(|| Notice { evidence, ..notice.clone() })
-    }
-
-    /// Whether what is queued goes as one message, which people read.
-    pub fn takes_digests(&self) -> bool {
-        matches!(self.receiver, Receiver::Slack { .. } | Receiver::Sns { .. })
-    }
-
-    /// Whether `notice` would only wake someone for what one of the `later` says is over.
-    pub fn is_overtaken(&self, notice: &Notice, later: &[Notice]) -> bool {
-        matches!(self.receiver, Receiver::PagerDuty { .. })
-            && later.iter().any(|it| it.thread == notice.thread && it.is_over)
-    }
-
-    pub fn secrets(&self) -> Vec<&Secret> {
-        match &self.receiver {
-            Receiver::Slack { url } => vec![url],
-            Receiver::PagerDuty { url, routing_key } => vec![url, routing_key],
-            Receiver::Sns { .. } => Vec::new(),
-            Receiver::Webhook { url, secret } => vec![url, secret],
-        }
-    }
-
-    pub fn into_topic(self) -> Option<SnsTopic> {
-        if let Receiver::Sns { topic } = self.receiver { Some(topic) } else { None }
-    }
-
-    pub fn kind(&self) -> &'static str {
-        match self.receiver {
-            Receiver::Slack { .. } => "slack",
-            Receiver::PagerDuty { .. } => "pagerduty",
-            Receiver::Sns { .. } => "sns",
-            Receiver::Webhook { .. } => "webhook",
-        }
     }
 }

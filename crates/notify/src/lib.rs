@@ -1,11 +1,13 @@
 //! Puts notices in each receiver's form, and sends them once. The daemon's outbox decides when, and tries again.
 
 mod channel;
-mod forms;
+mod receivers;
 mod secret;
-mod send;
+mod text;
+mod transport;
 
-pub use channel::{Channel, Receiver};
-pub use forms::Sender;
-pub use secret::Secret;
-pub use send::{Postman, Undelivered};
+pub use self::channel::Channel;
+pub use self::receivers::Receiver;
+pub use self::secret::Secret;
+pub use self::text::Sender;
+pub use self::transport::{Transport, Undelivered};

@@ -1,7 +1,7 @@
 //! What systemd's commands print and do.
 
 use headwarden_host::Output;
-use headwarden_model::disarming_drop_in;
+use headwarden_model::host::disarming_drop_in;
 
 use crate::commands::{failed, printed};
 use crate::head::State;

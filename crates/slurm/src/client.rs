@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
-use headwarden_model::{
-    Captured, Fault, Job, Loaded, NoAnswer, NodeName, NodeUpdate, Nodes, Outcome, Slurm, Start,
-    State, Version,
-};
+use headwarden_model::conf::Version;
+use headwarden_model::node::{Nodes, State};
+use headwarden_model::slurm::{Job, Loaded, NoAnswer, NodeUpdate, Outcome, Slurm, Start};
+use headwarden_model::{Captured, Fault, NodeName};
 use headwarden_slurm_conf::{
     Config, MAIN, Registered, Snapshot, accounting_fault, client_copy, flat_copy, hostlist,
     needs_registered, plainly_wrong,

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
-use headwarden_model::{
-    Attempt, Batch, Captured, Fault, JobDetails, JobRef, JobRequest, JobState, JobStatus,
-    NO_CREDENTIAL, NodeFault, NodeName, NodeSize, PrivateData, Queue, Scheduler, User,
-    VariantArray, Version, amount, resources,
+use headwarden_model::conf::Version;
+use headwarden_model::job::{
+    Attempt, Batch, JobDetails, JobRef, JobRequest, JobState, JobStatus, NO_CREDENTIAL, NodeFault,
+    NodeSize, PrivateData, Queue, Scheduler, User, amount, resources,
 };
+use headwarden_model::{Captured, Fault, NodeName, VariantArray};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 

@@ -1,6 +1,7 @@
 //! What a user can learn of the past of nodes.
 
-use headwarden_model::{Captured, Fault, NodeFault};
+use headwarden_model::job::NodeFault;
+use headwarden_model::{Captured, Fault};
 use jiff::Timestamp;
 
 use crate::client::SlurmClient;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use headwarden_model::{Captured, Node, NodeName, Nodes, Reason, Start};
+use headwarden_model::node::{Node, Nodes, Reason};
+use headwarden_model::slurm::Start;
+use headwarden_model::{Captured, NodeName};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 

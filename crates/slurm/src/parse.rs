@@ -1,8 +1,9 @@
 //! Slurm's output. `None` always means "not understood", and never "nothing there".
 
-use headwarden_model::{
-    Captured, Job, Loaded, NoAnswer, NoAnswerReason, NodeName, PrivateData, State,
-};
+use headwarden_model::job::PrivateData;
+use headwarden_model::node::State;
+use headwarden_model::slurm::{Job, Loaded, NoAnswer, NoAnswerReason};
+use headwarden_model::{Captured, NodeName};
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 

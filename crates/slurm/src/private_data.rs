@@ -1,7 +1,9 @@
 //! What slurmdbd hides from users.
 
 use headwarden_host::Command;
-use headwarden_model::{Fault, PrivateData, Version};
+use headwarden_model::Fault;
+use headwarden_model::conf::Version;
+use headwarden_model::job::PrivateData;
 
 use crate::client::{SlurmClient, TIMEOUT};
 use crate::output::understood;

@@ -1,8 +1,8 @@
 //! What a user can learn of partitions and limits.
 
-use headwarden_model::{
-    Fault, Limits, NodeGroup, NodeSize, NodeState, Partition, Queue, State, amount,
-};
+use headwarden_model::Fault;
+use headwarden_model::job::{Limits, NodeGroup, NodeSize, Partition, Queue, amount};
+use headwarden_model::node::{NodeState, State};
 use headwarden_slurm_conf::hostlist;
 
 use crate::client::SlurmClient;

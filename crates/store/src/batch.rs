@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{Event, Incident, IncidentId, JobRecord, Tenure};
+use headwarden_model::hyperpod::Tenure;
+use headwarden_model::incident::Incident;
+use headwarden_model::job::JobRecord;
+use headwarden_model::{Event, IncidentId};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 

@@ -1,6 +1,7 @@
 //! What became of the config directory, in order.
 
-use headwarden_model::{Captured, ChangeKind, ConfChange, VersionId};
+use headwarden_model::conf::{ChangeKind, ConfChange};
+use headwarden_model::{Captured, VersionId};
 use sqlx::SqliteExecutor;
 
 use crate::versions::summary;

@@ -1,4 +1,5 @@
-use headwarden_model::{Controls, NamedToken};
+use headwarden_model::NamedToken;
+use headwarden_model::run::Controls;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::types::Json;

@@ -156,7 +156,7 @@ async fn salvage(from: &Path, to: &Path) -> sqlx::Result<usize> {
 mod tests {
     use std::os::unix::fs::FileExt;
 
-    use headwarden_model::{Event, SubjectKind};
+    use headwarden_model::{Event, EventKind, SubjectKind};
 
     use super::*;
     use crate::backup::DATABASE;
@@ -165,8 +165,16 @@ mod tests {
     #[tokio::test]
     async fn a_corrupt_table_costs_only_itself_and_the_file_is_kept_as_it_was() {
         let dir = tempfile::Builder::new().prefix("odd %?# name").tempdir().unwrap();
-        let (dir, event) =
-            (dir.path(), Event::new(Timestamp::now(), "test", SubjectKind::Node.called("n"), "x"));
+        let (dir, event) = (
+            dir.path(),
+            Event::new(
+                EventKind::NodeJoined,
+                Timestamp::now(),
+                "test",
+                SubjectKind::Node.called("n"),
+                "x",
+            ),
+        );
         let store = Store::open(dir).await.unwrap();
         store.write(&Batch::of([event.clone()]).with_cursor("kept", &7).unwrap()).await.unwrap();
         let page = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'events'";

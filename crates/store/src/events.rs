@@ -1,7 +1,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use headwarden_model::{Captured, Event, EventId, InstanceId, NodeName, Source, Subject};
+use headwarden_model::world::Source;
+use headwarden_model::{Captured, Event, EventId, EventKind, InstanceId, NodeName, Subject};
 use jiff::Timestamp;
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
@@ -21,8 +22,8 @@ impl Transaction {
     /// `false` if an event with its key is already stored, which then gains this one's mentions.
     pub async fn add_event(&mut self, event: &Event) -> Result<bool> {
         let inserted = sqlx::query(
-            "INSERT INTO events (time, source, key, subject_kind, subject_id, summary, detail)
-             SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE NOT EXISTS (SELECT 1 FROM events WHERE source = ?2 AND key = ?3)",
+            "INSERT INTO events (time, source, key, subject_kind, subject_id, summary, detail, declared)
+             SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 WHERE NOT EXISTS (SELECT 1 FROM events WHERE source = ?2 AND key = ?3)",
         )
         .bind(event.time.as_microsecond())
         .bind(&event.source)
@@ -31,6 +32,7 @@ impl Transaction {
         .bind(&event.subject.id)
         .bind(&event.summary)
         .bind(event.detail.as_ref().map(Captured::reveal))
+        .bind(Json(&event.kind))
         .execute(&mut *self.0)
         .await?;
         let is_new = inserted.rows_affected() == 1;
@@ -119,10 +121,10 @@ impl Store {
         instances: &[InstanceId],
         window: Window,
     ) -> Result<Vec<(EventId, Event)>> {
-        const ABOUT: &str = "SELECT * FROM events INDEXED BY events_in_timelines
-            WHERE subject_id = ?1 AND summary != subject_id || ' logged' AND subject_kind IN ('node', 'instance')
+        const ABOUT: &str = r#"SELECT * FROM events INDEXED BY events_in_timelines
+            WHERE subject_id = ?1 AND kind IS NOT '{"kind":"script-logged"}' AND subject_kind IN ('node', 'instance')
               AND time BETWEEN ?2 AND ?3 AND (time < ?3 OR id < ?4)
-            ORDER BY time DESC, id DESC LIMIT ?5";
+            ORDER BY time DESC, id DESC LIMIT ?5"#;
         const MENTIONING: &str = "SELECT events.* FROM mentions CROSS JOIN events ON id = event
             WHERE node = ?1 AND mentions.time BETWEEN ?2 AND ?3 AND (mentions.time < ?3 OR event < ?4)
             ORDER BY mentions.time DESC, event DESC LIMIT ?5";
@@ -150,26 +152,7 @@ impl Store {
         Ok(events)
     }
 
-    /// What the nodes source said between two times, up to `limit` of the latest.
-    pub async fn node_events(
-        &self,
-        from: Timestamp,
-        to: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<Event>> {
-        let rows = sqlx::query(
-            "SELECT * FROM events INDEXED BY events_of_nodes
-             WHERE source = 'nodes' AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?",
-        )
-        .bind(from.as_microsecond())
-        .bind(to.as_microsecond())
-        .bind(limit)
-        .fetch_all(&self.readers)
-        .await?;
-        rows.iter().rev().map(|row| Ok(read(row)?.1)).collect()
-    }
-
-    /// The same of some nodes, so that a storm on other nodes cannot crowd theirs out.
+    /// What the nodes source said of these nodes between two times, up to `limit` of the latest.
     pub async fn events_of_nodes(
         &self,
         nodes: &[NodeName],
@@ -216,7 +199,10 @@ impl Store {
 
 fn read(row: &SqliteRow) -> Result<(EventId, Event)> {
     let kind = row.try_get::<&str, _>("subject_kind")?.parse().map_err(unreadable)?;
+    // A database that is only read may be from before events had kinds.
+    let declared = row.try_get::<Json<EventKind>, _>("kind").ok();
     let event = Event {
+        kind: declared.map(|Json(kind)| kind).unwrap_or_default(),
         time: time(row.try_get("time")?)?,
         source: row.try_get("source")?,
         key: row.try_get("key")?,
@@ -239,7 +225,8 @@ mod tests {
         let store = Store::in_memory().await.unwrap();
         let mut transaction = store.begin().await.unwrap();
         for (n, minute) in minutes.iter().enumerate() {
-            let event = |subject| Event::new(at(*minute), "test", subject, "x");
+            let event =
+                |subject| Event::new(EventKind::NodeJoined, at(*minute), "test", subject, "x");
             let event = match n % 2 {
                 0 => event(SubjectKind::Node.called("n1")),
                 _ => event(SubjectKind::Job.called(n)).mentioning(["n1".into()]),

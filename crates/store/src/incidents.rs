@@ -1,4 +1,5 @@
-use headwarden_model::{Incident, IncidentId};
+use headwarden_model::IncidentId;
+use headwarden_model::incident::Incident;
 use jiff::Timestamp;
 use sqlx::types::Json;
 

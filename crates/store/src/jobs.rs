@@ -1,4 +1,4 @@
-use headwarden_model::{Attempt, JobRecord, JobRef, JobStatus, RunInBrief};
+use headwarden_model::job::{Attempt, JobRecord, JobRef, JobStatus, RunInBrief};
 use jiff::Timestamp;
 use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, QueryBuilder};

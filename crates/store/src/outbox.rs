@@ -1,4 +1,5 @@
-use headwarden_model::{IncidentId, Notice};
+use headwarden_model::IncidentId;
+use headwarden_model::incident::Notice;
 use sqlx::types::Json;
 
 use crate::{Result, Store, Transaction};

@@ -130,7 +130,7 @@ mod tests {
     const OLD: &str = "INSERT INTO incidents VALUES (1, 5, 1, ''), (2, 5, 0, '');
         INSERT INTO runs VALUES (1, '', 0, 0, 0, NULL, ''), (2, '', 0, 0, 1, NULL, '');
         INSERT INTO jobs VALUES (1, 1, 0, '', '', NULL, 0, ''), (2, 2, 0, '', '', 5, 0, '');
-        INSERT INTO events VALUES (1, 0, '', NULL, '', '', '', NULL);
+        INSERT INTO events (id, time, source, key, subject_kind, subject_id, summary, detail) VALUES (1, 0, '', NULL, '', '', '', NULL);
         INSERT INTO conf_versions VALUES (1, 'a', '', 0, 0), (2, 'b', '', 0, 0);
         INSERT INTO conf_blobs VALUES ('1', x'', 1, NULL), ('2', x'', 1, NULL);
         INSERT INTO conf_files VALUES (1, 'f', '1', 0, 0, 0, NULL), (2, 'f', '2', 0, 0, 0, NULL);
@@ -140,7 +140,7 @@ mod tests {
     const NEW: &str = "INSERT INTO incidents VALUES (999, 1e15, 0, '');
         INSERT INTO runs VALUES (999, '', 0, 1e15, 1, NULL, '');
         INSERT INTO jobs VALUES (999, 3, 0, '', '', 1e15, 0, '');
-        INSERT INTO events VALUES (9999, 1e15, '', NULL, '', '', '', NULL);
+        INSERT INTO events (id, time, source, key, subject_kind, subject_id, summary, detail) VALUES (9999, 1e15, '', NULL, '', '', '', NULL);
         INSERT INTO conf_versions VALUES (999, 'c', '', 0, 1e15);";
 
     async fn store(dir: &tempfile::TempDir, more: &'static str) -> Store {
@@ -194,7 +194,7 @@ mod tests {
         let flood =
             "DELETE FROM conf_versions WHERE id = 999; DELETE FROM incidents WHERE id = 999;
             WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 80000)
-            INSERT INTO events SELECT NULL, 1e15, '', NULL, '', '', '', hex(zeroblob(100)) FROM n";
+            INSERT INTO events (id, time, source, key, subject_kind, subject_id, summary, detail) SELECT NULL, 1e15, '', NULL, '', '', '', hex(zeroblob(100)) FROM n";
         let (dir, max_bytes) = (tempfile::tempdir().unwrap(), 16 << 20);
         let store = store(&dir, flood).await;
         assert!(store.bytes("page_count").await.unwrap() > max_bytes);

@@ -1,4 +1,5 @@
-use headwarden_model::{IncidentId, Run, RunId, RunbookName};
+use headwarden_model::run::Run;
+use headwarden_model::{IncidentId, RunId, RunbookName};
 use jiff::Timestamp;
 use sqlx::Sqlite;
 use sqlx::query::QueryScalar;

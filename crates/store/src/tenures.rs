@@ -1,4 +1,4 @@
-use headwarden_model::Tenure;
+use headwarden_model::hyperpod::Tenure;
 
 use crate::{Result, Store, Transaction, time};
 

@@ -3,7 +3,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use headwarden_model::{History, Origin, Version, VersionId};
+use headwarden_model::VersionId;
+use headwarden_model::conf::{History, Origin, Version};
 use headwarden_slurm_conf::{File, Snapshot};
 use jiff::Timestamp;
 

@@ -1,4 +1,5 @@
-use headwarden_model::{self as model, Standing};
+use headwarden_model as model;
+use headwarden_model::hyperpod::Standing;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -40,21 +41,21 @@ pub struct Candidate {
 
 impl Capacity {
     pub fn new(
-        capacity: model::Capacity,
-        groups: &[model::GroupOutlook],
+        capacity: model::hyperpod::Capacity,
+        groups: &[model::hyperpod::GroupOutlook],
         advice: &[model::Advice],
     ) -> Self {
-        let zone = |zone: model::Zone| Zone {
+        let zone = |zone: model::hyperpod::Zone| Zone {
             id: zone.id.to_string(),
             name: zone.name,
             offered: zone.offered,
         };
-        let candidate = |it: &model::Candidate| Candidate {
+        let candidate = |it: &model::hyperpod::Candidate| Candidate {
             zone: it.zone.to_string(),
             usable_subnets: it.usable.iter().map(|subnet| subnet.id.to_string()).collect(),
             free_addresses: it.free_addresses(),
         };
-        let group = |it: &model::GroupOutlook| GroupOutlook {
+        let group = |it: &model::hyperpod::GroupOutlook| GroupOutlook {
             name: it.group.to_string(),
             standing: it.standing,
             zones: it.zones.iter().map(ToString::to_string).collect(),

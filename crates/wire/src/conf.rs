@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{ChangeKind, GuardVerdict, Health, Origin};
+use headwarden_model::conf::{ChangeKind, Origin};
+use headwarden_model::incident::Health;
+use headwarden_model::run::GuardVerdict;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

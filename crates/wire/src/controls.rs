@@ -18,7 +18,7 @@ pub struct Maintenance {
 }
 
 impl Maintenance {
-    pub fn new(it: &model::Maintenance, audience: Audience) -> Self {
+    pub fn new(it: &model::run::Maintenance, audience: Audience) -> Self {
         let nodes = it.nodes.iter().map(ToString::to_string).collect();
         Self {
             by: it.by.clone(),

@@ -1,4 +1,5 @@
-use headwarden_model::{self as model, Role, Sentence};
+use headwarden_model as model;
+use headwarden_model::diagnosis::{Role, Sentence};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -57,9 +58,10 @@ pub struct Skipped {
 }
 
 impl Diagnosis {
-    pub fn new(diagnosis: &model::Diagnosis, audience: Audience) -> Self {
-        let show =
-            |clues: &[model::Clue]| clues.iter().map(|clue| Finding::new(clue, audience)).collect();
+    pub fn new(diagnosis: &model::diagnosis::Diagnosis, audience: Audience) -> Self {
+        let show = |clues: &[model::diagnosis::Clue]| {
+            clues.iter().map(|clue| Finding::new(clue, audience)).collect()
+        };
         Self {
             cause: diagnosis.cause().map(|cause| cause.to_string()),
             symptom_only: diagnosis.findings.first().is_some_and(|clue| clue.read_next.is_some()),
@@ -70,11 +72,11 @@ impl Diagnosis {
 }
 
 impl Finding {
-    fn new(clue: &model::Clue, audience: Audience) -> Self {
+    fn new(clue: &model::diagnosis::Clue, audience: Audience) -> Self {
         let say = |sentence: &Sentence| {
             audience.show(&sentence.specific).unwrap_or_else(|| sentence.general.clone())
         };
-        let quote = |quote: &model::Quote| {
+        let quote = |quote: &model::diagnosis::Quote| {
             Some(Evidence {
                 file: audience.show(&quote.file)?,
                 line: quote.line,

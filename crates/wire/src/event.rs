@@ -1,6 +1,7 @@
 use headwarden_model as model;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use crate::Audience;
@@ -21,6 +22,13 @@ impl From<&model::Subject> for Subject {
 pub struct Event {
     pub id: String,
     pub time: Timestamp,
+    /// Such as `node-troubled`.
+    #[serde(default)]
+    pub kind: String,
+    /// Those of its kind, such as `state`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub fields: Map<String, Value>,
     pub source: String,
     pub subject: Subject,
     pub summary: String,
@@ -29,7 +37,11 @@ pub struct Event {
 
 impl Event {
     pub fn new(id: model::EventId, event: &model::Event, audience: Audience) -> Self {
+        let mut fields = json!(event.kind).as_object().cloned().unwrap_or_default();
+        let kind = fields.remove("kind").unwrap_or_default();
         Self {
+            kind: kind.as_str().unwrap_or_default().to_owned(),
+            fields,
             id: id.to_string(),
             time: event.time,
             source: event.source.clone(),

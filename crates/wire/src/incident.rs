@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{self as model, Owner, Resolution, Severity};
+use headwarden_model as model;
+use headwarden_model::incident::{Owner, Resolution, Severity};
+use headwarden_model::job::PrivateData;
 use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -45,7 +47,7 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    pub fn new(problem: &model::Problem, audience: Audience) -> Self {
+    pub fn new(problem: &model::incident::Problem, audience: Audience) -> Self {
         Self {
             cause: problem.cause.to_string(),
             rule: problem.rule.clone(),
@@ -59,6 +61,9 @@ impl Earlier {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Incident {
+    /// What it tells that Slurm may hide. It never leaves the daemon.
+    #[serde(skip)]
+    pub reveals: PrivateData,
     pub id: String,
     pub cause: String,
     pub rule: String,
@@ -118,7 +123,7 @@ pub struct AffectedNodes {
 }
 
 impl AffectedNodes {
-    fn all(incident: &model::Incident, now: Timestamp) -> Vec<Self> {
+    fn all(incident: &model::incident::Incident, now: Timestamp) -> Vec<Self> {
         let mut alike = BTreeMap::<Self, Vec<_>>::new();
         for neighbours in Vec::from_iter(&incident.nodes).chunk_by(|(_, a), (_, b)| a == b) {
             let (_, node) = neighbours[0];
@@ -169,11 +174,15 @@ pub struct NewNote {
 }
 
 impl Incident {
-    pub fn new(incident: &model::Incident, held_back: Option<String>, audience: Audience) -> Self {
+    pub fn new(
+        incident: &model::incident::Incident,
+        held_back: Option<String>,
+        audience: Audience,
+    ) -> Self {
         let (problem, care, now) = (&incident.problem, &incident.care, Timestamp::now());
         let Earlier { cause, rule, instances, evidence, mut advice, .. } =
             Earlier::new(problem, audience);
-        let note = |it: &model::Remark| Note {
+        let note = |it: &model::incident::Remark| Note {
             by: it.by.clone(),
             at: it.at,
             text: audience.show(&it.text),
@@ -189,6 +198,7 @@ impl Incident {
         }
         let is_silenced = incident.is_silenced(now);
         Self {
+            reveals: PrivateData::ALL,
             id: incident.id.to_string(),
             cause,
             rule,

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{self as model, JobRecord, JobState, Unread};
+use headwarden_model as model;
+use headwarden_model::job::{JobRecord, JobState, Unread};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -81,19 +82,19 @@ impl Job {
     pub fn new(record: &JobRecord, summary: String, audience: Audience) -> Self {
         let (job, status) = (&record.job, record.job.status);
         let (has_ended, has_run) = (status.state.has_ended(), !job.nodes.is_empty());
-        let output = |file: &model::OutputFile| Output {
+        let output = |file: &model::job::OutputFile| Output {
             path: audience.show(&file.path),
             bytes: file.state.ok().map(|bookmark| bookmark.size),
             modified_at: file.state.ok().map(|bookmark| bookmark.modified),
             unread: file.state.err(),
         };
-        let fault = |fault: &model::NodeFault| NodeFault {
+        let fault = |fault: &model::job::NodeFault| NodeFault {
             node: fault.node.to_string(),
             time: fault.at,
             state: fault.state.clone(),
             reason: audience.show(&fault.reason),
         };
-        let is_lost = |file: &model::OutputFile| file.state == Err(Unread::Missing);
+        let is_lost = |file: &model::job::OutputFile| file.state == Err(Unread::Missing);
         let note = match &job.batch {
             None if has_run && status.state != JobState::Completed => Some(
                 "It was started with srun or salloc, so its output went to a terminal. Give a copy to \"headwarden diagnose\".",
@@ -137,7 +138,7 @@ impl Job {
 }
 
 impl Pending {
-    pub fn new(reason: String, wait: model::Wait) -> Self {
+    pub fn new(reason: String, wait: model::job::Wait) -> Self {
         Self {
             reason,
             explanation: wait.explanation,

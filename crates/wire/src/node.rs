@@ -40,13 +40,13 @@ pub enum Holder {
 }
 
 impl Holder {
-    pub fn of(node: &model::Node) -> Option<Self> {
+    pub fn of(node: &model::node::Node) -> Option<Self> {
         match node.holder() {
-            model::Holder::Nobody => None,
-            model::Holder::Us(_) => Some(Self::Headwarden),
-            model::Holder::Slurm => Some(Self::Slurm),
-            model::Holder::Hyperpod => Some(Self::Hyperpod),
-            model::Holder::Person => Some(Self::Person),
+            model::node::Holder::Nobody => None,
+            model::node::Holder::Us(_) => Some(Self::Headwarden),
+            model::node::Holder::Slurm => Some(Self::Slurm),
+            model::node::Holder::Hyperpod => Some(Self::Hyperpod),
+            model::node::Holder::Person => Some(Self::Person),
         }
     }
 }
@@ -88,7 +88,7 @@ impl Drained {
 
     /// The largest groups first.
     pub fn all<'a>(
-        nodes: impl Iterator<Item = (&'a model::NodeName, &'a model::Node)>,
+        nodes: impl Iterator<Item = (&'a model::NodeName, &'a model::node::Node)>,
         audience: Audience,
     ) -> Vec<Self> {
         let mut alike = BTreeMap::<_, (Vec<_>, Option<Timestamp>)>::new();

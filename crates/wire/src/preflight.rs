@@ -1,4 +1,5 @@
-use headwarden_model::{self as model, Health};
+use headwarden_model as model;
+use headwarden_model::incident::Health;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,9 +40,9 @@ impl Preflight {
     }
 }
 
-impl From<model::Preflight> for Preflight {
-    fn from(found: model::Preflight) -> Self {
-        let show = |flaw: &model::Flaw| Flaw {
+impl From<model::hyperpod::Preflight> for Preflight {
+    fn from(found: model::hyperpod::Preflight) -> Self {
+        let show = |flaw: &model::hyperpod::Flaw| Flaw {
             cause: flaw.cause.to_string(),
             rule: flaw.rule.to_owned(),
             summary: flaw.summary.clone(),

@@ -33,8 +33,10 @@ pub struct Toll {
     pub longest_repair_seconds: Option<i64>,
 }
 
-impl From<model::Toll> for Toll {
-    fn from(model::Toll { cause, count, node_hours, repairs }: model::Toll) -> Self {
+impl From<model::incident::Toll> for Toll {
+    fn from(
+        model::incident::Toll { cause, count, node_hours, repairs }: model::incident::Toll,
+    ) -> Self {
         Self {
             cause: cause.map(|cause| cause.to_string()),
             count,
@@ -62,8 +64,8 @@ pub struct Offender {
 }
 
 impl Offender {
-    pub fn new(offender: model::Offender, instance: Option<&model::InstanceId>) -> Self {
-        let model::Offender {
+    pub fn new(offender: model::incident::Offender, instance: Option<&model::InstanceId>) -> Self {
+        let model::incident::Offender {
             node,
             jobs,
             hardware_faults,

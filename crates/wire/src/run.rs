@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{self as model, GuardVerdict, Mode, Params, RunState, StepState};
+use headwarden_model as model;
+use headwarden_model::run::{GuardVerdict, Mode, Params, RunState, StepResult, StepState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -99,7 +100,7 @@ pub struct Step {
 }
 
 impl Guard {
-    pub fn new(guard: &model::Guard, forced: &[String], audience: Audience) -> Self {
+    pub fn new(guard: &model::run::Guard, forced: &[String], audience: Audience) -> Self {
         Self {
             name: guard.name.clone(),
             verdict: guard.verdict,
@@ -113,19 +114,26 @@ impl Guard {
 }
 
 impl Run {
-    pub fn new(run: &model::Run, audience: Audience) -> Self {
+    pub fn new(run: &model::run::Run, audience: Audience) -> Self {
         let plan = &run.plan;
-        let step = |(index, step): (usize, &model::Step)| {
+        let step = |(index, step): (usize, &model::run::Step)| {
             let record = run.journal.get(index);
             Step {
                 title: step.title.clone(),
                 command: match &step.action {
-                    model::Action::Command { argv, .. } if audience == Audience::Trusted => {
+                    model::run::Action::Command { argv, .. } if audience == Audience::Trusted => {
                         Some(argv.clone())
+                    }
+                    model::run::Action::Test { test, nodes } if audience == Audience::Trusted => {
+                        Some(test.argv(nodes))
                     }
                     _ => None,
                 },
-                state: record.map_or(StepState::Pending, |record| record.state),
+                state: match record {
+                    None => StepState::Pending,
+                    Some(record) if record.result == Some(StepResult::Failed) => StepState::Failed,
+                    Some(record) => record.state,
+                },
                 started_at: record.map(|record| record.started_at),
                 finished_at: record.and_then(|record| record.finished_at),
                 output: record.and_then(|record| audience.show(&record.output)),

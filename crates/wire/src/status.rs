@@ -1,4 +1,6 @@
-use headwarden_model::{self as model, FaultKind, Health, Sight, SightState};
+use headwarden_model::incident::Health;
+use headwarden_model::world::{ReadState, SourceStatus};
+use headwarden_model::{self as model, FaultKind};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -78,8 +80,8 @@ pub struct ListedCluster {
     pub created_at: Option<Timestamp>,
 }
 
-impl From<model::ListedCluster> for ListedCluster {
-    fn from(listed: model::ListedCluster) -> Self {
+impl From<model::hyperpod::ListedCluster> for ListedCluster {
+    fn from(listed: model::hyperpod::ListedCluster) -> Self {
         Self {
             arn: listed.cluster.arn(),
             name: listed.cluster.name,
@@ -110,16 +112,18 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(name: impl ToString, sight: &Sight, audience: Audience) -> Self {
-        let (state, detail) = match &sight.state {
-            SightState::Fresh => (SourceState::Ok, None),
-            SightState::NotYetRead => (SourceState::Stale, Some("not read yet")),
-            SightState::Overdue => (SourceState::Stale, Some("a reading is overdue")),
-            SightState::Behind(lag) => (SourceState::Stale, Some(lag.as_str())),
-            SightState::Failed { fault: model::Fault { kind, message, .. }, .. } => {
+    pub fn new(name: impl ToString, status: &SourceStatus, audience: Audience) -> Self {
+        let (state, detail) = match &status.state {
+            ReadState::Fresh => (SourceState::Ok, None),
+            ReadState::NotYetRead => (SourceState::Stale, Some("not read yet")),
+            ReadState::Overdue => (SourceState::Stale, Some("a reading is overdue")),
+            ReadState::Behind(lag) => (SourceState::Stale, Some(lag.as_str())),
+            ReadState::Failed { fault: model::Fault { kind, message, .. }, .. } => {
                 let state = match kind {
                     FaultKind::Denied => SourceState::Denied,
-                    FaultKind::Unreachable | FaultKind::Missing => SourceState::Unreachable,
+                    FaultKind::Unreachable | FaultKind::Missing | FaultKind::Failed => {
+                        SourceState::Unreachable
+                    }
                     FaultKind::Off => SourceState::Off,
                 };
                 (state, Some(message.as_str()))
@@ -129,8 +133,8 @@ impl Source {
             name: name.to_string(),
             state,
             detail: detail.map(str::to_owned),
-            evidence: sight.fault().and_then(|fault| audience.show(&fault.detail)),
-            read_at: sight.read_at,
+            evidence: status.fault().and_then(|fault| audience.show(&fault.detail)),
+            read_at: status.read_at,
         }
     }
 }

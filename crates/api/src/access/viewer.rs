@@ -7,7 +7,8 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use headwarden_daemon::Daemon;
-use headwarden_model::{Cause, Event, EventId, JobRecord, PrivateData, SubjectKind};
+use headwarden_model::job::{JobRecord, PrivateData};
+use headwarden_model::{Cause, Event, EventId, SubjectKind};
 use headwarden_wire::{self as wire, Audience};
 use jiff::Timestamp;
 
@@ -40,17 +41,17 @@ impl FromRequestParts<Arc<Daemon>> for Viewer {
         };
         let Reader(audience) = Reader::from_request_parts(parts, daemon).await?;
         let mut viewer = Self { audience, hidden: PrivateData::ALL, uid, daemon: daemon.clone() };
-        viewer.refresh().await;
+        viewer.refresh();
         Ok(viewer)
     }
 }
 
 impl Viewer {
     /// Slurm's setting can change while a stream is open.
-    pub async fn refresh(&mut self) {
+    pub fn refresh(&mut self) {
         self.hidden = match self.audience {
             Audience::Trusted => PrivateData::default(),
-            Audience::Anonymous => self.daemon.private_data().await,
+            Audience::Anonymous => self.daemon.queries.private_data(),
         };
     }
 
@@ -96,7 +97,7 @@ impl Viewer {
 
     pub async fn node(&self, mut node: wire::NodeInFull) -> wire::NodeInFull {
         if let Some(uid) = self.only_jobs_of() {
-            let own = self.daemon.running_jobs_of(uid);
+            let own = self.daemon.queries.running_jobs_of(uid);
             node.jobs.retain(|id| own.contains(id));
         }
         node.incidents = self.incidents(node.incidents).await;
@@ -107,12 +108,8 @@ impl Viewer {
         if incident.subject.kind == SubjectKind::Job.to_string() {
             return self.sees_job(&incident.subject.id, incident.since).await.then_some(incident);
         }
-        let names =
-            |word| [&incident.subject.kind, &incident.summary].iter().any(|it| it.contains(word));
-        let is_of_nodes = !incident.nodes.is_empty() || names("node");
-        if (is_of_nodes && self.hides_nodes(incident.resolved_at))
-            || (self.hidden.partitions && names("partition"))
-        {
+        let is_of_hidden_nodes = incident.reveals.nodes && self.hides_nodes(incident.resolved_at);
+        if is_of_hidden_nodes || self.hidden.hides(incident.reveals) {
             return None;
         }
         let advice =
@@ -137,8 +134,8 @@ impl Viewer {
     /// One that is no longer stored could have been about anything.
     async fn sees_incident(&self, id: &str) -> bool {
         let Ok(id) = id.parse() else { return false };
-        let Ok(incident) = self.daemon.incident(id).await else { return false };
-        self.incident(self.daemon.show_incident(&incident, self.audience)).await.is_some()
+        let Ok(incident) = self.daemon.incidents.get(id).await else { return false };
+        self.incident(self.daemon.queries.show_incident(&incident, self.audience)).await.is_some()
     }
 
     pub async fn run(&self, run: wire::Run) -> Option<wire::Run> {
@@ -177,7 +174,7 @@ impl Viewer {
 
     async fn sees_run(&self, id: &str) -> bool {
         let Ok(id) = id.parse() else { return false };
-        let Ok(run) = self.daemon.run(id).await else { return false };
+        let Ok(run) = self.daemon.runs.get(id).await else { return false };
         self.run(wire::Run::new(&run, self.audience)).await.is_some()
     }
 
@@ -199,8 +196,7 @@ impl Viewer {
             _ => !self.hidden.nodes,
         };
         self.mask([&mut shown.summary]);
-        (is_seen && !(self.hidden.partitions && shown.summary.contains("partition")))
-            .then_some(shown)
+        is_seen.then_some(shown)
     }
 
     pub fn maintenance(&self, mut all: Vec<wire::Maintenance>) -> Vec<wire::Maintenance> {
@@ -216,12 +212,6 @@ impl Viewer {
         if self.hidden.nodes {
             (status.nodes, status.held_nodes, status.drained) = Default::default();
         }
-        let is_hidden = |why: &String| {
-            (self.hidden.nodes && why.contains("node"))
-                || (self.hidden.partitions && why.contains("partition"))
-        };
-        status.impediments.retain(|why| !is_hidden(why));
-        status.notes.retain(|why| !is_hidden(why));
         if self.hidden.nodes || self.hidden.partitions {
             status.notes.push(NOTE.to_owned());
         }

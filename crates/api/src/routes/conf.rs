@@ -34,7 +34,9 @@ async fn conf_history(
     Options(paging): Options<Paging>,
 ) -> Reply<Page<wire::ConfChange>> {
     let rows = daemon.store().changes(paging.window()?).await?;
-    paging.page(rows, |row| row.id.to_string(), |row| daemon.show_change(row, audience)).map(Json)
+    paging
+        .page(rows, |row| row.id.to_string(), |row| daemon.queries.show_change(row, audience))
+        .map(Json)
 }
 
 /// The stored versions of the config directory, each once.
@@ -49,7 +51,11 @@ async fn versions(
 ) -> Reply<Page<wire::ConfVersion>> {
     let rows = daemon.store().versions(paging.window()?).await?;
     paging
-        .page(rows, |version| version.id.to_string(), |version| daemon.show_version(&version))
+        .page(
+            rows,
+            |version| version.id.to_string(),
+            |version| daemon.queries.show_version(&version),
+        )
         .map(Json)
 }
 
@@ -64,7 +70,7 @@ async fn version(
     Reader(audience): Reader,
     Id(id): Id<VersionId>,
 ) -> Reply<wire::ConfVersion> {
-    Ok(Json(daemon.version(id, audience).await?))
+    Ok(Json(daemon.queries.version(id, audience).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -89,8 +95,8 @@ async fn conf_diff(
     Options(options): Options<DiffOptions>,
 ) -> Reply<wire::ConfDiff> {
     let (from, to) = (field("from", options.from.as_deref())?, field("to", options.to.as_deref())?);
-    let (from, to) = daemon.versions_to_compare(from, to).await?;
-    Ok(Json(daemon.conf_diff(from, to).await?))
+    let (from, to) = daemon.queries.versions_to_compare(from, to).await?;
+    Ok(Json(daemon.queries.conf_diff(from, to).await?))
 }
 
 /// Makes the version on disk the baseline.
@@ -104,6 +110,6 @@ async fn accept_conf(
     Operator(who): Operator,
     Body(body): Body<Reasoned>,
 ) -> Reply<wire::ConfVersion> {
-    let id = daemon.accept_conf(&who, body.reason.as_deref()).await?;
-    Ok(Json(wire::ConfVersion { files: None, ..daemon.version(id, Trusted).await? }))
+    let id = daemon.controls.accept_conf(&who, body.reason.as_deref()).await?;
+    Ok(Json(wire::ConfVersion { files: None, ..daemon.queries.version(id, Trusted).await? }))
 }

@@ -28,7 +28,7 @@ pub fn routes() -> Routes {
     responses((status = OK, body = Page<wire::Maintenance>))
 )]
 async fn maintenance(State(daemon): Shared, viewer: Viewer) -> Json<Page<wire::Maintenance>> {
-    Json(Page::whole(viewer.maintenance(daemon.maintenance(viewer.audience))))
+    Json(Page::whole(viewer.maintenance(daemon.queries.maintenance(viewer.audience))))
 }
 
 /// Stops automatic runs and pages for a while.
@@ -42,7 +42,7 @@ async fn start_maintenance(
     Operator(who): Operator,
     Body(body): Body<wire::MaintenanceStart>,
 ) -> Reply<wire::Maintenance> {
-    Ok(Json(wire::Maintenance::new(&daemon.start_maintenance(body, &who).await?, Trusted)))
+    Ok(Json(wire::Maintenance::new(&daemon.controls.start_maintenance(body, &who).await?, Trusted)))
 }
 
 /// Ends a maintenance early.
@@ -56,15 +56,18 @@ async fn end_maintenance(
     Operator(who): Operator,
     Body(body): Body<wire::MaintenanceEnd>,
 ) -> Reply<wire::MaintenanceReport> {
-    let ended = daemon.end_maintenance(body.nodes.as_deref(), &who).await?;
+    let ended = daemon.controls.end_maintenance(body.nodes.as_deref(), &who).await?;
     let ended = ended.iter().map(|it| wire::Maintenance::new(it, Trusted)).collect();
-    Ok(Json(wire::MaintenanceReport { ended, incidents: daemon.status(Trusted).await.incidents }))
+    Ok(Json(wire::MaintenanceReport {
+        ended,
+        incidents: daemon.queries.status(Trusted).await.incidents,
+    }))
 }
 
 /// The breaker, and the runs that tripped it.
 #[utoipa::path(get, path = "/v1/breaker", responses((status = OK, body = wire::Breaker)))]
 async fn breaker(State(daemon): Shared, viewer: Viewer) -> Reply<wire::Breaker> {
-    let breaker = daemon.breaker(viewer.audience).await?;
+    let breaker = daemon.queries.breaker(viewer.audience).await?;
     Ok(Json(wire::Breaker { runs: viewer.runs(breaker.runs).await, ..breaker }))
 }
 
@@ -79,8 +82,8 @@ async fn reset_breaker(
     Operator(who): Operator,
     Body(body): Body<Reasoned>,
 ) -> Reply<wire::Breaker> {
-    daemon.reset_breaker(&who, body.reason.as_deref()).await?;
-    Ok(Json(daemon.breaker(Trusted).await?))
+    daemon.controls.reset_breaker(&who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.queries.breaker(Trusted).await?))
 }
 
 /// The named tokens, without their secrets.
@@ -90,7 +93,7 @@ async fn reset_breaker(
     responses((status = OK, body = Page<wire::Token>))
 )]
 async fn tokens(State(daemon): Shared, _: Operator) -> Json<Page<wire::Token>> {
-    Json(Page::whole(daemon.tokens().into_iter().map(Into::into)))
+    Json(Page::whole(daemon.tokens.all().into_iter().map(Into::into)))
 }
 
 /// Creates a token. Only this answer has its secret.
@@ -107,7 +110,7 @@ async fn create_token(
     let scope = body
         .scope
         .ok_or_else(|| Problem::bad_request("scope: expected read, trigger or operate"))?;
-    let (token, secret) = daemon.create_token(&body.name, scope, &who).await?;
+    let (token, secret) = daemon.tokens.create(&body.name, scope, &who).await?;
     Ok(Json(wire::Token { secret: Some(secret), ..token.into() }))
 }
 
@@ -122,7 +125,7 @@ async fn revoke_token(
     Operator(who): Operator,
     Id(name): Id<String>,
 ) -> Reply<wire::Token> {
-    Ok(Json(daemon.revoke_token(&name, &who).await?.into()))
+    Ok(Json(daemon.tokens.revoke(&name, &who).await?.into()))
 }
 
 /// Sends a test to one channel, or to all.
@@ -136,5 +139,5 @@ async fn test_channels(
     Operator(who): Operator,
     Body(body): Body<wire::NotifyTest>,
 ) -> Reply<Page<wire::Delivery>> {
-    Ok(Json(Page::whole(daemon.test_channels(body.channel.as_deref(), &who).await?)))
+    Ok(Json(Page::whole(daemon.outbox.test_channels(body.channel.as_deref(), &who).await?)))
 }

@@ -52,7 +52,7 @@ async fn incidents(
     Options(options): Options<IncidentOptions>,
 ) -> Reply<Page<wire::Incident>> {
     let fetch = |window| daemon.store().incidents(window, options.state == Which::Open);
-    let show = |incident| viewer.incident(daemon.show_incident(&incident, viewer.audience));
+    let show = |incident| viewer.incident(daemon.queries.show_incident(&incident, viewer.audience));
     paging.sift(fetch, |incident| incident.id.0, show).await.map(Json)
 }
 
@@ -67,7 +67,7 @@ async fn incident(
     viewer: Viewer,
     Id(id): Id<IncidentId>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon.show_incident(&daemon.incident(id).await?, viewer.audience);
+    let incident = daemon.queries.show_incident(&daemon.incidents.get(id).await?, viewer.audience);
     viewer.incident(incident).await.map(Json).ok_or_else(|| Problem::hidden(id))
 }
 
@@ -84,8 +84,8 @@ async fn dismiss(
     Id(id): Id<IncidentId>,
     Body(body): Body<Reasoned>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon.dismiss(id, &who, body.reason.as_deref()).await?;
-    Ok(Json(daemon.show_incident(&incident, Trusted)))
+    let incident = daemon.incidents.dismiss(id, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.queries.show_incident(&incident, Trusted)))
 }
 
 /// Takes an incident on.
@@ -101,8 +101,8 @@ async fn acknowledge(
     Id(id): Id<IncidentId>,
     Body(body): Body<Reasoned>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon.acknowledge(id, &who, body.reason.as_deref()).await?;
-    Ok(Json(daemon.show_incident(&incident, Trusted)))
+    let incident = daemon.incidents.acknowledge(id, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.queries.show_incident(&incident, Trusted)))
 }
 
 /// Sends nothing of an incident for a while.
@@ -118,8 +118,8 @@ async fn silence(
     Id(id): Id<IncidentId>,
     Body(body): Body<wire::Silence>,
 ) -> Reply<wire::Incident> {
-    let incident = daemon.silence(id, &body.length, &who, body.reason.as_deref()).await?;
-    Ok(Json(daemon.show_incident(&incident, Trusted)))
+    let incident = daemon.incidents.silence(id, &body.length, &who, body.reason.as_deref()).await?;
+    Ok(Json(daemon.queries.show_incident(&incident, Trusted)))
 }
 
 /// Leaves a note on an incident.
@@ -135,5 +135,9 @@ async fn note(
     Id(id): Id<IncidentId>,
     Body(body): Body<wire::NewNote>,
 ) -> Reply<wire::Incident> {
-    Ok(Json(daemon.show_incident(&daemon.add_note(id, &who, &body.text).await?, Trusted)))
+    Ok(Json(
+        daemon
+            .queries
+            .show_incident(&daemon.incidents.add_note(id, &who, &body.text).await?, Trusted),
+    ))
 }

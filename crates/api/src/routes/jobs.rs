@@ -1,6 +1,6 @@
 use axum::Json;
 use axum::extract::State;
-use headwarden_model::JobRef;
+use headwarden_model::job::JobRef;
 use headwarden_wire::{self as wire, Page};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -46,8 +46,8 @@ async fn jobs(
     let mut items = Vec::new();
     for record in &records {
         items.push(viewer.job(match array {
-            Some(_) => daemon.show_job(record, viewer.of(record)),
-            None => daemon.job_or_array(record, viewer.of(record)).await?,
+            Some(_) => daemon.queries.show_job(record, viewer.of(record)),
+            None => daemon.queries.job_or_array(record, viewer.of(record)).await?,
         }));
     }
     Ok(Json(Page { items, next }))
@@ -60,6 +60,6 @@ async fn jobs(
     responses((status = OK, body = wire::Job))
 )]
 async fn job(State(daemon): Shared, viewer: Viewer, Id(id): Id<JobRef>) -> Reply<wire::Job> {
-    let job = daemon.job(&id, viewer.only_jobs_of(), |record| viewer.of(record)).await?;
+    let job = daemon.queries.job(&id, viewer.only_jobs_of(), |record| viewer.of(record)).await?;
     Ok(Json(viewer.job(job)))
 }

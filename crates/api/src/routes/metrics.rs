@@ -4,7 +4,9 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 
-use headwarden_model::{Health, RunState, Severity, SubjectKind, VariantArray};
+use headwarden_model::incident::{Health, Severity};
+use headwarden_model::run::RunState;
+use headwarden_model::{SubjectKind, VariantArray};
 use headwarden_wire::{Audience, SourceState, Status};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
@@ -28,12 +30,15 @@ pub fn routes() -> Routes {
     responses((status = OK, body = String, content_type = "application/openmetrics-text"))
 )]
 async fn metrics(State(daemon): Shared, viewer: Viewer) -> Result<impl IntoResponse, Problem> {
-    let (mut status, mut text) = (daemon.status(Audience::Anonymous).await, String::new());
+    let (mut status, mut text) = (daemon.queries.status(Audience::Anonymous).await, String::new());
     let of_a_job = SubjectKind::Job.to_string();
     status.incidents.retain(|it| !viewer.hidden.jobs || it.subject.kind != of_a_job);
     let shown = viewer.status(status.clone()).await;
-    encode(&mut text, &gauges(&status, &shown, viewer.hidden.nodes, daemon.is_blind()).registry)
-        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    encode(
+        &mut text,
+        &gauges(&status, &shown, viewer.hidden.nodes, daemon.incidents.is_blind()).registry,
+    )
+    .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))
 }
 

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::extract::State;
-use headwarden_model::{Node, NodeName};
+use headwarden_model::NodeName;
+use headwarden_model::node::Node;
 use headwarden_wire::{self as wire, Page};
 use utoipa_axum::routes;
 
@@ -35,7 +36,7 @@ async fn nodes(
         Some(name.as_ref()) > paging.cursor.as_deref()
             && node.reason.as_ref().and_then(|it| it.at) >= since
     };
-    let rows = daemon.nodes(wanted, paging.limit()? as usize + 1, viewer.audience)?;
+    let rows = daemon.queries.nodes(wanted, paging.limit()? as usize + 1, viewer.audience)?;
     paging.page(rows, |node| node.name.clone(), |node| node).map(Json)
 }
 
@@ -43,7 +44,7 @@ async fn nodes(
 #[utoipa::path(get, path = "/v1/node-map", responses((status = OK, body = wire::NodeMap)))]
 async fn node_map(State(daemon): Shared, viewer: Viewer) -> Reply<wire::NodeMap> {
     viewer.may_see_nodes()?;
-    Ok(Json(daemon.node_map(viewer.audience)?))
+    Ok(Json(daemon.queries.node_map(viewer.audience)?))
 }
 
 /// One node, by a name, address or instance id that it has or had.
@@ -58,7 +59,7 @@ async fn node(
     Id(id): Id<String>,
 ) -> Reply<wire::NodeInFull> {
     viewer.may_see_nodes()?;
-    Ok(Json(viewer.node(daemon.node(&id, viewer.audience).await?).await))
+    Ok(Json(viewer.node(daemon.queries.node(&id, viewer.audience).await?).await))
 }
 
 /// What has happened to a node and to each of its instances, the latest first.
@@ -74,6 +75,6 @@ async fn timeline(
     Options(paging): Options<Paging>,
 ) -> Reply<Page<wire::Event>> {
     viewer.may_see_nodes()?;
-    let fetch = |window| daemon.timeline(&id, window);
+    let fetch = |window| daemon.queries.timeline(&id, window);
     paging.sift(fetch, |(id, _)| id.0, |row| viewer.event(row)).await.map(Json)
 }

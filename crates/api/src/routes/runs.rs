@@ -34,7 +34,7 @@ pub fn routes() -> Routes {
 /// The runbooks and their modes.
 #[utoipa::path(get, path = "/v1/runbooks", responses((status = OK, body = Page<wire::Runbook>)))]
 async fn runbooks(State(daemon): Shared, Reader(audience): Reader) -> Json<Page<wire::Runbook>> {
-    Json(Page::whole(daemon.runbooks(audience)))
+    Json(Page::whole(daemon.queries.runbooks(audience)))
 }
 
 /// One runbook.
@@ -48,7 +48,7 @@ async fn runbook(
     Reader(audience): Reader,
     Id(name): Id<String>,
 ) -> Reply<wire::Runbook> {
-    Ok(Json(daemon.runbook(&name.into(), audience)?))
+    Ok(Json(daemon.queries.runbook(&name.into(), audience)?))
 }
 
 /// Asks for a run, or for its plan alone.
@@ -76,7 +76,7 @@ async fn start(
             "force: a trigger token may not force a guard",
         ));
     }
-    let run = daemon.request(runbook, request, &caller, key.transpose()?).await?;
+    let run = daemon.runs.request(runbook, request, &caller, key.transpose()?).await?;
     Ok(Json(viewer.own_run(wire::Run::new(&run, viewer.audience))))
 }
 
@@ -93,7 +93,7 @@ async fn alertmanager(
     Trigger(caller): Trigger,
     Body(group): Body<wire::AlertGroup>,
 ) -> Reply<wire::Page<wire::AlertReply>> {
-    Ok(Json(wire::Page::whole(daemon.alerts(&group.alerts, &caller.name).await?)))
+    Ok(Json(wire::Page::whole(daemon.runs.take_alerts(&group.alerts, &caller.name).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -133,7 +133,7 @@ async fn runs(
     responses((status = OK, body = wire::Run))
 )]
 async fn run(State(daemon): Shared, viewer: Viewer, Id(id): Id<RunId>) -> Reply<wire::Run> {
-    let run = wire::Run::new(&daemon.run(id).await?, viewer.audience);
+    let run = wire::Run::new(&daemon.runs.get(id).await?, viewer.audience);
     viewer.run(run).await.map(Json).ok_or_else(|| Problem::hidden(id))
 }
 
@@ -150,7 +150,7 @@ async fn approve(
     Id(id): Id<RunId>,
     Body(approval): Body<Approval>,
 ) -> Reply<wire::Run> {
-    Ok(Json(wire::Run::new(&daemon.approve(id, approval, &who).await?, Trusted)))
+    Ok(Json(wire::Run::new(&daemon.runs.approve(id, approval, &who).await?, Trusted)))
 }
 
 /// Turns down a run that waits, or calls off one that can be.
@@ -166,5 +166,5 @@ async fn cancel(
     Id(id): Id<RunId>,
     Body(body): Body<Reasoned>,
 ) -> Reply<wire::Run> {
-    Ok(Json(wire::Run::new(&daemon.cancel(id, &who, body.reason.as_deref()).await?, Trusted)))
+    Ok(Json(wire::Run::new(&daemon.runs.cancel(id, &who, body.reason.as_deref()).await?, Trusted)))
 }

@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
 /// Whether the checks run. It says nothing about the cluster.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = String)))]
 async fn health(State(daemon): Shared) -> Result<&'static str, Problem> {
-    daemon.is_alive().then_some("ok\n").ok_or_else(|| {
+    daemon.incidents.is_reviewing().then_some("ok\n").ok_or_else(|| {
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the checks have stopped running")
     })
 }
@@ -32,7 +32,7 @@ async fn health(State(daemon): Shared) -> Result<&'static str, Problem> {
 /// What is broken, why, and what waits for approval.
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = wire::Status)))]
 async fn status(State(daemon): Shared, viewer: Viewer) -> Json<wire::Status> {
-    Json(viewer.status(daemon.status(viewer.audience).await).await)
+    Json(viewer.status(daemon.queries.status_without(viewer.hidden, viewer.audience).await).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -55,7 +55,7 @@ async fn report(
 ) -> Reply<wire::Report> {
     let since = options.since.as_deref().map(parse_since).transpose()?;
     let default = || Timestamp::now() - SignedDuration::from_hours(28 * 24);
-    Ok(Json(viewer.report(daemon.report(since.unwrap_or_else(default)).await?)))
+    Ok(Json(viewer.report(daemon.queries.report(since.unwrap_or_else(default)).await?)))
 }
 
 /// Who the daemon takes the caller to be.

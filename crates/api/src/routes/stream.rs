@@ -66,7 +66,7 @@ async fn event_stream(
         (daemon, viewer, filter, start, permit),
         |(daemon, mut viewer, filter, after, permit)| async move {
             let (rows, after) = next(&daemon, &filter, after).await.ok()?;
-            viewer.refresh().await;
+            viewer.refresh();
             let mut shown = Vec::new();
             for row in rows {
                 let event = viewer.event(row).await;

@@ -8,7 +8,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use headwarden_model::{InstanceType, JobRef};
+use headwarden_model::hyperpod::InstanceType;
+use headwarden_model::job::JobRef;
 
 pub use client::*;
 pub use controls::*;
@@ -151,6 +152,9 @@ pub enum Command {
         /// Watch and report, but refuse every run that would change something
         #[arg(long)]
         observe_only: bool,
+        /// Only check the configuration and the site's rules and runbooks, and start nothing
+        #[arg(long)]
+        check: bool,
     },
     /// Run the daemon on a simulated cluster; needs no root, AWS account or Slurm
     Demo {

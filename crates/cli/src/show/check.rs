@@ -1,7 +1,7 @@
 //! What the commands that ask AWS have found. Nobody can ask for more, so they show it all.
 
 use anstyle::Style;
-use headwarden_model::{Health, Severity};
+use headwarden_model::incident::{Health, Severity};
 use headwarden_wire::{Advice, Capacity, Clusters, Earlier, Flaw, Preflight, Status};
 use jiff::Timestamp;
 

@@ -1,5 +1,5 @@
 use anstyle::{AnsiColor, Style};
-use headwarden_model::ChangeKind;
+use headwarden_model::conf::ChangeKind;
 use headwarden_wire::{ConfChange, ConfDiff, ConfVersion};
 use jiff::Timestamp;
 

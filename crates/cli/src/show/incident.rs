@@ -1,4 +1,4 @@
-use headwarden_model::{Owner, Severity};
+use headwarden_model::incident::{Owner, Severity};
 use headwarden_slurm_conf::hostlist;
 use headwarden_wire::{Advice, AffectedNodes, Incident, Note};
 use jiff::Timestamp;

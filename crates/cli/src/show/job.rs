@@ -1,4 +1,4 @@
-use headwarden_model::Unread;
+use headwarden_model::job::Unread;
 use headwarden_slurm_conf::hostlist;
 use headwarden_wire::{Job, NodeFault, Output, Pending};
 use jiff::Timestamp;

@@ -1,4 +1,5 @@
-use headwarden_model::{GuardVerdict, Health, RunState, StepState};
+use headwarden_model::incident::Health;
+use headwarden_model::run::{GuardVerdict, RunState, StepState};
 use headwarden_wire::{ConfCheck, Guard, Run, Step};
 use jiff::Timestamp;
 

@@ -1,4 +1,5 @@
-use headwarden_model::{Health, RunState, Severity};
+use headwarden_model::incident::{Health, Severity};
+use headwarden_model::run::RunState;
 use headwarden_slurm_conf::hostlist::compress;
 use headwarden_wire::{Advice, Drained, Incident, Run, SourceState, Status};
 use jiff::Timestamp;

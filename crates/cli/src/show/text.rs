@@ -1,6 +1,7 @@
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
+use textwrap::{Options, WordSplitter};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
@@ -34,15 +35,10 @@ pub fn block(prefix: &str, text: &str) -> String {
 
 /// Indented, and broken between words to a width that is easy to read.
 pub fn paragraph(text: &str) -> String {
-    const WIDTH: usize = 96;
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    block("  ", &lines.join("\n"))
+    // A path or a flag must stay whole, so that it can be copied.
+    let whole_words =
+        Options::new(96).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    block("  ", &textwrap::fill(&text.replace('\n', " "), whole_words))
 }
 
 /// Captured text, set apart from our own words.

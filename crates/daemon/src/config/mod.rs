@@ -8,7 +8,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use headwarden_model::{Budgets, JobLimits, Mode, Params, Policy, Runbook, RunbookName, Service};
+use headwarden_model::RunbookName;
+use headwarden_model::host::Service;
+use headwarden_model::job::JobLimits;
+use headwarden_model::run::{Budgets, Mode, Params, Policy, Runbook};
 use headwarden_notify::{Channel, Secret};
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -234,6 +237,29 @@ impl Config {
         toml::from_str(text)
     }
 
+    /// Sets the keys that only a start applies back to what they were at that start, and names those that differed.
+    pub(crate) fn keep_fixed_keys(&mut self, at_start: &Self) -> Vec<&'static str> {
+        fn keep<T: Clone + PartialEq>(new: &mut T, old: &T) -> bool {
+            std::mem::replace(new, old.clone()) != *old
+        }
+        let Self { http, paths, slurm, aws, units, .. } = at_start;
+        let keys = [
+            ("http.listen", keep(&mut self.http.listen, &http.listen)),
+            ("http.hosts", keep(&mut self.http.hosts, &http.hosts)),
+            ("paths.state_dir", keep(&mut self.paths.state_dir, &paths.state_dir)),
+            ("paths.runtime_dir", keep(&mut self.paths.runtime_dir, &paths.runtime_dir)),
+            (
+                "paths.resource_config",
+                keep(&mut self.paths.resource_config, &paths.resource_config),
+            ),
+            ("slurm.conf", keep(&mut self.slurm.conf, &slurm.conf)),
+            ("slurm.prefix", keep(&mut self.slurm.prefix, &slurm.prefix)),
+            ("aws.enabled", keep(&mut self.aws.enabled, &aws.enabled)),
+            ("units", keep(&mut self.units, units)),
+        ];
+        keys.into_iter().filter(|(_, differed)| *differed).map(|(key, _)| key).collect()
+    }
+
     pub fn policy(&self) -> Policy {
         let settings = || {
             self.runbooks.iter().map(|(runbook, settings)| (RunbookName::from(*runbook), settings))
@@ -244,13 +270,15 @@ impl Config {
             budgets: self.budgets,
             observe_only: self.observe_only,
             stuck_after: self.jobs.stuck_after,
+            jobs: self.jobs.limits(),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use headwarden_model::{VariantArray, World};
+    use headwarden_model::VariantArray;
+    use headwarden_model::world::World;
 
     use super::*;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use headwarden_notify::{Channel, Receiver, Secret};
+use headwarden_notify::Secret;
 use toml::Table;
 
 use super::Config;
@@ -12,20 +12,20 @@ use super::Config;
 const PUBLIC: [&str; 5] = ["paths", "slurm", "aws", "jobs", "units"];
 
 impl Config {
+    pub(crate) fn all_secrets(&self) -> impl Iterator<Item = &Secret> {
+        let of_channels = self.notify.values().flat_map(|channel| channel.receiver.secrets());
+        of_channels.chain(self.heartbeat.as_ref().map(|it| &it.url))
+    }
+
     /// Every secret that it holds or names, and that can be read.
     pub async fn secrets(&self) -> Vec<String> {
-        let of_channels = self.notify.values().flat_map(Channel::secrets);
-        let all = of_channels.chain(self.heartbeat.as_ref().map(|it| &it.url));
-        futures::future::join_all(all.map(Secret::read)).await.into_iter().flatten().collect()
+        let read = futures::future::join_all(self.all_secrets().map(Secret::read));
+        read.await.into_iter().flatten().collect()
     }
 
     /// The files that it names for secrets, the token's, and its own if a secret is written in it.
     pub(crate) fn files_with_secrets(&self) -> BTreeSet<PathBuf> {
-        let of_channels = self.notify.values().flat_map(|channel| match &channel.receiver {
-            // Its url is the same for every customer.
-            Receiver::PagerDuty { routing_key, .. } => vec![routing_key],
-            _ => channel.secrets(),
-        });
+        let of_channels = self.notify.values().flat_map(|channel| channel.receiver.credentials());
         let all = of_channels.chain(self.heartbeat.as_ref().map(|it| &it.url));
         let files = all.filter_map(|secret| match secret {
             Secret::Text(_) => self.file.clone(),

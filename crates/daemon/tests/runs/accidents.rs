@@ -1,9 +1,10 @@
 //! Accidents that other self-healing systems have had, each by the name of its report. `decide` has the rest.
 
 use headwarden_daemon::{Caller, Config};
-use headwarden_model::RunState::*;
-use headwarden_model::Runbook::*;
-use headwarden_model::{GuardVerdict, RunId};
+use headwarden_model::RunId;
+use headwarden_model::run::GuardVerdict;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook::*;
 
 use crate::rig::{Rig, on, until};
 
@@ -33,7 +34,7 @@ fn nvsentinel_121_a_wait_that_is_cancelled_undone_or_runs_out_is_no_success() {
     };
     let id = waiting("1h");
     rig.until_it_says(id, "still has 1 job");
-    let cancelled = rig.call(async |daemon| daemon.cancel(id, "ann", None).await).unwrap();
+    let cancelled = rig.call(async |daemon| daemon.runs.cancel(id, "ann", None).await).unwrap();
     assert_eq!(
         (cancelled.state, &*cancelled.result.unwrap()),
         (Cancelled, "step 2: cancelled by ann; ip-10-1-1-12 stays drained until resume-node")
@@ -98,7 +99,7 @@ fn nvsentinel_022_the_breaker_latches_across_a_restart_and_queues_nothing_for_it
     rig.incident("breaker-tripped");
     assert_eq!(alert(&rig, 4), Refused);
 
-    rig.call(async |daemon| daemon.reset_breaker("ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.controls.reset_breaker("ann", None).await).unwrap();
     rig.let_it_poll();
     assert_eq!((rig.incidents().len(), rig.head.reason(4)), (0, None));
     rig.head.fail(&["scontrol update"]);
@@ -137,7 +138,7 @@ fn patroni_a_pause_is_stored_keeps_watching_and_lets_a_person_act() {
         reason: "patching".into(),
         nodes: None,
     };
-    rig.call(async |daemon| daemon.start_maintenance(pause, "ann").await).unwrap();
+    rig.call(async |daemon| daemon.controls.start_maintenance(pause, "ann").await).unwrap();
     rig.restart();
     rig.head.start("slurmd").unwrap();
     let held = until("the reason", || {
@@ -145,6 +146,6 @@ fn patroni_a_pause_is_stored_keeps_watching_and_lets_a_person_act() {
             .into_iter()
             .find(|it| it.held_back.as_ref().is_some_and(|why| why.contains("maintenance")))
     });
-    assert_eq!((held.severity, rig.conf()), (headwarden_model::Severity::Ticket, None));
+    assert_eq!((held.severity, rig.conf()), (headwarden_model::incident::Severity::Ticket, None));
     assert_eq!(rig.finish(rig.run(RestoreSlurmConf).id).state, Succeeded);
 }

@@ -1,6 +1,6 @@
 use headwarden_daemon::{Error, Result};
 use headwarden_model::RunId;
-use headwarden_model::RunState::*;
+use headwarden_model::run::RunState::*;
 use headwarden_wire::AlertOutcome::{self, *};
 use serde_json::json;
 
@@ -19,7 +19,7 @@ fn send(rig: &Rig, alerts: &[[&str; 4]]) -> Result<Vec<AlertOutcome>> {
     };
     let alerts: Vec<_> = alerts.iter().map(alert).collect();
     Ok(rig
-        .call(async |daemon| daemon.alerts(&alerts, "token am").await)?
+        .call(async |daemon| daemon.runs.take_alerts(&alerts, "token am").await)?
         .iter()
         .map(|reply| reply.outcome)
         .collect())
@@ -136,11 +136,11 @@ fn an_alert_that_outlasts_a_maintenance_is_served_after_it() {
             reason: "work".into(),
             nodes: nodes.map(Into::into),
         };
-        rig.call(async |daemon| daemon.start_maintenance(asked, "ann").await).unwrap();
+        rig.call(async |daemon| daemon.controls.start_maintenance(asked, "ann").await).unwrap();
     }
     assert_eq!(send(&rig, &[FIRING]).unwrap(), [Requested]);
     for (nodes, outcome) in [(None, Repeated), (Some("ip-10-1-1-13"), Requested)] {
-        rig.call(async |daemon| daemon.end_maintenance(nodes, "ann").await).unwrap();
+        rig.call(async |daemon| daemon.controls.end_maintenance(nodes, "ann").await).unwrap();
         assert_eq!(send(&rig, &[FIRING]).unwrap(), [outcome]);
     }
     rig.until_run(RunId(2), Succeeded);
@@ -186,7 +186,7 @@ fn alerts_do_not_pile_up_behind_a_slow_slurm() {
     let alert = json!({ "status": "firing", "labels": labels, "startsAt": "monday" });
     let group = [serde_json::from_value(alert).unwrap()];
     let replies = rig.call(async |daemon| {
-        let send = || daemon.alerts(&group, "token am");
+        let send = || daemon.runs.take_alerts(&group, "token am");
         tokio::join!(biased; send(), send(), send())
     });
     assert!(matches!(replies, (Ok(_), Ok(_), Err(Error::Unavailable(_)))));

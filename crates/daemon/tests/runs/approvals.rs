@@ -1,6 +1,8 @@
 use headwarden_daemon::{Caller, Error};
-use headwarden_model::RunState::*;
-use headwarden_model::{Health, RunId, Runbook};
+use headwarden_model::RunId;
+use headwarden_model::incident::Health;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook;
 use headwarden_wire::RunRequest;
 
 use crate::rig::{Rig, until};
@@ -53,6 +55,7 @@ fn an_approval_checks_the_guards_again() {
     let run = rig
         .call(async |daemon| {
             daemon
+                .runs
                 .request(Runbook::RestoreAccounting, forced, &Caller::person("operator"), None)
                 .await
         })
@@ -76,6 +79,7 @@ fn an_edit_during_validation_is_not_overwritten_and_no_second_run_starts() {
     rig.hold_at("systemd-run", || drop(rig.approve(id)));
     let second = rig.call(async |daemon| {
         daemon
+            .runs
             .request(
                 Runbook::RestartController,
                 RunRequest::default(),
@@ -96,7 +100,7 @@ fn an_edit_during_validation_is_not_overwritten_and_no_second_run_starts() {
 #[test]
 fn a_cancelled_run_is_not_proposed_again() {
     let (rig, id) = lost_accounting();
-    rig.call(async |daemon| daemon.cancel(id, "operator", None).await).unwrap();
+    rig.call(async |daemon| daemon.runs.cancel(id, "operator", None).await).unwrap();
     rig.let_it_poll();
     assert_eq!(rig.runs().last().map(|run| (run.id, run.state)), Some((id, Cancelled)));
     assert!(matches!(rig.approve(id), Err(Error::Conflict(_))));
@@ -132,6 +136,7 @@ fn observing_only_changes_nothing_and_says_why() {
     });
     let run = rig.call(async |daemon| {
         daemon
+            .runs
             .request(
                 Runbook::RestoreSlurmConf,
                 RunRequest::default(),

@@ -3,11 +3,13 @@
 //! Slurm cannot change a node only if it is as we last saw it, so an outside change that falls between a step's look and its
 //! command would win or lose by chance. They are therefore made while the daemon rests, or is dead in the middle of a run.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
-use headwarden_daemon::Caller;
-use headwarden_model::Runbook::*;
-use headwarden_model::{Request, RunState, Runbook, VariantArray};
+use headwarden_daemon::{Caller, Error};
+use headwarden_model::run::Runbook::*;
+use headwarden_model::run::{Request, RunState, Runbook};
+use headwarden_model::{RunId, VariantArray};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -83,6 +85,10 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 fn happen(rig: &Rig, what: Outside) {
     let head = &rig.head;
     let job = |node| node as u64;
+    let edit = |from: &str, to: &str| match head.edit_conf(|text| text.replace(from, to)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        outcome => outcome.expect("slurm.conf, if it is there"),
+    };
     match what {
         // Nobody else takes a node from HyperPod, and Slurm keeps an earlier reason.
         Outside::Hold(node, _, reason)
@@ -100,14 +106,38 @@ fn happen(rig: &Rig, what: Outside) {
         Outside::Recover => head.recover_nodes().expect("the inventory"),
         Outside::Stop(unit) => head.stop(unit),
         Outside::DropNodeAndStop(node) => {
-            drop(head.edit_conf(|text| {
-                text.replace(&format!("NodeName={}", headwarden_sim::node_name(node)), "#")
-            }));
+            edit(&format!("NodeName={}", headwarden_sim::node_name(node)), "#");
             head.stop("slurmctld");
         }
-        // Either may find nothing to work on.
-        Outside::DeleteConf => drop(head.start("slurmd")),
-        Outside::Edit(from, to) => drop(head.edit_conf(|text| text.replace(from, to))),
+        Outside::DeleteConf => head.start("slurmd").expect("an armed unit"),
+        Outside::Edit(from, to) => edit(from, to),
+    }
+}
+
+/// A request is valid whatever has happened, so its answer is a stored run of that runbook.
+fn ask(rig: &Rig, request: Request, by_person: bool) {
+    let caller = if by_person { Caller::person("ann") } else { Caller::machine("token a") };
+    let nodes = request.params.contains_key("node");
+    match rig.ask(&caller, request.clone()) {
+        Ok(run) => {
+            assert_eq!(run.plan.request.runbook, request.runbook);
+            assert!(rig.runs().iter().any(|stored| stored.id == run.id), "{run:?}");
+        }
+        // An edit may have taken the node out of Slurm.
+        Err(Error::Invalid(why)) if nodes && why.contains("Slurm has no node") => {}
+        Err(error) => panic!("{request:?}: {error}"),
+    }
+}
+
+/// The run no longer waits afterwards, unless a guard cannot tell.
+fn approve(rig: &Rig, id: RunId) {
+    let outcome = rig.approve(id);
+    let waits = rig.runs().iter().any(|run| run.id == id && run.state == RunState::WaitingApproval);
+    match outcome {
+        Ok(_) | Err(Error::Conflict(_)) => assert!(!waits, "{outcome:?}"),
+        Err(Error::Unavailable(why)) => assert!(why.starts_with("guard "), "{why}"),
+        Err(Error::Invalid(why)) => assert!(why.contains("Slurm has no node"), "{why}"),
+        Err(error) => panic!("{id}: {error}"),
     }
 }
 
@@ -121,7 +151,7 @@ fn rest(rig: &Rig) {
                 .then_some(())
         });
         let runs = rig.runs();
-        let is_waiting = |run: &headwarden_model::Run| {
+        let is_waiting = |run: &headwarden_model::run::Run| {
             let step = run.plan.steps.get(run.journal.len().wrapping_sub(1));
             let is_blind = run.journal.last().and_then(|it| it.output.as_ref()).is_some_and(|it| {
                 it.reveal().contains("cannot be") || it.reveal().contains("guard")
@@ -154,12 +184,6 @@ fn play(seed: u64) -> usize {
     let mut story = Vec::new();
     for next in moves().new_tree(&mut runner).expect("the moves").current() {
         story.push(format!("{next:?}"));
-        let ask = |rig: &Rig, request, by_person| {
-            drop(rig.ask(
-                &if by_person { Caller::person("ann") } else { Caller::machine("token a") },
-                request,
-            ))
-        };
         match next {
             Move::Outside(what) => happen(&rig, what),
             Move::Ask(request, by_person) => ask(&rig, request, by_person),
@@ -167,7 +191,7 @@ fn play(seed: u64) -> usize {
                 .runs()
                 .iter()
                 .filter(|run| run.state == RunState::WaitingApproval)
-                .for_each(|run| drop(rig.approve(run.id))),
+                .for_each(|run| approve(&rig, run.id)),
             Move::Crash(request, after, then) => {
                 ask(&rig, request, true);
                 std::thread::sleep(Duration::from_millis(after));

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
 use headwarden_daemon::Caller;
-use headwarden_model::RunState::*;
-use headwarden_model::{RunId, Runbook};
+use headwarden_model::RunId;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook;
 use headwarden_wire::Audience;
 use jiff::Timestamp;
 use serde_json::json;
@@ -70,8 +71,9 @@ fn a_run_past_its_deadline_is_not_resumed_and_the_agents_bare_file_is_not_starte
 
     let start = rig.call(async |daemon| {
         daemon
+            .runs
             .request(
-                headwarden_model::Runbook::RestartController,
+                headwarden_model::run::Runbook::RestartController,
                 Default::default(),
                 &Caller::person("operator"),
                 None,
@@ -91,7 +93,7 @@ fn a_cancelled_reboot_stays_cancelled_though_the_daemon_dies_before_the_run_has_
     rig.sql("CREATE TRIGGER no_end BEFORE UPDATE ON runs WHEN NEW.finished BEGIN SELECT RAISE(ABORT, 'no'); END");
     rig.call(async |daemon| {
         let is_stuck = async {
-            while !json!(daemon.status(Audience::Trusted).await)
+            while !json!(daemon.queries.status(Audience::Trusted).await)
                 .to_string()
                 .contains("is not recorded")
             {
@@ -99,7 +101,7 @@ fn a_cancelled_reboot_stays_cancelled_though_the_daemon_dies_before_the_run_has_
             }
         };
         tokio::select! {
-            _ = daemon.cancel(id, "bob", None) => panic!("the run's end was stored"),
+            _ = daemon.runs.cancel(id, "bob", None) => panic!("the run's end was stored"),
             () = is_stuck => {}
         }
     });

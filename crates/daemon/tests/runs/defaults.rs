@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use headwarden_daemon::{Caller, Error};
-use headwarden_model::RunState::*;
-use headwarden_model::{Request, RunId, Runbook};
+use headwarden_model::RunId;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::{Request, Runbook};
 use headwarden_wire::MaintenanceStart;
 
 use crate::rig::{Rig, on, until};
@@ -32,7 +33,7 @@ impl Rig {
     fn pause(&self, who: &str, length: &str, reason: &str, nodes: Option<&str>) {
         let (length, reason, nodes) = (length.into(), reason.into(), nodes.map(Into::into));
         let asked = MaintenanceStart { length, reason, nodes };
-        self.call(async |daemon| daemon.start_maintenance(asked, who).await)
+        self.call(async |daemon| daemon.controls.start_maintenance(asked, who).await)
             .expect("a maintenance");
     }
 
@@ -47,7 +48,9 @@ impl Rig {
 fn a_maintenance_is_neither_shortened_nor_ended_by_way_of_someone_elses() {
     let rig = Rig::new();
     for nodes in [None, Some("ip-10-1-1-13")] {
-        let end = |who| rig.call(async |daemon| daemon.end_maintenance(nodes, who).await).unwrap();
+        let end = |who| {
+            rig.call(async |daemon| daemon.controls.end_maintenance(nodes, who).await).unwrap()
+        };
         rig.pause("ann", "8h", "upgrade", nodes);
         rig.pause("bob", "5m", "upgrade", nodes);
         assert_eq!(rig.pauses(), ["ann 480", "bob 5"]);
@@ -68,7 +71,7 @@ fn under_one_name_only_the_same_reason_shortens_a_maintenance() {
     assert_eq!(rig.pauses(), ["root 60"]);
     rig.pause("root", "5m", "a cable", None);
     assert_eq!(rig.pauses(), ["root 60", "root 5"]);
-    rig.call(async |daemon| daemon.end_maintenance(None, "root").await).unwrap();
+    rig.call(async |daemon| daemon.controls.end_maintenance(None, "root").await).unwrap();
     assert_eq!(rig.pauses(), ["root 60"]);
 }
 
@@ -124,7 +127,7 @@ fn past_the_limit_a_sites_run_is_told_to_try_again_and_a_repair_still_starts() {
     rig.head.hang(&["/bin/slow"]);
     let ann = Caller::person("ann");
     rig.call(async |daemon| {
-        let ask = |n| daemon.request(format!("slow-{n}"), Default::default(), &ann, None);
+        let ask = |n| daemon.runs.request(format!("slow-{n}"), Default::default(), &ann, None);
         futures::future::try_join_all((0..LIMIT).map(ask)).await.unwrap()
     });
     until("every step", || (rig.head.count("/bin/slow") == LIMIT).then_some(()));

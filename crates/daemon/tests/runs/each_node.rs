@@ -1,8 +1,10 @@
 //! An incident's runs and words, node by node.
 
-use headwarden_model::RunState::*;
-use headwarden_model::Runbook::*;
-use headwarden_model::{Asker, Run, RunId, Severity};
+use headwarden_model::incident::Severity;
+use headwarden_model::run::Run;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook::*;
+use headwarden_model::{Asker, RunId};
 use headwarden_sim::node_name;
 use headwarden_wire::{Audience, RunRequest};
 use jiff::Timestamp;
@@ -59,7 +61,8 @@ fn a_reboot_that_waits_for_a_job_holds_up_no_other_node_and_the_cause_is_kept() 
     rig.head.end_job(2, "COMPLETED", 0, "").unwrap();
     rig.finish(first);
 
-    let report = rig.call(async |daemon| daemon.report(Timestamp::UNIX_EPOCH).await).unwrap();
+    let report =
+        rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).unwrap();
     let incidents =
         report.incidents.iter().filter(|it| it.repaired > 0).map(|it| it.cause.as_deref());
     assert_eq!(Vec::from_iter(incidents), [Some("slurm.kill-task-failed")]);
@@ -74,7 +77,7 @@ fn a_busy_node_and_an_idle_one_get_a_run_each_and_a_no_stands_for_its_own_node()
 
     let id = rig.waiting(&node_name(3));
     let cancelled =
-        rig.call(async |daemon| daemon.cancel(id, "ann", Some("it is mine")).await).unwrap();
+        rig.call(async |daemon| daemon.runs.cancel(id, "ann", Some("it is mine")).await).unwrap();
     let shown = headwarden_wire::Run::new(&cancelled, Audience::Trusted);
     assert_eq!(shown.cancellation_reason.unwrap(), "it is mine");
     rig.head.hold_node(4, "idle+drain", "Kill task failed");
@@ -88,12 +91,13 @@ fn a_dismissal_keeps_its_reason_and_covers_no_other_node() {
     let mut rig = Rig::configured(12, "");
     rig.head.hold_node(3, "down+not_responding", "Not responding");
     let id = rig.incident("not-responding").id.parse().unwrap();
-    rig.call(async |daemon| daemon.dismiss(id, "ann", Some("it is on order")).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.dismiss(id, "ann", Some("it is on order")).await)
+        .unwrap();
     rig.restart();
     rig.head.hold_node(2, "down+not_responding", "Not responding");
     assert_eq!(rig.incident("not-responding").nodes, [node_name(2)]);
     let old = rig.call(async |daemon| {
-        daemon.show_incident(&daemon.incident(id).await.unwrap(), Audience::Trusted)
+        daemon.queries.show_incident(&daemon.incidents.get(id).await.unwrap(), Audience::Trusted)
     });
     assert_eq!(old.dismissal.unwrap().text.unwrap(), "it is on order");
 }
@@ -121,8 +125,9 @@ fn fail_on(rig: &Rig, job: u64, node: usize) {
     rig.head.start_job(job, node);
     rig.head.end_job(job, "FAILED", 1, ECC).expect("the job's output");
     until("the record", || {
-        let job =
-            rig.call(async |daemon| daemon.job(&job.into(), None, |_| Audience::Trusted).await);
+        let job = rig.call(async |daemon| {
+            daemon.queries.job(&job.into(), None, |_| Audience::Trusted).await
+        });
         job.ok().filter(|job| job.ended_at.is_some())
     });
 }
@@ -149,12 +154,13 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
         RunRequest { params: on(ResumeNode, &[3]).params, dry_run: true, ..RunRequest::default() };
     let caller = headwarden_daemon::Caller { name: "token".into(), asker: Asker::Machine };
     assert!(
-        rig.call(async |daemon| daemon.request(ResumeNode, asked, &caller, None).await)
+        rig.call(async |daemon| daemon.runs.request(ResumeNode, asked, &caller, None).await)
             .unwrap()
             .plan
             .is_routine()
     );
-    let report = rig.call(async |daemon| daemon.report(Timestamp::UNIX_EPOCH).await).unwrap();
+    let report =
+        rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).unwrap();
     assert_eq!(report.outages[0].cause.as_deref(), Some("gpu.hardware"));
     rig.finish(rig.run(on(ResumeNode, &[3])).id);
     until("its end", || rig.incidents().is_empty().then_some(()));
@@ -167,7 +173,7 @@ fn a_gpu_ticket_outlasts_a_health_scripts_own_drain_and_a_dismissed_drain_stays_
     let ticket = rig.incident("job-reports-gpu-fault");
     rig.head.hold_node(3, "idle+drain", "NHC: the scratch disk is dirty");
     let id = rig.incident("health-check-failed").id.parse().unwrap();
-    rig.call(async |daemon| daemon.dismiss(id, "ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.dismiss(id, "ann", None).await).unwrap();
     until("a note", || rig.status().notes.concat().contains(&node_name(3)).then_some(()));
 
     rig.head.resume_node(3);
@@ -205,7 +211,7 @@ fn one_user_opens_three_tickets_and_a_dismissal_makes_no_room_for_more() {
     assert_eq!(Vec::from_iter(tickets.iter().map(|it| it.severity)), [Severity::Ticket; 3]);
 
     let id = tickets[0].id.parse().unwrap();
-    rig.call(async |daemon| daemon.dismiss(id, "ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.dismiss(id, "ann", None).await).unwrap();
     fail_on(&rig, 200, 3);
     rig.let_it_poll();
     assert_eq!(rig.incidents().len(), 2);
@@ -220,8 +226,9 @@ fn an_outage_has_the_same_cause_whatever_period_the_report_covers() {
     let (instance, day) = (rig.head.instance(3), 86_400_000_000_i64);
     let detail = "HealthMonitoringAgentDetectionEvent NvidiaErrorTerminate: Xid 79, GPU has fallen off the bus";
     let event = headwarden_model::Event::new(
+        headwarden_model::EventKind::HealthReported,
         Timestamp::now(),
-        headwarden_model::Source::HealthLogs,
+        headwarden_model::world::Source::HealthLogs,
         headwarden_model::SubjectKind::Instance.called(instance),
         "a fault",
     );
@@ -231,7 +238,7 @@ fn an_outage_has_the_same_cause_whatever_period_the_report_covers() {
     rig.sql(&format!("UPDATE events SET time = time - 2 * {day}"));
     for days in [1, 7] {
         let since = Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
-        let report = rig.call(async |daemon| daemon.report(since).await).unwrap();
+        let report = rig.call(async |daemon| daemon.queries.report(since).await).unwrap();
         assert_eq!(report.outages[0].cause.as_deref(), Some("gpu.hardware"), "{days}");
     }
 }

@@ -1,7 +1,7 @@
 //! Each runbook, killed at every point. The batch APIs and suggest-zones need the SDK, and are in the binary's tests.
 
-use headwarden_model::Runbook::*;
-use headwarden_model::{Request, Run, RunState};
+use headwarden_model::run::Runbook::*;
+use headwarden_model::run::{Request, Run, RunState};
 
 use crate::killing::kill_at_every_point;
 use crate::rig::{Rig, on};

@@ -1,6 +1,6 @@
 //! Jobs by the ten thousand.
 
-use headwarden_model::{JobRef, JobState};
+use headwarden_model::job::{JobRef, JobState};
 use headwarden_sim::node_name;
 use headwarden_store::{EventFilter, Window};
 use headwarden_wire::{Audience, Job, Source, SourceState};
@@ -12,7 +12,7 @@ const DETAILS: &str = "squeue --noheader --all --states=all --jobs";
 
 fn job(rig: &Rig, id: u64) -> Option<Job> {
     let id = JobRef::from(id);
-    rig.call(async |daemon| daemon.job(&id, None, |_| Audience::Trusted).await).ok()
+    rig.call(async |daemon| daemon.queries.job(&id, None, |_| Audience::Trusted).await).ok()
 }
 
 fn history(rig: &Rig) -> Source {
@@ -77,14 +77,14 @@ fn an_array_is_counted_whole_and_is_one_entry_everywhere() {
         let (store, all) = (daemon.store(), Window::newest(10_000));
         let list = store.job_list(all, true, None, None).await.unwrap();
         assert_eq!(Vec::from_iter(list.iter().map(|(_, it)| it.job.family())), ["100", "50"]);
-        let entry = daemon.job_or_array(&list[0].1, Audience::Trusted).await.unwrap();
+        let entry = daemon.queries.job_or_array(&list[0].1, Audience::Trusted).await.unwrap();
         assert!(entry.id == "100" && is_whole(&entry), "{entry:?}");
         assert_eq!(store.job_list(all, true, Some(100), None).await.unwrap().len() as u64, TASKS);
 
         let filter = EventFilter { source: Some("job-history".into()), ..EventFilter::default() };
         assert_eq!(store.events(all, &filter).await.unwrap().len(), 2);
         for (node, expected) in [(1, &[][..]), (2, &["100"]), (3, &["100", "50"])] {
-            let mut story = daemon.timeline(&node_name(node), all).await.unwrap();
+            let mut story = daemon.queries.timeline(&node_name(node), all).await.unwrap();
             story.retain(|(_, event)| event.source == "job-history");
             assert_eq!(Vec::from_iter(story.iter().map(|(_, it)| &it.subject.id)), expected);
         }

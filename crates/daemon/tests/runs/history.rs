@@ -1,7 +1,7 @@
 //! A node's story and the report, from what the daemon saw happen.
 
 use headwarden_daemon::Error;
-use headwarden_model::Runbook::ReplaceNode;
+use headwarden_model::run::Runbook::ReplaceNode;
 use headwarden_sim::node_name;
 use headwarden_store::Window;
 use headwarden_wire::{Audience, Holder, NodeInFull, Report};
@@ -12,17 +12,18 @@ use crate::rig::{Rig, on, until};
 const LOST_GPU: &str = "NVRM: Xid (PCI:0000:b9:00): 79, GPU has fallen off the bus.";
 
 fn node(rig: &Rig, known_as: &str) -> Result<NodeInFull, Error> {
-    rig.call(async |daemon| daemon.node(known_as, Audience::Trusted).await)
+    rig.call(async |daemon| daemon.queries.node(known_as, Audience::Trusted).await)
 }
 
 /// Oldest first.
 fn timeline(rig: &Rig, known_as: &str) -> Vec<String> {
-    let events = rig.call(async |daemon| daemon.timeline(known_as, Window::newest(100)).await);
+    let events =
+        rig.call(async |daemon| daemon.queries.timeline(known_as, Window::newest(100)).await);
     events.expect("the timeline").into_iter().rev().map(|(_, event)| event.summary).collect()
 }
 
 fn report(rig: &Rig) -> Report {
-    rig.call(async |daemon| daemon.report(Timestamp::UNIX_EPOCH).await).expect("the report")
+    rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).expect("the report")
 }
 
 fn until_told(rig: &Rig, node: usize, words: &str) {
@@ -103,7 +104,7 @@ fn the_map_tells_holders_apart_for_a_caller_who_is_shown_no_reasons() {
     rig.head.hold_node(2, "idle+drain", "a fan");
     rig.head.hold_node(3, "idle+drain", "Kill task failed");
     rig.let_it_poll();
-    let map = rig.call(async |daemon| daemon.node_map(Audience::Anonymous)).unwrap();
+    let map = rig.call(async |daemon| daemon.queries.node_map(Audience::Anonymous)).unwrap();
     let held = map.rows.into_iter().filter_map(|row| Some((row.holder?, row.nodes, row.reason)));
     let expected = [(Holder::Slurm, node_name(3), None), (Holder::Person, node_name(2), None)];
     assert_eq!(Vec::from_iter(held), expected);

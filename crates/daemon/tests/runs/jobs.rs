@@ -19,7 +19,7 @@ fn fail(rig: &Rig, id: u64, output: &str) -> Job {
     rig.head.start_job(id, 3);
     rig.head.end_job(id, "FAILED", 1, output).expect("the job's output");
     until("the record", || {
-        rig.call(async |daemon| daemon.job(&id.into(), None, |_| Audience::Trusted).await)
+        rig.call(async |daemon| daemon.queries.job(&id.into(), None, |_| Audience::Trusted).await)
             .ok()
             .filter(|job| job.ended_at.is_some())
     })

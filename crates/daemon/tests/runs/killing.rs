@@ -1,7 +1,7 @@
 //! Ends the daemon at every point of a run: before each step, between its intent and its effect, and between its effect and its outcome.
 
 use headwarden_daemon::Caller;
-use headwarden_model::{Action, CommandKind, Request, Route, Run, RunState};
+use headwarden_model::run::{Action, CommandKind, Request, Route, Run, RunState};
 use headwarden_wire::SourceState;
 
 use super::rig::{Rig, until};

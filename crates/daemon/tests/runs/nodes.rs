@@ -1,6 +1,6 @@
 use headwarden_daemon::Caller;
-use headwarden_model::RunState::*;
-use headwarden_model::Runbook::*;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook::*;
 
 use crate::rig::{Rig, on, until};
 
@@ -90,7 +90,9 @@ fn the_fleets_budget_survives_a_restart_and_forcing_it_is_recorded() {
         ..Default::default()
     };
     let id = rig
-        .call(async |daemon| daemon.request(DrainNode, asked, &Caller::person("ann"), None).await)
+        .call(async |daemon| {
+            daemon.runs.request(DrainNode, asked, &Caller::person("ann"), None).await
+        })
         .unwrap()
         .id;
     assert_eq!(rig.until_run(id, Succeeded).forced, ["fleet"]);

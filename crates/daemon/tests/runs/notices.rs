@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use headwarden_model::Runbook;
+use headwarden_daemon::Config;
+use headwarden_model::run::Runbook;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -112,7 +113,7 @@ fn a_page_is_triggered_acknowledged_and_resolved_under_one_key_and_a_ticket_page
     let (run, incident) =
         (rig.waiting("Start slurmctld"), rig.incident("slurmctld-down").id.parse().unwrap());
     receiver.first("/slack", &format!("$ headwarden approve {run}"));
-    rig.call(async |daemon| daemon.acknowledge(incident, "ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.acknowledge(incident, "ann", None).await).unwrap();
     receiver.first("/pager", "acknowledge");
     rig.approve(run).unwrap();
     receiver.first("/slack", "restart-controller succeeded");
@@ -360,7 +361,7 @@ fn a_dismissal_closes_the_page_and_the_end_of_maintenance_says_what_is_open() {
     rig.head.stop("munge");
     receiver.first("/pager", "trigger");
     let incident = rig.incident("munge-down").id.parse().unwrap();
-    rig.call(async |daemon| daemon.dismiss(incident, "ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.dismiss(incident, "ann", None).await).unwrap();
     assert_eq!(receiver.first("/pager", "was dismissed")["event_action"], "resolve");
 
     rig.head.stop("sagemaker-cluster-agent");
@@ -370,7 +371,7 @@ fn a_dismissal_closes_the_page_and_the_end_of_maintenance_says_what_is_open() {
         reason: "work".into(),
         nodes: None,
     };
-    rig.call(async |daemon| daemon.start_maintenance(brief, "ann").await).unwrap();
+    rig.call(async |daemon| daemon.controls.start_maintenance(brief, "ann").await).unwrap();
     assert!(
         receiver.first("/hook", "maintenance-ended")["summary"]
             .as_str()
@@ -405,7 +406,7 @@ fn the_heartbeat_stops_when_the_daemon_is_blind_and_not_when_it_sees_a_dead_cont
 fn a_test_reaches_every_channel_and_leaves_no_page_open() {
     let receiver = Receiver::new();
     let rig = receiver.rig();
-    let tested = rig.call(async |daemon| daemon.test_channels(None, "ann").await).unwrap();
+    let tested = rig.call(async |daemon| daemon.outbox.test_channels(None, "ann").await).unwrap();
     assert!(tested.len() == 4 && tested.iter().all(|it| it.failing_since.is_none()));
     assert_eq!(
         Vec::from_iter(receiver.bodies("/pager").into_iter().map(|it| it["event_action"].clone())),
@@ -416,7 +417,7 @@ fn a_test_reaches_every_channel_and_leaves_no_page_open() {
 
 #[test]
 fn a_loaded_backup_goes_on_with_no_run_sends_no_old_message_and_still_pages_what_holds() {
-    use headwarden_model::RunState::*;
+    use headwarden_model::run::RunState::*;
     use headwarden_store::backup::{INCOMING, Label, copy};
 
     let receiver = Receiver::new();
@@ -474,10 +475,36 @@ fn a_new_node_pages_again_although_the_alert_was_acknowledged() {
     (2..=3).for_each(|node| rig.head.hold_node(node, "down", "Not responding"));
     receiver.first("/pager", "trigger");
     let id = rig.incident("not-responding").id.parse().unwrap();
-    rig.call(async |daemon| daemon.acknowledge(id, "ann", None).await).unwrap();
+    rig.call(async |daemon| daemon.incidents.acknowledge(id, "ann", None).await).unwrap();
     receiver.first("/pager", "acknowledge");
     rig.head.hold_node(1, "down", "Not responding");
     receiver.first("/pager", "3 nodes");
     until_sent(&rig);
     assert_eq!(actions(), ["trigger", "acknowledge", "resolve", "trigger"]);
+}
+
+#[test]
+fn a_reload_mends_a_channel_and_its_page_goes_out_once() {
+    let receiver = Receiver::new();
+    let channel = |url: &str| {
+        format!(
+            "incidents.hold_down = '0s'\nnotify.hook = {{ kind = 'webhook', url = '{url}/hook', secret = 's' }}"
+        )
+    };
+    let reload = |rig: &Rig, toml: &str| {
+        let config = Config { notify: Config::parse(toml).unwrap().notify, ..rig.config.clone() };
+        rig.call(async |daemon| daemon.reload(config).await);
+    };
+    let rig = Rig::configured(3, "incidents.hold_down = '0s'");
+    rig.head.stop("sagemaker-cluster-agent");
+    rig.incident("agent-down");
+    reload(&rig, &channel("http://127.0.0.1:9"));
+    until("a failure", || rig.status().deliveries.first()?.failing_since);
+
+    reload(&rig, &channel(&receiver.url));
+    until("an empty queue", || (rig.status().deliveries[0].queued == 0).then_some(()));
+    let opened = receiver.bodies("/hook").into_iter().filter(|it| it["kind"] == "incident-opened");
+    assert_eq!(Vec::from_iter(opened.map(|it| it["cause"].clone())), ["hyperpod.agent"]);
+    reload(&rig, "");
+    assert_eq!(rig.status().deliveries.len(), 0);
 }

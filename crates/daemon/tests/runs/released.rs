@@ -5,7 +5,9 @@
 
 use std::path::Path;
 
-use headwarden_model::ConfChange;
+use headwarden_model::conf::ConfChange;
+use headwarden_model::run::RunState;
+use headwarden_model::{EventKind, RunId};
 use headwarden_store::{Damage, EventFilter, Window, set_aside};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
@@ -82,20 +84,6 @@ fn what_is_saved_from_a_damaged_database_of_an_earlier_release_has_its_versions_
     });
 }
 
-#[test]
-fn an_idempotency_key_from_before_the_table_of_keys_still_finds_its_run() {
-    let rig = Rig::unstarted(3, "");
-    std::fs::create_dir(rig.state_dir()).unwrap();
-    let dump = format!(
-        "{}UPDATE runs SET idempotency_key = 'k' WHERE id = 1",
-        include_str!("released/0002.sql")
-    );
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        load(&dump, &rig.state_dir().join("headwarden.db")).await.unwrap();
-        assert_eq!(rig.open_store().await.run_with_key("k").await.unwrap().unwrap().id.0, 1);
-    });
-}
-
 /// The config history, oldest first, of a database that `statements` have changed.
 fn conf_history(dump: &str, statements: &str) -> String {
     let rig = Rig::unstarted(3, "");
@@ -116,7 +104,7 @@ fn conf_history(dump: &str, statements: &str) -> String {
 
 #[test]
 fn the_config_history_of_an_earlier_release_is_as_true_as_what_it_kept() {
-    let (first, last) = (include_str!("released/0001.sql"), include_str!("released/0005.sql"));
+    let (first, last) = (include_str!("released/0005c.sql"), include_str!("released/0005.sql"));
     assert_eq!(conf_history(last, ""), "found >1, deleted >1, restored 1>1, edited 1>2 diff");
     for (statements, expected) in [
         ("", "found >1, deleted >1, restored 1>1, edited 1>2 diff, returned 2>1 diff"),
@@ -139,4 +127,67 @@ fn the_config_history_of_an_earlier_release_is_as_true_as_what_it_kept() {
     ] {
         assert_eq!(conf_history(first, statements), expected, "{statements}");
     }
+}
+
+/// A daemon that is about to start on a released database, which `statements` have brought up to this moment.
+fn upgrading(dump: &str, statements: &str) -> Rig {
+    let rig = Rig::unstarted(3, "runbooks.protect-head.mode = 'ask'");
+    std::fs::create_dir(rig.state_dir()).expect("the directory");
+    let (dump, database) = (format!("{dump}{statements}"), rig.state_dir().join("headwarden.db"));
+    let runtime = tokio::runtime::Runtime::new().expect("a runtime");
+    runtime.block_on(load(&dump, &database)).expect("the dump");
+    rig
+}
+
+#[test]
+fn a_run_that_waited_under_the_last_release_can_be_approved() {
+    let young = "UPDATE runs SET body = json_set(body, '$.created_at', strftime('%FT%TZ'))";
+    let mut rig = upgrading(include_str!("released/0005.sql"), young);
+    rig.start();
+    rig.let_it_poll();
+    rig.approve(RunId(1)).unwrap();
+    assert_eq!(rig.finish(RunId(1)).state, RunState::Succeeded);
+    assert!(rig.head.start("slurmd").is_err());
+}
+
+#[test]
+fn a_reboot_that_was_running_under_the_last_release_goes_on() {
+    let in_time = "DELETE FROM cursors WHERE name = 'cancellations';
+        UPDATE runs SET body = json_set(body, '$.journal[1].deadline', strftime('%FT%TZ', 'now', '1 hour'))";
+    let mut rig = upgrading(include_str!("released/0005b.sql"), in_time);
+    rig.head.hold_node(3, "idle+drain", "headwarden: run-1 by ann: held for HyperPod to reboot");
+    rig.start();
+    assert_eq!(rig.finish(RunId(1)).state, RunState::Succeeded);
+    assert_eq!((rig.head.handovers(3), rig.head.reason(3)), (1, None));
+}
+
+#[test]
+fn earlier_events_get_the_kinds_that_the_report_and_timelines_go_by() {
+    let troubled =
+        |state: &str, by_slurm| EventKind::NodeTroubled { state: state.into(), by_slurm };
+    let cases = [
+        ("nodes", "n1 is down+drain, set by Slurm", troubled("down+drain", true)),
+        ("nodes", "n1 is fail", troubled("fail", false)),
+        ("nodes", "n1 is back in service", EventKind::NodeReturned),
+        ("nodes", "n1 joined Slurm", EventKind::NodeJoined),
+        ("nodes", "n1 left Slurm", EventKind::NodeLeft),
+        ("lifecycle-logs", "n1 logged", EventKind::ScriptLogged),
+        ("inventory", "n1 is now i-2, in place of i-1", EventKind::Unclassified),
+    ];
+    let insert = |(source, summary, _): &(_, _, _)| {
+        format!(
+            "INSERT INTO events (time, source, subject_kind, subject_id, summary) VALUES (1, '{source}', 'node', 'n1', '{summary}');"
+        )
+    };
+    let rig =
+        upgrading(include_str!("released/0005.sql"), &String::from_iter(cases.iter().map(insert)));
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let (store, all) = (rig.open_store().await, Window::newest(100));
+        let of_n1 = EventFilter { subject: Some("n1".into()), ..EventFilter::default() };
+        let events = store.events(all, &of_n1).await.unwrap();
+        let kinds = Vec::from_iter(events.into_iter().rev().map(|(_, event)| event.kind));
+        assert_eq!(kinds, cases.map(|(.., kind)| kind));
+        let timeline = store.timeline(&"n1".into(), &[], all).await.unwrap();
+        assert_eq!(timeline.len(), kinds.len() - 1, "all but the line of a log");
+    });
 }

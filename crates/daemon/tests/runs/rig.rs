@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use headwarden_daemon::{Caller, Config, Daemon, Edges, Handover, Result};
 use headwarden_host::{Layout, LocalHost, default_unit_names};
-use headwarden_model::*;
+use headwarden_model::RunId;
+use headwarden_model::hyperpod::Cloud;
+use headwarden_model::run::{Request, Run, RunState, Runbook};
+use headwarden_model::world::Site;
 use headwarden_sim::{HOSTNAME, Head};
 use headwarden_slurm::{Install, SlurmClient};
 use headwarden_store::{OpenError, Store, Window};
@@ -101,7 +104,6 @@ impl Rig {
             root_dir: dir.into(),
             state_dir: dir.into(),
             simulated: true,
-            jobs: self.config.jobs.limits(),
             ..Site::default()
         };
         let runtime = Runtime::new().expect("a runtime");
@@ -150,6 +152,7 @@ impl Rig {
         let Request { runbook, params } = request.into();
         self.call(async |daemon| {
             daemon
+                .runs
                 .request(runbook, RunRequest { params, ..RunRequest::default() }, caller, None)
                 .await
         })
@@ -206,7 +209,7 @@ impl Rig {
     }
 
     pub fn status(&self) -> Status {
-        self.call(async |daemon| daemon.status(Audience::Trusted).await)
+        self.call(async |daemon| daemon.queries.status(Audience::Trusted).await)
     }
 
     /// Oldest first.
@@ -236,7 +239,7 @@ impl Rig {
     }
 
     pub fn approve(&self, id: RunId) -> Result<Run> {
-        self.call(async |daemon| daemon.approve(id, Approval::default(), "operator").await)
+        self.call(async |daemon| daemon.runs.approve(id, Approval::default(), "operator").await)
     }
 
     /// Holds the next command that starts with `words`, and returns once `trigger` has led to it.

@@ -1,8 +1,9 @@
 use std::os::unix::fs::PermissionsExt;
 
 use headwarden_daemon::Caller;
-use headwarden_model::RunState::*;
-use headwarden_model::{Request, RunId};
+use headwarden_model::RunId;
+use headwarden_model::run::Request;
+use headwarden_model::run::RunState::*;
 
 use crate::rig::{Rig, until};
 
@@ -80,4 +81,48 @@ fn one_that_is_switched_off_while_the_daemon_is_down_is_not_resumed() {
     .unwrap();
     rig.start();
     assert_eq!(rig.finish(RunId(1)).state, NeedsOperator);
+}
+
+#[test]
+fn a_check_that_bisects_names_the_node_that_fails_and_a_crash_repeats_no_choice() {
+    let mut rig = Rig::new();
+    let file = "about = ''\nsafe_with_jobs = true\nparams.node.type = 'nodes'\nsteps = [{ run = ['/bin/clean'] }]\n\
+        verify = { run = ['/bin/check', '--on={{node}}'], timeout = '1s', bisect = true }";
+    rig.add_runbook("clean", file);
+    rig.head.fail(&["/bin/check --on=ip-10-1-1-[", "/bin/check --on=ip-10-1-1-13"]);
+    let request = Request {
+        runbook: "clean".into(),
+        params: [("node".into(), "ip-10-1-1-[11-13]".into())].into(),
+    };
+    let mut digest = String::new();
+    rig.hold_at("/bin/check --on=ip-10-1-1-[12-13]", || digest = rig.run(request).plan.digest());
+    rig.crash();
+    rig.head.hang(&[]);
+    rig.start();
+
+    let run = rig.finish(RunId(1));
+    let found = run
+        .plan
+        .steps
+        .iter()
+        .zip(&run.journal)
+        .map(|(step, record)| format!("{}: {}", step.title, record.result.unwrap()));
+    assert_eq!(
+        Vec::from_iter(found),
+        [
+            "Run /bin/clean: done",
+            "Check with /bin/check: failed",
+            "Check ip-10-1-1-11: passed",
+            "Check ip-10-1-1-[12-13]: failed",
+            "Check ip-10-1-1-12: passed",
+            "Check ip-10-1-1-13: failed",
+        ]
+    );
+    let result =
+        "it is done for the others, but ip-10-1-1-13 is left out, since it fails the check";
+    assert_eq!(
+        (run.state, run.result.as_deref(), run.plan.digest()),
+        (Failed, Some(result), digest)
+    );
+    assert_eq!(["/bin/clean", "/bin/check --on=ip-10-1-1-11"].map(|it| rig.head.count(it)), [1, 1]);
 }

@@ -10,7 +10,7 @@ use crate::rig::{Rig, until};
 fn changes(rig: &Rig, audience: Audience) -> Vec<ConfChange> {
     rig.call(async |daemon| {
         let rows = daemon.store().changes(Window::newest(100)).await.expect("the changes");
-        rows.into_iter().rev().map(|row| daemon.show_change(row, audience)).collect()
+        rows.into_iter().rev().map(|row| daemon.queries.show_change(row, audience)).collect()
     })
 }
 
@@ -31,8 +31,8 @@ fn story(rig: &Rig) -> Vec<String> {
 /// What `conf diff` shows with no first version.
 fn default_diff(rig: &Rig, to: Option<i64>) -> String {
     let found = rig.call(async |daemon| {
-        let (from, to) = daemon.versions_to_compare(None, to.map(VersionId)).await?;
-        daemon.conf_diff(from, to).await
+        let (from, to) = daemon.queries.versions_to_compare(None, to.map(VersionId)).await?;
+        daemon.queries.conf_diff(from, to).await
     });
     let found = found.expect("a diff");
     format!("{}>{}{}", found.from, found.to, changed_lines(&found.diff))

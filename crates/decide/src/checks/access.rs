@@ -1,23 +1,24 @@
 use std::time::Duration;
 
-use headwarden_model::{
-    Blind, Cause, FaultKind, SightState, Source, SubjectKind, VariantArray, World,
-};
+use headwarden_model::world::{Blind, ReadState, Source, World};
+use headwarden_model::{Cause, FaultKind, SubjectKind, VariantArray};
 
-use super::{Report, Verdict};
+use super::{Check, Evidence, Report, Scope, Verdict};
 
 /// Throttling and brief outages pass well within this.
 const OUTAGE: Duration = Duration::from_secs(10 * 60);
 
 /// AWS could be read, and no longer can. Access that was never granted is no problem.
-pub fn lost(world: &World) -> Result<Verdict, Blind> {
+pub const LOST: Check = Check::new("aws-access", Evidence::Trusted, lost).scope(Scope::ThisHead);
+
+fn lost(world: &World) -> Result<Verdict, Blind> {
     let subject = SubjectKind::Source.called("aws");
     let polled = Source::VARIANTS.iter().filter(|source| source.is_aws() && !source.is_on_demand());
     let lost: Vec<_> =
-        polled.map(|source| world.sight(*source)).filter(|sight| sight.is_lost()).collect();
+        polled.map(|source| world.status(*source)).filter(|status| status.is_lost()).collect();
     let faults = |kinds: &[FaultKind], at_least| -> Vec<_> {
-        let failed = lost.iter().filter_map(|sight| match &sight.state {
-            SightState::Failed { fault, lasted }
+        let failed = lost.iter().filter_map(|status| match &status.state {
+            ReadState::Failed { fault, lasted }
                 if kinds.contains(&fault.kind) && *lasted >= at_least =>
             {
                 Some(fault)

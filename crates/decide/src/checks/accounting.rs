@@ -1,11 +1,20 @@
-use headwarden_model::{Blind, Cause, NoAnswerReason, Runbook, Service, Severity, Version, World};
+use headwarden_model::Cause;
+use headwarden_model::conf::Version;
+use headwarden_model::host::Service;
+use headwarden_model::incident::Severity;
+use headwarden_model::run::Runbook;
+use headwarden_model::slurm::NoAnswerReason;
+use headwarden_model::world::{Blind, World};
 use headwarden_slurm_conf::{ACCOUNTING, Config};
 
-use super::services::{PATIENCE, gave_up, until_mended};
-use super::{CLEAR, Report, Verdict, unless_repairing};
+use super::services::{gave_up, until_mended};
+use super::{CLEAR, Check, Evidence, Report, Verdict, unless_repairing};
+use crate::facts::controller::PATIENCE;
 
 /// Accounting is set up, or once was, and slurm.conf or the controller does not use it.
-pub fn include(world: &World) -> Result<Verdict, Blind> {
+pub const INCLUDE: Check = Check::new("accounting-include", Evidence::Trusted, include);
+
+fn include(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
     let config = &current.config;
@@ -59,8 +68,10 @@ pub fn include(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// slurmdbd, or the database behind it, does not answer.
-pub fn service(world: &World) -> Result<Verdict, Blind> {
-    if world.slurmdbd.sight.is_off() {
+pub const SERVICE: Check = Check::new("accounting-service", Evidence::Trusted, service);
+
+fn service(world: &World) -> Result<Verdict, Blind> {
+    if world.slurmdbd.status.is_off() {
         return CLEAR;
     }
     let Err(silence) = world.slurmdbd.fresh()? else { return CLEAR };
@@ -91,7 +102,7 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
     let is_being_mended = world.incidents.iter().any(|it| it.problem.rule == rule)
         && (is_starting(Service::Database)
             || is_starting(Service::Slurmdbd)
-            || world.units.sight.is_lost());
+            || world.units.status.is_lost());
     if unit.is_none() && (is_being_mended || (silence.lasted < PATIENCE && !silence.recurs)) {
         return Err(Blind);
     }
@@ -130,11 +141,14 @@ pub fn service(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// The controller's queue for slurmdbd is filling. Once it is full, job records are dropped for good.
-pub fn queue(world: &World) -> Result<Verdict, Blind> {
-    if world.backlog.sight.is_off() {
+pub const QUEUE: Check = Check::new("accounting-queue", Evidence::Trusted, queue);
+
+fn queue(world: &World) -> Result<Verdict, Blind> {
+    if world.accounting_queue.status.is_off() {
         return CLEAR;
     }
-    let (queued, most) = (*world.backlog.fresh()?, world.answering()?.max_backlog.ok_or(Blind)?);
+    let (queued, most) =
+        (*world.accounting_queue.fresh()?, world.answering()?.max_backlog.ok_or(Blind)?);
     let severity = match queued.saturating_mul(100) / most.max(1) {
         ..20 => return CLEAR,
         // Hovering at the mark must not open and resolve an incident on every poll.

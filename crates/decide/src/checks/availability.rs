@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{
-    Blind, Captured, Cause, Node, NodeName, Resolution, Severity, State, SubjectKind, World,
-};
+use headwarden_model::incident::{Incident, Note, Resolution, Severity};
+use headwarden_model::job::PrivateData;
+use headwarden_model::node::{Node, State};
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Captured, Cause, NodeName, Subject, SubjectKind};
 use jiff::SignedDuration;
 
-use super::{CLEAR, Report, Verdict, Verdicts, nodes, verdict_of};
+use super::{CLEAR, Check, Evidence, Report, Verdict, Verdicts, nodes, verdict_of};
+use crate::facts::faults::NODES_CHECK;
 use crate::words::{count, shell_word};
-
-pub const NODES_OUT: &str = "nodes-out";
 
 /// More nodes than this are no longer a few that somebody is working on.
 const FEW: usize = 8;
@@ -75,7 +76,7 @@ fn reported(verdict: &Verdict) -> impl Iterator<Item = &NodeName> {
 /// The nodes of incidents that on-call has dismissed, which must not come back as another.
 fn dismissed(world: &World) -> BTreeSet<&NodeName> {
     let incidents =
-        world.incidents.iter().filter(|it| it.is_dismissed() && it.check == nodes::NAME);
+        world.incidents.iter().filter(|it| it.is_dismissed() && it.check == NODES_CHECK);
     incidents.flat_map(|it| it.affected(world.now)).map(|(name, _)| name).collect()
 }
 
@@ -89,13 +90,16 @@ fn unless_nodes_are_awaited(world: &World) -> Result<(), Blind> {
 }
 
 /// Too many nodes are out, and no one reason's incident says how bad that is.
-pub fn nodes_out(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
+pub const NODES_OUT: Check =
+    Check::after("nodes-out", Evidence::Trusted, nodes_out).ending(end_of_shortage);
+
+fn nodes_out(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
     unless_nodes_are_awaited(world)?;
     let (out, total) = (out(world), fleet_size(world));
     if out.len() <= FEW && !is_large_share(out.len(), total) {
         return CLEAR;
     }
-    let (reasons, dismissed) = (verdict_of(nodes::NAME, earlier)?, dismissed(world));
+    let (reasons, dismissed) = (verdict_of(&nodes::OUT_OF_SERVICE, earlier)?, dismissed(world));
     let has_paged = reasons.problems.iter().any(|it| it.severity == Severity::Page);
     if has_paged || out.iter().all(|(name, _)| dismissed.contains(name)) {
         return CLEAR;
@@ -192,7 +196,11 @@ fn has_no_partition(world: &World) -> bool {
 }
 
 /// A partition is closed, or none of its nodes can work and no other incident tells of them.
-pub fn partitions(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
+pub const PARTITIONS: Check = Check::after("partitions", Evidence::Trusted, partitions)
+    .ending(end_of_partition)
+    .reveals(PrivateData::NODES.union(PrivateData::PARTITIONS));
+
+fn partitions(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
     unless_nodes_are_awaited(world)?;
     if has_no_partition(world) {
         return Report::new(
@@ -207,7 +215,8 @@ pub fn partitions(world: &World, earlier: &Verdicts) -> Result<Verdict, Blind> {
     }
     let mut blocked = blocked(world);
     if blocked.iter().any(|it| it.state == "up") {
-        let (reasons, share) = (verdict_of(nodes::NAME, earlier)?, verdict_of(NODES_OUT, earlier)?);
+        let (reasons, share) =
+            (verdict_of(&nodes::OUT_OF_SERVICE, earlier)?, verdict_of(&NODES_OUT, earlier)?);
         let told =
             BTreeSet::from_iter(reported(reasons).chain(reported(share)).chain(dismissed(world)));
         blocked.retain(|it| {
@@ -256,24 +265,38 @@ fn is_half_closed(world: &World, on_purpose: &[&Blocked]) -> bool {
 }
 
 /// What keeps users from running work, even if every incident about it has been dismissed.
-pub fn impediments(world: &World) -> Vec<String> {
+pub fn impediments(world: &World) -> Vec<Note> {
     let (out, total) = (out(world).len(), fleet_size(world));
-    let share = is_large_share(out, total)
-        .then(|| format!("{out} of {} can take no job", count(total, "node")));
-    let partitions = blocked(world).into_iter().filter(|it| !it.is_dismissed(world));
+    let share = is_large_share(out, total).then(|| {
+        Note::revealing(
+            PrivateData::NODES,
+            format!("{out} of {} can take no job", count(total, "node")),
+        )
+    });
     let no_partition = has_no_partition(world).then(|| NO_PARTITION.to_owned());
-    share.into_iter().chain(no_partition).chain(partitions.map(|it| it.summary())).collect()
+    let blocked = blocked(world).into_iter().filter(|it| !it.is_dismissed(world));
+    let of_partitions = no_partition.into_iter().chain(blocked.map(|it| it.summary()));
+    share
+        .into_iter()
+        .chain(of_partitions.map(|text| Note::revealing(PARTITIONS.reveals, text)))
+        .collect()
 }
 
-/// Whether a large share is still out, though another incident or a maintenance now accounts for it.
-pub fn is_still_short(world: &World, nodes: &[NodeName]) -> bool {
-    let still_out =
-        nodes.iter().filter(|name| world.node(name).is_some_and(|node| is_out(world, node)));
-    is_large_share(still_out.count(), fleet_size(world))
+/// A large share may still be out, with another incident or a maintenance to account for it.
+fn end_of_shortage(incident: &Incident, world: &World) -> Resolution {
+    let nodes = incident.problem.nodes.iter().filter_map(|name| world.node(name));
+    let still_out = nodes.filter(|node| is_out(world, node)).count();
+    if is_large_share(still_out, fleet_size(world)) {
+        Resolution::Superseded
+    } else {
+        Resolution::Repaired
+    }
 }
 
-/// How the incident of a partition has ended, now that the check no longer reports it.
-pub fn end_of_partition(world: &World, partition: &str) -> Resolution {
+fn end_of_partition(incident: &Incident, world: &World) -> Resolution {
+    let Subject { kind: SubjectKind::Partition, id: partition } = &incident.problem.subject else {
+        return Resolution::Repaired;
+    };
     let members =
         fleet(world).filter_map(|(_, node)| Some((node, node.partitions.get(partition)?)));
     match members.map(|(node, state)| state == "up" && !is_out(world, node)).max() {

@@ -2,21 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::{Blind, Cause, Job, Runbook, World};
+use headwarden_model::Cause;
+use headwarden_model::run::Runbook;
+use headwarden_model::world::{Blind, World};
 
-use super::{CLEAR, Report, Verdict, unless_repairing};
+use super::{CLEAR, Check, Evidence, Report, Verdict, unless_repairing};
+use crate::facts::jobs::stuck_jobs;
 use crate::words::{count, list, span};
 
-pub(crate) fn is_stuck(world: &World, job: &Job) -> bool {
-    job.is_completing
-        && job.end.is_some_and(|end| world.now.duration_since(end) >= world.policy.stuck_after)
-}
+pub const STUCK: Check = Check::new("completing", Evidence::Trusted, stuck);
 
-pub fn stuck_jobs(world: &World) -> Vec<&Job> {
-    world.jobs.fresh().into_iter().flatten().filter(|job| is_stuck(world, job)).collect()
-}
-
-pub fn stuck(world: &World) -> Result<Verdict, Blind> {
+fn stuck(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     world.answering()?;
     world.jobs.fresh()?;

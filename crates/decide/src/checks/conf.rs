@@ -1,11 +1,19 @@
-use headwarden_model::{Blind, Cause, ConfDir, Runbook, Severity, World};
+use headwarden_model::Cause;
+use headwarden_model::conf::ConfDir;
+use headwarden_model::incident::Severity;
+use headwarden_model::run::Runbook;
+use headwarden_model::world::{Blind, World};
 use headwarden_slurm_conf::{ACCOUNTING, Loss, losses};
 
-use super::{CLEAR, Report, Verdict, unless_repairing};
+use super::{CLEAR, Check, Evidence, Report, Scope, Verdict, unless_repairing};
 use crate::words::{count, list, list_losses};
 
 /// slurm.conf is gone.
-pub fn missing(world: &World) -> Result<Verdict, Blind> {
+/// A standby can lose its link to the shared slurm.conf while the primary has its own.
+pub const MISSING: Check =
+    Check::new("conf-missing", Evidence::Trusted, missing).scope(Scope::SeenByEachHead);
+
+fn missing(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let ConfDir::Missing = world.slurm_conf.fresh()? else { return CLEAR };
     let summary = format!(
@@ -30,7 +38,9 @@ pub fn missing(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// Slurm cannot load the file that is there.
-pub fn invalid(world: &World) -> Result<Verdict, Blind> {
+pub const INVALID: Check = Check::new("conf-invalid", Evidence::Trusted, invalid);
+
+fn invalid(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let ConfDir::Present { version, rejected } = world.slurm_conf.fresh()? else {
         return Err(Blind);
@@ -52,7 +62,9 @@ pub fn invalid(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// The topology that slurm.conf asks for is not there.
-pub fn topology(world: &World) -> Result<Verdict, Blind> {
+pub const TOPOLOGY: Check = Check::new("conf-topology", Evidence::Trusted, topology);
+
+fn topology(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
     let Some(fault) = current.topology_fault() else { return CLEAR };
@@ -74,10 +86,13 @@ pub fn topology(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// A unit on the head would delete slurm.conf.
-pub fn hazard(world: &World) -> Result<Verdict, Blind> {
+pub const HAZARD: Check =
+    Check::new("conf-hazard", Evidence::Trusted, hazard).scope(Scope::ThisHead);
+
+fn hazard(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let armed: Vec<_> =
-        world.hazards.fresh()?.iter().filter(|hazard| !hazard.is_disarmed).collect();
+        world.unit_files.fresh()?.iter().filter(|hazard| !hazard.is_disarmed).collect();
     if armed.is_empty() {
         return CLEAR;
     }
@@ -93,7 +108,9 @@ pub fn hazard(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// The file lacks an include, a partition or a key that the baseline has.
-pub fn settings_lost(world: &World) -> Result<Verdict, Blind> {
+pub const SETTINGS_LOST: Check = Check::new("conf-settings", Evidence::Trusted, settings_lost);
+
+fn settings_lost(world: &World) -> Result<Verdict, Blind> {
     unless_repairing(world)?;
     let current = world.current_conf()?;
     let Some(baseline) =

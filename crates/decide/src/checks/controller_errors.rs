@@ -1,15 +1,19 @@
 //! Faults that only slurmctld.log tells of.
 
-use headwarden_model::{Blind, Cause, Finding, World};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Finding;
+use headwarden_model::world::{Blind, World};
 use jiff::Timestamp;
 
-use super::{CLEAR, Report, Verdict};
-use crate::logged::{self, CONFIG_DIFFERS};
+use super::{CLEAR, Check, Evidence, Report, Verdict};
+use crate::facts::controller_log::{self, CONFIG_DIFFERS};
 use crate::words::count;
 
 /// Nodes whose slurmd has another slurm.conf than the controller.
-pub fn stale_nodes(world: &World) -> Result<Verdict, Blind> {
-    if world.controller_log.sight.is_off() {
+pub const STALE_NODES: Check = Check::new("node-config", Evidence::Logs, stale_nodes);
+
+fn stale_nodes(world: &World) -> Result<Verdict, Blind> {
+    if world.controller_log.status.is_off() {
         return CLEAR;
     }
     let Some(error) = world.controller_log.fresh()?.errors.get(CONFIG_DIFFERS) else {
@@ -20,7 +24,7 @@ pub fn stale_nodes(world: &World) -> Result<Verdict, Blind> {
     let stale = error
         .nodes
         .iter()
-        .filter(|(name, at)| logged::still_holds(world, CONFIG_DIFFERS, name, **at));
+        .filter(|(name, at)| controller_log::still_holds(world, CONFIG_DIFFERS, name, **at));
     let (nodes, unasked): (Vec<_>, Vec<_>) =
         stale.map(|(name, _)| name.clone()).partition(|name| asked.contains_key(name));
     if nodes.is_empty() {
@@ -39,8 +43,10 @@ pub fn stale_nodes(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// Errors that name no node, and that the controller goes on logging.
-pub fn lasting(world: &World) -> Result<Verdict, Blind> {
-    if world.controller_log.sight.is_off() {
+pub const LASTING: Check = Check::new("controller-errors", Evidence::Logs, lasting);
+
+fn lasting(world: &World) -> Result<Verdict, Blind> {
+    if world.controller_log.status.is_off() {
         return CLEAR;
     }
     world.controller_log.fresh()?;
@@ -48,5 +54,5 @@ pub fn lasting(world: &World) -> Result<Verdict, Blind> {
         let summary = format!("slurmctld has logged since {since:.0} that {}", finding.summary);
         Report::of(finding, world.whole_cluster(), summary)
     };
-    Ok(logged::lasting(world).map(report).collect())
+    Ok(controller_log::lasting(world).map(report).collect())
 }

@@ -1,21 +1,18 @@
 use std::collections::BTreeSet;
 
-use headwarden_model::{
-    Blind, Captured, Cause, Disk, DiskRole, Severity, Space, SubjectKind, World,
-};
+use bytesize::ByteSize;
+use headwarden_model::host::{Disk, DiskRole, Space};
+use headwarden_model::incident::Severity;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Captured, Cause, SubjectKind};
 use jiff::SignedDuration;
 
-use super::{Report, Verdict};
-use crate::words::{shell_word, size};
+use super::{Check, Evidence, Report, Scope, Verdict};
+use crate::facts::controller::is_full;
+use crate::words::shell_word;
 
 /// Lustre stalls for up to a few minutes while one of its servers fails over.
 const STALL: SignedDuration = SignedDuration::from_mins(5);
-
-/// Too little for slurmctld to save the state of a busy cluster, which it writes twice.
-pub(crate) fn is_full(space: Space) -> bool {
-    space.free_bytes < (256 << 20).min(space.total_bytes / 50)
-        || space.free_inodes.is_some_and(|free| free < 100)
-}
 
 /// Under 5%, but at most 5 GiB: a twentieth of a large volume is still plenty.
 fn low_mark(space: Space) -> u64 {
@@ -23,7 +20,9 @@ fn low_mark(space: Space) -> u64 {
 }
 
 /// A file system that Slurm or the head node needs is nearly full.
-pub fn filling(world: &World) -> Result<Verdict, Blind> {
+pub const FILLING: Check = Check::new("disks", Evidence::Trusted, filling).scope(Scope::ThisHead);
+
+fn filling(world: &World) -> Result<Verdict, Blind> {
     let mut seen = BTreeSet::new();
     let mut verdict = Verdict::default();
     for disk in world.disks.fresh()?.iter().filter(|disk| seen.insert(disk.space.device)) {
@@ -57,13 +56,19 @@ fn report(role: DiskRole, space: Space) -> Report {
 fn what_is_left(place: &str, space: Space) -> String {
     match space.free_inodes {
         Some(free @ ..100) => format!("{place} has {free} inodes left"),
-        _ => format!("{place} has {} free of {}", size(space.free_bytes), size(space.total_bytes)),
+        _ => format!(
+            "{place} has {} free of {}",
+            ByteSize(space.free_bytes),
+            ByteSize(space.total_bytes)
+        ),
     }
 }
 
 /// A file system that users work on is nearly full, or does not answer.
-pub fn shared(world: &World) -> Result<Verdict, Blind> {
-    if world.shared_disks.sight.is_off() {
+pub const SHARED: Check = Check::new("shared-disks", Evidence::Trusted, shared);
+
+fn shared(world: &World) -> Result<Verdict, Blind> {
+    if world.shared_disks.status.is_off() {
         return Ok(Verdict::default());
     }
     // One that the head needs too is already reported as the head's.

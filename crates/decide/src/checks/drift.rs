@@ -2,19 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{Blind, Captured, Cause, Group, World};
+use headwarden_model::hyperpod::Group;
+use headwarden_model::job::PrivateData;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Captured, Cause};
 use headwarden_slurm_conf::hostlist;
 
 use super::availability::HYPERPODS_PARTITION;
-use super::{CLEAR, Report, Verdict, unless_repairing};
+use super::{CLEAR, Check, Evidence, Report, Verdict, unless_repairing};
 use crate::words::{count, list};
 
 /// Where the nodes of a compute group go that names no partition.
 const DEFAULT_PARTITION: &str = "dev";
 
 /// A partition that no group names, or that has a node of another group.
-pub fn partitions(world: &World) -> Result<Verdict, Blind> {
-    let Some(watch) = world.cluster.if_granted()? else { return CLEAR };
+pub const PARTITIONS: Check =
+    Check::new("partition-drift", Evidence::Trusted, partitions).reveals(PrivateData::PARTITIONS);
+
+fn partitions(world: &World) -> Result<Verdict, Blind> {
+    let Some(watch) = world.sagemaker.if_granted()? else { return CLEAR };
     let cluster = &watch.cluster;
     let effect = match cluster.setup.config_strategy.as_deref() {
         Some("Managed") => "the cluster's next update will fail",
@@ -24,7 +30,7 @@ pub fn partitions(world: &World) -> Result<Verdict, Blind> {
         _ => return CLEAR,
     };
     let is_declared = cluster.groups.iter().any(|group| !group.setup.partitions.is_empty());
-    if !is_declared || cluster.setup.is_continuous || world.slurm_conf.sight.is_off() {
+    if !is_declared || cluster.setup.is_continuous || world.slurm_conf.status.is_off() {
         return CLEAR;
     }
     unless_repairing(world)?;

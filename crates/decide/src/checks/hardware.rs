@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{
-    Advice, Blind, Detection, InstanceId, Node, NodeName, Owner, Remedy, Severity, Streams, World,
-};
+use headwarden_model::hyperpod::{Detection, Remedy, Streams};
+use headwarden_model::incident::{Owner, Severity};
+use headwarden_model::node::Node;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Advice, NodeName};
 
-use super::recoveries::{self, allowance};
-use super::{CLEAR, Report, Verdict, remedies};
-use crate::detections::is_over;
+use super::{CLEAR, Check, Evidence, Report, Verdict, proposals};
+use crate::facts::faults::standing_detections;
+use crate::facts::recoveries::{allowance, in_flight};
 use crate::words::count;
 
 struct Faulty<'a> {
@@ -19,37 +21,32 @@ struct Faulty<'a> {
 }
 
 /// Instances with a fault that no reboot or replacement has dealt with yet, one problem for each rule.
-pub fn faulty(world: &World) -> Result<Verdict, Blind> {
-    let Some(detections) = world.detections.if_granted()?.filter(|all| !all.is_empty()) else {
+pub const FAULTY: Check = Check::new("hardware", Evidence::Logs, faulty);
+
+pub(super) fn faulty(world: &World) -> Result<Verdict, Blind> {
+    let detections = standing_detections(world)?;
+    if detections.is_empty() {
         return CLEAR;
-    };
-    world.fleet.if_granted()?;
-    let recovering = recoveries::in_flight(world).into_iter().map(|it| it.instance);
+    }
+    let recovering = in_flight(world).into_iter().map(|it| it.instance);
     let (names, recovering) = (world.node_names(), BTreeSet::from_iter(recovering));
     let mut by_rule = BTreeMap::<&str, Vec<Faulty>>::new();
     for detection in detections {
         let instance = detection.instance.as_ref();
         let name = instance.and_then(|id| names.get(id));
         let node = name.and_then(|name| world.node(name));
-        if !is_over(world, detection, None) {
-            // A recovery that has begun is watched as one.
-            let has_begun =
-                node.is_some_and(Node::belongs_to_hyperpod) || recovering.contains(&instance);
-            let is_neglected =
-                !has_begun && (recovery_is_off(world) || is_overdue(world, detection));
-            let faulty = Faulty { detection, node: name.cloned(), is_neglected };
-            by_rule.entry(&detection.finding.rule).or_default().push(faulty);
-        }
+        // A recovery that has begun is watched as one.
+        let has_begun =
+            node.is_some_and(Node::belongs_to_hyperpod) || recovering.contains(&instance);
+        let is_neglected = !has_begun && (recovery_is_off(world) || is_overdue(world, detection));
+        let faulty = Faulty { detection, node: name.cloned(), is_neglected };
+        by_rule.entry(&detection.finding.rule).or_default().push(faulty);
     }
     Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
 }
 
-pub(crate) fn faulty_instances(world: &World) -> Result<BTreeSet<InstanceId>, Blind> {
-    Ok(faulty(world)?.problems.into_iter().flat_map(|problem| problem.instances).collect())
-}
-
 fn recovery_is_off(world: &World) -> bool {
-    world.cluster.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off)
+    world.sagemaker.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off)
 }
 
 fn is_overdue(world: &World, detection: &Detection) -> bool {
@@ -94,7 +91,7 @@ fn report(world: &World, members: &[Faulty]) -> Option<Report> {
     let due = members.iter().filter(|it| it.is_neglected && it.detection.remedy == remedy);
     let all =
         std::mem::replace(&mut report.0.nodes, due.filter_map(|it| it.node.clone()).collect());
-    let mut report = remedies::for_fault(world, report, remedy);
+    let mut report = proposals::for_fault(world, report, remedy);
     report.0.nodes = all;
     Some(report)
 }

@@ -2,15 +2,17 @@
 //!
 //! Any user can print such a line, so this never pages, no guard reads it, and its drain always asks.
 
-use headwarden_model::{Blind, Captured, NodeName, SubjectKind, Suspect, World};
+use headwarden_model::node::Suspect;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Captured, NodeName, SubjectKind};
 
-use super::{Report, Verdict, remedies};
-use crate::suspects::within_the_cap;
+use super::{Check, Evidence, Report, Verdict, proposals};
+use crate::facts::suspects::within_the_cap;
 use crate::words::list;
 
-pub const NAME: &str = "job-hardware";
+pub const BLAMED: Check = Check::new("job-hardware", Evidence::JobOutput, blamed);
 
-pub fn blamed(world: &World) -> Result<Verdict, Blind> {
+fn blamed(world: &World) -> Result<Verdict, Blind> {
     let (tickets, _) = within_the_cap(&world.suspects);
     if !tickets.is_empty() {
         // What is proposed depends on the nodes' states.
@@ -27,7 +29,7 @@ pub fn blamed(world: &World) -> Result<Verdict, Blind> {
             .evidence(&Vec::from_iter(claims.iter().map(source)))
             .say("A job wrote this, and nothing has confirmed it. \"nvidia-smi -q\" and dmesg on the node can.");
         report.0.nodes = vec![node.clone()];
-        remedies::for_suspect(world, report)
+        proposals::for_suspect(world, report)
             .say("It ends when the node is resumed or replaced. If the node is sound, dismiss it.")
     };
     Ok(tickets.into_iter().map(report).collect())

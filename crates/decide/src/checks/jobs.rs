@@ -3,16 +3,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{
-    Blind, Cause, Finding, JobDetails, JobState, Owner, Progress, Severity, Subject, SubjectKind,
-    World,
-};
+use headwarden_model::diagnosis::Finding;
+use headwarden_model::incident::{Owner, Severity};
+use headwarden_model::job::{JobDetails, JobState, Progress};
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Cause, Subject, SubjectKind};
 
-use super::{CLEAR, Report, Verdict};
+use super::{CLEAR, Check, Evidence, Report, Verdict};
 use crate::jobs::{is_near_its_limit, patience};
 use crate::words::{count, span};
 
-pub fn on_cpu(world: &World) -> Result<Verdict, Blind> {
+pub const ON_CPU: Check = Check::new("job-on-cpu", Evidence::JobOutput, on_cpu);
+
+fn on_cpu(world: &World) -> Result<Verdict, Blind> {
     followed(world, |job, progress| {
         let finding = Finding::from(progress.cpu_fallback.as_ref()?);
         Some(move |who: &str| {
@@ -25,11 +28,14 @@ pub fn on_cpu(world: &World) -> Result<Verdict, Blind> {
     })
 }
 
-pub fn stalled(world: &World) -> Result<Verdict, Blind> {
+pub const STALLED: Check = Check::new("job-stalled", Evidence::JobOutput, stalled);
+
+fn stalled(world: &World) -> Result<Verdict, Blind> {
     followed(world, |job, progress| {
         let since = progress.grew_at.filter(|_| progress.growths >= Progress::FLOWING)?;
         // A job that has come back from a long silence, such as an evaluation, may do so again.
-        let allowed = patience(job, world.site.jobs)?.max(progress.longest_pause.saturating_mul(2));
+        let allowed =
+            patience(job, world.policy.jobs)?.max(progress.longest_pause.saturating_mul(2));
         let is_stalled = job.status.state == JobState::Running
             && progress.seen_at?.duration_since(since) > allowed;
         is_stalled.then_some(move |who: &str| {
@@ -44,10 +50,12 @@ pub fn stalled(world: &World) -> Result<Verdict, Blind> {
     })
 }
 
-pub fn near_its_limit(world: &World) -> Result<Verdict, Blind> {
-    let jobs = world.running_jobs.fresh()?.iter().map(|job| &**job);
-    Ok(by_family(jobs.filter(|job| is_near_its_limit(job, world.site.jobs, world.now)).filter_map(
-        |job| {
+pub const NEAR_ITS_LIMIT: Check = Check::new("job-time-limit", Evidence::JobOutput, near_its_limit);
+
+fn near_its_limit(world: &World) -> Result<Verdict, Blind> {
+    let jobs = world.job_history.fresh()?.iter().map(|job| &**job);
+    Ok(by_family(
+        jobs.filter(|job| is_near_its_limit(job, world.policy.jobs, world.now)).filter_map(|job| {
             let end = job.status.end?;
             Some((job, move |who: &str| {
                 let summary = format!("{who} reaches its time limit at {end:.0}");
@@ -56,8 +64,8 @@ pub fn near_its_limit(world: &World) -> Result<Verdict, Blind> {
                     format!("sudo scontrol update JobId={} TimeLimit=+2:00:00", job.label),
                 )
             }))
-        },
-    )))
+        }),
+    ))
 }
 
 fn subject(job: &JobDetails) -> Subject {
@@ -69,10 +77,10 @@ fn followed<'a, R: FnOnce(&str) -> Report>(
     world: &'a World,
     trouble: impl Fn(&'a JobDetails, &'a Progress) -> Option<R>,
 ) -> Result<Verdict, Blind> {
-    if world.job_output.sight.is_off() {
+    if world.job_output.status.is_off() {
         return CLEAR;
     }
-    let (jobs, output) = (world.running_jobs.fresh()?, world.job_output.fresh()?);
+    let (jobs, output) = (world.job_history.fresh()?, world.job_output.fresh()?);
     let known = || jobs.iter().filter_map(|job| Some((&**job, output.get(&job.status.attempt)?)));
     let unsure =
         known().filter(|(_, progress)| progress.seen_at.is_none()).map(|(job, _)| subject(job));
@@ -102,7 +110,8 @@ fn by_family<'a, R: FnOnce(&str) -> Report>(
 
 #[cfg(test)]
 mod tests {
-    use headwarden_model::{Captured, Observation};
+    use headwarden_model::Captured;
+    use headwarden_model::world::Observation;
     use jiff::SignedDuration;
 
     use super::*;
@@ -136,7 +145,7 @@ mod tests {
                     .map(|(job, progress)| (job.status.attempt, progress.clone()))
                     .collect(),
             ),
-            running_jobs: Observation::of(tasks.into_iter().map(|(job, _)| job.into()).collect()),
+            job_history: Observation::of(tasks.into_iter().map(|(job, _)| job.into()).collect()),
             ..world
         }
     }

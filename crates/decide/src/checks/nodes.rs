@@ -3,18 +3,20 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{
-    Advice, Asker, Blind, Captured, Cause, Finding, Holder, Incident, Node, NodeName, Owner,
-    Problem, Remedy, Runbook, Severity, State, World,
-};
+use headwarden_model::diagnosis::Finding;
+use headwarden_model::hyperpod::Remedy;
+use headwarden_model::incident::{Incident, Owner, Problem, Resolution, Severity};
+use headwarden_model::node::{Holder, Node, State};
+use headwarden_model::run::Runbook;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Advice, Asker, Captured, Cause, NodeName};
 
-use super::recoveries::Launching;
-use super::{Report, Verdict, hardware, prolog, recoveries, remedies};
-use crate::logged::why_silent;
-use crate::reasons::{self, Kind, Meaning, NOT_RESPONDING, PROLOG_FAILED};
+use super::{Check, Evidence, Report, Verdict, hardware, prolog, proposals, recoveries};
+use crate::facts::controller_log::why_silent;
+use crate::facts::faults::NODES_CHECK;
+use crate::facts::reasons::{self, Kind, Meaning, NOT_RESPONDING, PROLOG_FAILED};
+use crate::facts::recoveries::Launching;
 use crate::words::count;
-
-pub const NAME: &str = "nodes";
 
 /// Past this, the reasons that no rule knows share their incidents.
 const MAX_WORDINGS: usize = 12;
@@ -65,7 +67,7 @@ impl Repair {
         // A reboot can give the node one of Slurm's reasons for a while.
         let is_in_a_run = world.running_runs().any(|run| {
             let is_its =
-                (node.awaits_recovery() && node.is_held_by(run)) || run.handover().is_some();
+                (node.awaits_recovery() && node.is_held_by(run.id)) || run.handover().is_some();
             is_its && run.plan.has(name) && !run.left_out.contains_key(name)
         });
         match node.holder() {
@@ -134,7 +136,10 @@ impl<'a> Member<'a> {
 }
 
 /// A node whose reason may be a person's is left to [`super::availability`].
-pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
+pub const OUT_OF_SERVICE: Check =
+    Check::new(NODES_CHECK, Evidence::Trusted, out_of_service).ending(ending);
+
+fn out_of_service(world: &World) -> Result<Verdict, Blind> {
     let members = members(world)?;
     let mut groups: BTreeMap<Identity, Vec<&Member>> = BTreeMap::new();
     for member in &members {
@@ -180,13 +185,13 @@ pub fn out_of_service(world: &World) -> Result<Verdict, Blind> {
 }
 
 fn ours(world: &World) -> impl Iterator<Item = &Incident> {
-    world.incidents.iter().map(|it| &**it).filter(|incident| incident.check == NAME)
+    world.incidents.iter().map(|it| &**it).filter(|incident| incident.check == NODES_CHECK)
 }
 
 fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
     let nodes = world.nodes.fresh()?;
     // Just after a start, what they add to a reason is still to come.
-    if world.controller_log.sight.is_awaited() || world.node_details.sight.is_awaited() {
+    if world.controller_log.status.is_awaited() || world.node_details.status.is_awaited() {
         return Err(Blind);
     }
     // These have an incident that says more than that we hold them.
@@ -296,7 +301,7 @@ fn advised(world: &World, mut report: Report, group: &[&Member], pages: bool) ->
                 let request = Runbook::RebootNode.on(&report.0.nodes);
                 report.suggest("See what a reboot would do. It needs --force held.", request)
             }
-            _ => remedies::add(world, report),
+            _ => proposals::add(world, report),
         };
         report.0.nodes = all;
     } else if !is_in(Repair::LeftHeld) {
@@ -335,4 +340,16 @@ fn is_overdue(world: &World, launching: &Launching, node: &Node) -> bool {
     let remedy = node.remedy().unwrap_or(Remedy::Replace);
     let since = node.reason.as_ref().and_then(|reason| reason.at.max(reason.busy_at));
     !node.is_busy() && since.is_some_and(|since| launching.is_overdue(world, remedy, since, None))
+}
+
+fn ending(incident: &Incident, world: &World) -> Resolution {
+    let nodes = incident.problem.nodes.iter().filter_map(|name| world.node(name));
+    let still_out: Vec<_> = nodes.filter(|node| node.is_out_of_service()).collect();
+    let is_a_persons =
+        |node: &&Node| node.holder().is_a_persons() && reasons::meaning(node).is_none();
+    match still_out[..] {
+        [] => Resolution::Repaired,
+        _ if still_out.iter().any(is_a_persons) => Resolution::TakenOver,
+        _ => Resolution::Superseded,
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use headwarden_model::{Blind, Captured, Cause, EarlierHistory, Port, SightState, World};
+use headwarden_model::world::{Blind, EarlierHistory, Port, ReadState, World};
+use headwarden_model::{Captured, Cause};
 
-use super::{CLEAR, Report, Verdict};
+use super::{CLEAR, Check, Evidence, Report, Scope, Verdict};
 use crate::words::{count, list, shell_word};
 
 pub const HISTORY_NOT_LOADED: &str = "history-not-loaded";
@@ -12,11 +13,13 @@ pub const HISTORY_NOT_LOADED: &str = "history-not-loaded";
 /// Longer than a shared file system takes to be mounted after a boot.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
-pub fn backup(world: &World) -> Result<Verdict, Blind> {
-    let sight = &world.backup.sight;
-    match &sight.state {
-        _ if sight.is_fresh() || sight.is_off() => CLEAR,
-        SightState::Failed { fault, lasted } if *lasted >= BACKUP_PATIENCE => Report::new(
+pub const BACKUP: Check = Check::new("backup", Evidence::Trusted, backup).scope(Scope::ThisHead);
+
+fn backup(world: &World) -> Result<Verdict, Blind> {
+    let status = &world.backup.status;
+    match &status.state {
+        _ if status.is_fresh() || status.is_off() => CLEAR,
+        ReadState::Failed { fault, lasted } if *lasted >= BACKUP_PATIENCE => Report::new(
             Cause::HeadwardenBackup,
             "backup-failing",
             world.head(),
@@ -29,8 +32,11 @@ pub fn backup(world: &World) -> Result<Verdict, Blind> {
     }
 }
 
-pub fn earlier_history(world: &World) -> Result<Verdict, Blind> {
-    if world.backup.sight.is_off() {
+pub const EARLIER_HISTORY: Check =
+    Check::new("earlier-history", Evidence::Trusted, earlier_history).scope(Scope::ThisHead);
+
+fn earlier_history(world: &World) -> Result<Verdict, Blind> {
+    if world.backup.status.is_off() {
         return CLEAR;
     }
     let Some(EarlierHistory { file, why_not_loaded }) = world.backup.fresh()? else { return CLEAR };
@@ -44,7 +50,9 @@ pub fn earlier_history(world: &World) -> Result<Verdict, Blind> {
         .alone()
 }
 
-pub fn port(world: &World) -> Result<Verdict, Blind> {
+pub const PORT: Check = Check::new("port", Evidence::Trusted, port).scope(Scope::ThisHead);
+
+fn port(world: &World) -> Result<Verdict, Blind> {
     let Port { address, fault: Some(fault) } = world.port.as_ref().ok_or(Blind)? else {
         return CLEAR;
     };
@@ -58,7 +66,9 @@ pub fn port(world: &World) -> Result<Verdict, Blind> {
         .alone()
 }
 
-pub fn secrets(world: &World) -> Result<Verdict, Blind> {
+pub const SECRETS: Check = Check::new("secrets", Evidence::Trusted, secrets).scope(Scope::ThisHead);
+
+fn secrets(world: &World) -> Result<Verdict, Blind> {
     let files = world.exposed_secrets.as_deref().ok_or(Blind)?;
     if files.is_empty() {
         return CLEAR;
@@ -73,7 +83,10 @@ pub fn secrets(world: &World) -> Result<Verdict, Blind> {
         .alone()
 }
 
-pub fn database(world: &World) -> Result<Verdict, Blind> {
+pub const DATABASE: Check =
+    Check::new("database", Evidence::Trusted, database).scope(Scope::ThisHead);
+
+fn database(world: &World) -> Result<Verdict, Blind> {
     let Some(file) = world.corrupt_databases.last() else { return CLEAR };
     let summary = format!(
         "the database was corrupt and is now {}, so some history may be missing",
@@ -86,7 +99,9 @@ pub fn database(world: &World) -> Result<Verdict, Blind> {
         .alone()
 }
 
-pub fn breaker(world: &World) -> Result<Verdict, Blind> {
+pub const BREAKER: Check = Check::new("breaker", Evidence::Trusted, breaker).scope(Scope::ThisHead);
+
+fn breaker(world: &World) -> Result<Verdict, Blind> {
     let breaker = &world.controls.breaker;
     if breaker.tripped_at.is_none() {
         return CLEAR;
@@ -98,5 +113,18 @@ pub fn breaker(world: &World) -> Result<Verdict, Blind> {
     Report::new(Cause::HeadwardenBreaker, "breaker-tripped", world.head(), summary)
         .try_this("See why they failed.", "headwarden breaker show")
         .try_this("Once that is mended, reset it.", "headwarden breaker reset")
+        .alone()
+}
+
+pub const SETTINGS: Check =
+    Check::new("settings", Evidence::Trusted, settings).scope(Scope::ThisHead);
+
+fn settings(world: &World) -> Result<Verdict, Blind> {
+    let Some(fault) = &world.last_reload.fault else { return CLEAR };
+    let summary = format!("{fault}, so the old settings still hold and a restart would fail");
+    Report::new(Cause::HeadwardenConfig, "reload-refused", world.head(), summary)
+        .evidence(&fault.detail)
+        .try_this("Mend the file, and check it.", "headwarden serve --check")
+        .try_this("Then apply it.", "systemctl reload headwarden")
         .alone()
 }

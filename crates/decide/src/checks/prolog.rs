@@ -1,6 +1,8 @@
 //! What follows from a prolog or epilog that failed.
 
-use headwarden_model::{Advice, Captured, Node, NodeName, World};
+use headwarden_model::node::Node;
+use headwarden_model::world::World;
+use headwarden_model::{Advice, Captured, NodeName};
 
 use super::Report;
 use crate::words::{count, list};

@@ -1,8 +1,10 @@
 //! How a check describes a problem.
 
-use headwarden_model::{
-    Advice, Blind, Captured, Cause, Finding, Owner, Problem, Request, Severity, Subject,
-};
+use headwarden_model::diagnosis::Finding;
+use headwarden_model::incident::{Owner, Problem, Severity};
+use headwarden_model::run::Request;
+use headwarden_model::world::Blind;
+use headwarden_model::{Advice, Captured, Cause, Subject};
 
 use super::Verdict;
 use crate::words::shell_word;

@@ -1,18 +1,17 @@
-use std::time::Duration;
+use headwarden_model::host::{SETTLE, Service, Unit, UnitState};
+use headwarden_model::incident::Severity;
+use headwarden_model::run::Runbook;
+use headwarden_model::slurm::{Fatal, NoAnswerReason, Silence};
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Advice, Cause};
 
-use headwarden_model::{
-    Advice, Blind, Cause, Fatal, NoAnswerReason, Runbook, SETTLE, Service, Severity, Silence, Unit,
-    UnitState, Version, World,
-};
-
-use super::{CLEAR, Report, Verdict, state};
-use crate::heads::stands_by_for;
-
-/// Longer than one timed-out ping (10 s), which a reconfigure or a busy moment can cause.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+use super::{CLEAR, Check, Evidence, Report, Scope, Verdict, state};
+use crate::facts::controller::{PATIENCE, died_on, stands_by_for};
 
 /// munge is not handing out credentials. Every other daemon then looks dead, and is not reported.
-pub fn munge(world: &World) -> Result<Verdict, Blind> {
+pub const MUNGE: Check = Check::new("munge", Evidence::Trusted, munge).scope(Scope::ThisHead);
+
+fn munge(world: &World) -> Result<Verdict, Blind> {
     // No answer gets through without it.
     if world.answering().is_ok() {
         return CLEAR;
@@ -76,7 +75,9 @@ pub fn until_mended(report: Report, fatal: &Fatal, service: Service) -> Report {
 }
 
 /// This node is a backup controller, and could not take over.
-pub fn standby(world: &World) -> Result<Verdict, Blind> {
+pub const STANDBY: Check = Check::new("standby", Evidence::Trusted, standby).scope(Scope::ThisHead);
+
+fn standby(world: &World) -> Result<Verdict, Blind> {
     world.answering()?;
     let unit = world.unit(Service::Slurmctld).filter(|_| stands_by_for(world).is_some());
     let Some(unit) = unit.filter(|unit| unit.is_down()) else { return CLEAR };
@@ -112,17 +113,10 @@ fn taken_over(world: &World, acting: &str) -> Option<Report> {
     })
 }
 
-/// Whether the controller's last fatal error was over its config, and these are the files that it had.
-pub(crate) fn died_on(world: &World, version: &Version) -> bool {
-    let fatal = world.controller_log.last().and_then(|log| log.fatal.as_ref());
-    fatal.is_some_and(|fatal| {
-        fatal.conf.as_ref() == Some(&version.digest)
-            && fatal.finding.as_ref().is_some_and(|it| it.cause == Cause::SlurmConfigInvalid)
-    })
-}
-
 /// slurmctld does not answer and munge is not the reason, or only a backup answers.
-pub fn controller(world: &World) -> Result<Verdict, Blind> {
+pub const CONTROLLER: Check = Check::new("controller", Evidence::Trusted, controller);
+
+fn controller(world: &World) -> Result<Verdict, Blind> {
     if let Ok(loaded) = world.answering() {
         return Ok(taken_over(world, &loaded.host).into_iter().collect());
     }
@@ -202,7 +196,9 @@ pub fn controller(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// HyperPod's cluster agent is not running.
-pub fn agent(world: &World) -> Result<Verdict, Blind> {
+pub const AGENT: Check = Check::new("agent", Evidence::Trusted, agent).scope(Scope::ThisHead);
+
+fn agent(world: &World) -> Result<Verdict, Blind> {
     match world.units.fresh()?.get(&Service::Agent) {
         Some(unit) if unit.is_down() => {
             let summary =

@@ -1,19 +1,23 @@
 //! The controller's saved state, without which a restart loses every job.
 
-use headwarden_model::{Blind, Cause, DiskRole, Severity, World};
+use headwarden_model::Cause;
+use headwarden_model::host::DiskRole;
+use headwarden_model::incident::Severity;
+use headwarden_model::world::{Blind, World};
 
-use super::{CLEAR, Report, Verdict, is_full};
-use crate::logged::{PAUSE, STATE_NOT_SAVED};
-
-pub const NAME: &str = "state";
+use super::{CLEAR, Check, Evidence, Report, Verdict};
+use crate::facts::controller::is_full;
+use crate::facts::controller_log::{PAUSE, STATE_NOT_SAVED};
 
 pub fn is_open(world: &World) -> bool {
-    world.incidents.iter().any(|incident| incident.check == NAME && incident.is_open())
+    world.incidents.iter().any(|incident| incident.check == UNSAVED.name && incident.is_open())
 }
 
 /// The controller cannot save its state. A full disk has an incident of its own.
-pub fn unsaved(world: &World) -> Result<Verdict, Blind> {
-    if world.state_dir.sight.is_off() {
+pub const UNSAVED: Check = Check::new("state", Evidence::Trusted, unsaved);
+
+fn unsaved(world: &World) -> Result<Verdict, Blind> {
+    if world.state_dir.status.is_off() {
         return CLEAR;
     }
     let (dir, log) = (world.state_dir.fresh()?, world.controller_log.last());

@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use croner::parser::{CronParser, Seconds, Year};
-use headwarden_model::{Blind, Captured, Cause, Group, NodeName, Severity, World};
+use headwarden_model::hyperpod::Group;
+use headwarden_model::incident::Severity;
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Captured, Cause, NodeName};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{CLEAR, Report, Verdict};
-use crate::guards::jobs_on;
+use super::{CLEAR, Check, Evidence, Report, Verdict};
+use crate::facts::jobs::jobs_on;
 use crate::words::{count, list};
 
 /// So that it is seen in working hours, whenever it happens.
@@ -20,8 +23,10 @@ const WINDING_DOWN: SignedDuration = SignedDuration::from_mins(30);
 const MAX_JOBS: usize = 20;
 
 /// A group's training plan ends within a day, or has ended.
-pub fn plan_ending(world: &World) -> Result<Verdict, Blind> {
-    let Some(watch) = world.cluster.if_granted()? else { return CLEAR };
+pub const PLAN_ENDING: Check = Check::new("plan-ending", Evidence::Trusted, plan_ending);
+
+fn plan_ending(world: &World) -> Result<Verdict, Blind> {
+    let Some(watch) = world.sagemaker.if_granted()? else { return CLEAR };
     let report = |group: &Group| {
         let end = group.setup.plan_ends_at.filter(|end| end.duration_since(world.now) <= NOTICE)?;
         let verb = if end > world.now { "ends" } else { "ended" };
@@ -35,8 +40,10 @@ pub fn plan_ending(world: &World) -> Result<Verdict, Blind> {
 }
 
 /// A group is to be patched within a day, or its image is out of date.
-pub fn patching(world: &World) -> Result<Verdict, Blind> {
-    let Some(watch) = world.cluster.if_granted()? else { return CLEAR };
+pub const PATCHING: Check = Check::new("patching", Evidence::Trusted, patching);
+
+fn patching(world: &World) -> Result<Verdict, Blind> {
+    let Some(watch) = world.sagemaker.if_granted()? else { return CLEAR };
     let groups = || watch.cluster.groups.iter().filter(|group| group.current > 0);
     let scheduled = groups().filter_map(|group| scheduled(world, group));
     let images = [
@@ -78,7 +85,7 @@ fn next_time(expression: &str, now: Timestamp) -> Option<Timestamp> {
 
 /// What cannot be told ahead of time.
 pub fn unknown_dates(world: &World) -> Vec<String> {
-    let Some(watch) = world.cluster.last() else { return Vec::new() };
+    let Some(watch) = world.sagemaker.last() else { return Vec::new() };
     let plan = watch
         .plan_fault
         .iter()

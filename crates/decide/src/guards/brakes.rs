@@ -1,12 +1,13 @@
 //! What every plan that changes something must get past, whatever it does.
 
-use headwarden_model::{
-    Action, Asker, Guard, Plan, Run, RunState, Runbook, Service, UnitState, World,
-};
+use headwarden_model::Asker;
+use headwarden_model::host::{Service, UnitState};
+use headwarden_model::run::{Action, Guard, Plan, Run, RunState, Runbook};
+use headwarden_model::world::World;
 use jiff::SignedDuration;
 
-use super::Ask;
-use crate::breaker::only_gives_back;
+use super::GuardSpec;
+use super::breaker::only_gives_back;
 use crate::words::{count, span};
 
 /// A repair that is needed this often is being undone, and a person should look.
@@ -16,10 +17,10 @@ const STARTS_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 /// How long SageMaker's last word stands once it cannot be read.
 const WORD_OF_PATCHING: SignedDuration = SignedDuration::from_hours(1);
 
-pub const ONE_AT_A_TIME: Ask = Ask::strict("one-at-a-time");
+pub const ONE_AT_A_TIME: GuardSpec = GuardSpec::strict("one-at-a-time");
 
 /// Fails for a machine, and tells a person what it would have failed for.
-fn unless_person(guard: Ask, asker: Asker, why: String) -> Guard {
+fn unless_person(guard: GuardSpec, asker: Asker, why: String) -> Guard {
     match asker {
         Asker::Machine => guard.fail(why),
         Asker::Person => guard.pass(format!("{why}, which holds back only automatic runs")),
@@ -27,7 +28,7 @@ fn unless_person(guard: Ask, asker: Asker, why: String) -> Guard {
 }
 
 pub fn maintenance(world: &World, plan: &Plan, asker: Asker) -> Guard {
-    let guard = Ask::strict("maintenance");
+    let guard = GuardSpec::strict("maintenance");
     let mut subjects = plan.nodes().map(Some).chain([None]);
     match subjects.find_map(|node| world.controls.maintenance_of(node, world.now)) {
         Some(it) => unless_person(
@@ -40,40 +41,42 @@ pub fn maintenance(world: &World, plan: &Plan, asker: Asker) -> Guard {
 }
 
 pub fn patching(world: &World, asker: Asker) -> Guard {
-    let (guard, sight) = (Ask::strict("patching"), &world.cluster.sight);
-    let is_recent = sight.is_fresh()
-        || sight.read_at.is_some_and(|at| world.now.duration_since(at) < WORD_OF_PATCHING);
-    match world.cluster.last().filter(|_| is_recent) {
+    let (guard, status) = (GuardSpec::strict("patching"), &world.sagemaker.status);
+    let is_recent = status.is_fresh()
+        || status.read_at.is_some_and(|at| world.now.duration_since(at) < WORD_OF_PATCHING);
+    match world.sagemaker.last().filter(|_| is_recent) {
         Some(watch) if watch.cluster.is_being_patched() => {
             unless_person(guard, asker, "HyperPod is patching the cluster".to_owned())
         }
         Some(_) => guard.pass("HyperPod is not patching the cluster"),
         // Patching restarts the head, and us with it.
-        None if sight.has_worked && sight.is_awaited() && asker == Asker::Machine => {
-            guard.unknown("SageMaker has not been read yet")
+        None if status.has_worked && status.is_awaited() && asker == Asker::Machine => {
+            guard.unknown_blocking("SageMaker has not been read yet")
         }
-        None if world.inventory.sight.is_off() => guard.pass("this is not a HyperPod cluster"),
-        None => guard.unsure("SageMaker is not read, so only maintenance can tell of patching"),
+        None if world.inventory.status.is_off() => guard.pass("this is not a HyperPod cluster"),
+        None => guard
+            .unknown_advisory("SageMaker is not read, so only maintenance can tell of patching"),
     }
 }
 
-pub fn breaker(world: &World, plan: &Plan, asker: Asker) -> Guard {
-    let guard = Ask::forceable("breaker");
+pub fn breaker_closed(world: &World, plan: &Plan, asker: Asker) -> Guard {
+    let guard = GuardSpec::forceable("breaker");
     let failures = count(world.controls.breaker.runs.len(), "failed run");
     let tripped = format!("the breaker has tripped after {failures}");
-    let takes_nodes = plan.steps.iter().any(|step| matches!(step.action, Action::Hold { .. }));
     match world.controls.breaker.tripped_at {
         None => guard.pass("the breaker has not tripped"),
         Some(_) if only_gives_back(&plan.request) => {
             guard.pass(format!("{tripped}, but this only gives back"))
         }
-        Some(_) if takes_nodes => guard.fail(format!("{tripped}; see \"headwarden breaker show\"")),
+        Some(_) if plan.holds_nodes() => {
+            guard.fail(format!("{tripped}; see \"headwarden breaker show\""))
+        }
         Some(_) => unless_person(guard, asker, tripped),
     }
 }
 
 pub fn budget(world: &World, plan: &Plan, allowed: usize) -> Guard {
-    let guard = Ask::strict("budget");
+    let guard = GuardSpec::strict("budget");
     let counts = |run: &Run| {
         run.plan.request.runbook == plan.request.runbook
             && run.operator().is_none()
@@ -90,7 +93,7 @@ pub fn budget(world: &World, plan: &Plan, allowed: usize) -> Guard {
 
 /// What a person has undone, or what may have half worked, is not done again unasked.
 pub fn repeat(world: &World, plan: &Plan) -> Guard {
-    let guard = Ask::strict("repeat");
+    let guard = GuardSpec::strict("repeat");
     let is_same_work = |run: &&Run| match plan.targets.is_empty() {
         true => run.plan.request == plan.request,
         false => {

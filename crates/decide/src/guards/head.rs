@@ -1,17 +1,21 @@
 //! What must hold before the head node's config or services are changed.
 
-use headwarden_model::{
-    Captured, ClusterStatus, ConfDir, DiskRole, Guard, NoAnswerReason, Route, Service, Unit,
-    Version, World,
-};
+use headwarden_model::Captured;
+use headwarden_model::conf::{ConfDir, Version};
+use headwarden_model::host::{DiskRole, Service, Unit};
+use headwarden_model::hyperpod::ClusterStatus;
+use headwarden_model::run::{Guard, Route};
+use headwarden_model::slurm::NoAnswerReason;
+use headwarden_model::world::World;
 use headwarden_slurm_conf::{
     ACCOUNTING, Config, Lookups, MAIN, Snapshot, losses, topology_fault, untested,
 };
 
-use super::{Ask, HYPERPOD, JOBS, SLURM_CONF};
-use crate::checks::{in_flight, is_full};
-use crate::fit::fits_inventory;
-use crate::reload::Reload;
+use super::{GuardSpec, HYPERPOD, JOBS, SLURM_CONF};
+use crate::facts::controller::is_full;
+use crate::facts::inventory::fits_inventory;
+use crate::facts::recoveries::in_flight;
+use crate::facts::reload::Reload;
 use crate::words::{count, list, list_losses};
 
 /// The version on disk, or the guard that says why there is none to work on.
@@ -25,13 +29,13 @@ pub fn loadable_conf(world: &World) -> Result<&Version, Guard> {
         Ok(ConfDir::Missing) => {
             Err(SLURM_CONF.fail("slurm.conf is missing; restore-slurm-conf comes first"))
         }
-        Err(_) => Err(SLURM_CONF.unknown("the config directory cannot be read")),
+        Err(_) => Err(SLURM_CONF.unknown_blocking("the config directory cannot be read")),
     }
 }
 
 /// Of several heads that share one config directory, only the acting primary may write to it.
 pub fn primary(world: &World) -> Guard {
-    let guard = Ask::strict("primary");
+    let guard = GuardSpec::strict("primary");
     let hosts = world.usable_conf().map(|version| version.config.controllers()).unwrap_or_default();
     let acting =
         world.answering().ok().map(|loaded| loaded.host.as_str()).or(hosts.first().copied());
@@ -41,7 +45,7 @@ pub fn primary(world: &World) -> Guard {
         None if world.unit(Service::Slurmctld).is_some() => {
             guard.pass("this node has the slurmctld unit")
         }
-        None => guard.unknown("nothing shows that this node is the controller"),
+        None => guard.unknown_blocking("nothing shows that this node is the controller"),
     }
 }
 
@@ -54,10 +58,10 @@ pub fn jobs(world: &World, config: &Config) -> Guard {
         let is_outdated = world.runs_unrecognised_conf()
             || world.inventory.last().is_some_and(|inventory| !fits_inventory(config, inventory));
         return match world.history.loaded.as_deref().is_some_and(is_same) && !is_outdated {
-            true => JOBS.unsure(
+            true => JOBS.unknown_advisory(
                 "the jobs cannot be listed, but the nodes and partitions are those last loaded",
             ),
-            false => JOBS.unknown("the jobs cannot be listed, so some may be lost"),
+            false => JOBS.unknown_blocking("the jobs cannot be listed, so some may be lost"),
         };
     };
     let reload = Reload::new(world, config);
@@ -88,7 +92,7 @@ pub fn tested_since(
     new: (&Config, &Snapshot),
     lookups: &Lookups,
 ) -> Guard {
-    let (guard, (config, _)) = (Ask::forceable("tested"), new);
+    let (guard, (config, _)) = (GuardSpec::forceable("tested"), new);
     let Some(old @ (loaded, _)) = old else {
         return guard.ask("the config that the controller last loaded was never seen here, so what differs from it is not known");
     };
@@ -121,9 +125,9 @@ pub fn tested_since(
 
 /// Starting on `config` must not drop what an operator set.
 pub fn settings(world: &World, config: &Config) -> Guard {
-    let guard = Ask::forceable("settings");
+    let guard = GuardSpec::forceable("settings");
     let Some(baseline) = &world.history.baseline else {
-        return guard.unsure("there is no baseline to compare with");
+        return guard.unknown_advisory("there is no baseline to compare with");
     };
     let lost = losses(&baseline.config, config);
     match lost.len() {
@@ -141,7 +145,7 @@ pub fn settings(world: &World, config: &Config) -> Guard {
 
 /// A reconfigure loads everything on disk, including what someone has not finished editing.
 pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
-    let guard = Ask::forceable("unapplied-edit");
+    let guard = GuardSpec::forceable("unapplied-edit");
     let Some(running) = world.history.loaded.as_deref().filter(|_| !world.runs_unrecognised_conf())
     else {
         return guard.fail("the controller runs a config that was never seen here, so the file may hold other changes");
@@ -164,7 +168,7 @@ pub fn no_unapplied_edit(world: &World, current: &Version) -> Guard {
 
 /// Before Slurm 24.11.1, reconfiguring a backup that has taken over can crash it or split the cluster.
 pub fn no_takeover(world: &World) -> Guard {
-    let guard = Ask::strict("takeover");
+    let guard = GuardSpec::strict("takeover");
     let primary = world.usable_conf().and_then(|it| it.config.controllers().first().copied());
     match primary.is_none_or(|host| world.is_us(host)) {
         true => guard.pass("this node is the primary controller"),
@@ -176,14 +180,14 @@ pub fn no_takeover(world: &World) -> Guard {
 
 /// A reconfigure that fails while the controller has no accounting gives the cluster a new id.
 pub fn slurmdbd(world: &World) -> Guard {
-    let guard = Ask::strict("slurmdbd");
+    let guard = GuardSpec::strict("slurmdbd");
     match world.slurmdbd.fresh() {
         Ok(Ok(())) => guard.pass("slurmdbd answers"),
         Ok(Err(silence)) => guard.fail_quoting(
             "slurmdbd does not answer, and a reconfigure now could change the cluster's id; start it first",
             silence.answer.detail.clone(),
         ),
-        Err(_) => guard.unknown("slurmdbd could not be asked"),
+        Err(_) => guard.unknown_blocking("slurmdbd could not be asked"),
     }
 }
 
@@ -194,7 +198,7 @@ fn hyperpod_work(world: &World) -> Result<String, &'static str> {
         world.running_runs().filter(|run| matches!(run.handover(), Some((Route::Api, _))));
     let marked = nodes.filter(|node| node.belongs_to_hyperpod()).count()
         + through_api.flat_map(|run| run.targets()).count();
-    let cluster = world.cluster.fresh().map(|watch| &watch.cluster);
+    let cluster = world.sagemaker.fresh().map(|watch| &watch.cluster);
     match (marked.max(cluster.map_or(0, |_| in_flight(world).len())), cluster) {
         (n @ 1.., _) => Ok(format!("HyperPod is recovering {}", count(n, "node"))),
         (0, Ok(it)) if it.status != ClusterStatus::InService => {
@@ -214,7 +218,7 @@ fn hyperpod_work(world: &World) -> Result<String, &'static str> {
 /// Reconfiguring or restarting the controller during a reboot or replacement can make it stick.
 pub fn hyperpod_idle(world: &World) -> Guard {
     match hyperpod_work(world) {
-        _ if world.nodes.fresh().is_err() => HYPERPOD.unknown("the nodes cannot be read"),
+        _ if world.nodes.fresh().is_err() => HYPERPOD.unknown_blocking("the nodes cannot be read"),
         Ok(work) => HYPERPOD.fail(work),
         Err(idle) => HYPERPOD.pass(idle),
     }
@@ -224,15 +228,14 @@ pub fn hyperpod_idle(world: &World) -> Guard {
 pub fn hyperpod_undisturbed(world: &World) -> Guard {
     match hyperpod_work(world) {
         Ok(work) => HYPERPOD.pass(format!("{work}, and this need not wait for that")),
-        Err(_) if world.nodes.fresh().is_err() => {
-            HYPERPOD.unsure("the nodes cannot be read, and this need not wait for a recovery")
-        }
+        Err(_) if world.nodes.fresh().is_err() => HYPERPOD
+            .unknown_advisory("the nodes cannot be read, and this need not wait for a recovery"),
         Err(idle) => HYPERPOD.pass(idle),
     }
 }
 
 pub fn topology(config: &Config, snapshot: &Snapshot) -> Guard {
-    let guard = Ask::forceable("topology");
+    let guard = GuardSpec::forceable("topology");
     match topology_fault(config, snapshot) {
         Some(fault) => {
             guard.fail(format!("{fault}, so the controller would hang, die or refuse jobs"))
@@ -242,18 +245,18 @@ pub fn topology(config: &Config, snapshot: &Snapshot) -> Guard {
 }
 
 pub fn inventory(world: &World, config: &Config) -> Guard {
-    let guard = Ask::forceable("inventory");
+    let guard = GuardSpec::forceable("inventory");
     match world.inventory.fresh() {
         Ok(inventory) if fits_inventory(config, inventory) => {
             guard.pass("the file has the nodes that the cluster has")
         }
         Ok(_) => guard.fail("the file's nodes are not those in HyperPod's inventory"),
-        Err(_) => guard.unsure("there is no inventory to compare the file's nodes with"),
+        Err(_) => guard.unknown_advisory("there is no inventory to compare the file's nodes with"),
     }
 }
 
 pub fn munge(world: &World) -> Guard {
-    let guard = Ask::strict("munge");
+    let guard = GuardSpec::strict("munge");
     let silence = world.silence();
     match world.munge().map(Unit::is_down) {
         Some(true) => guard.fail("munge is stopped, and slurmctld cannot work without it; start-service unit=munge comes first"),
@@ -261,12 +264,12 @@ pub fn munge(world: &World) -> Guard {
             guard.fail("munge gives no credentials, so the controller only looks dead; restart munge")
         }
         Some(false) => guard.pass("munge is running"),
-        None => guard.unsure("no munge unit is in use"),
+        None => guard.unknown_advisory("no munge unit is in use"),
     }
 }
 
 pub fn state_disk(world: &World) -> Guard {
-    let guard = Ask::forceable("state-disk");
+    let guard = GuardSpec::forceable("state-disk");
     let mut disks = world.disks.fresh().into_iter().flatten();
     match disks.find(|disk| disk.role == DiskRole::SlurmState) {
         Some(disk) if is_full(disk.space) => {
@@ -276,7 +279,7 @@ pub fn state_disk(world: &World) -> Guard {
             guard.fail("Slurm's user cannot write to StateSaveLocation; mend that first")
         }
         Some(_) => guard.pass("StateSaveLocation has room"),
-        None => guard.unknown(
+        None => guard.unknown_blocking(
             "StateSaveLocation cannot be read, and a start without its state loses every job",
         ),
     }

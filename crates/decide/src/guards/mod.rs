@@ -1,23 +1,27 @@
 //! The conditions that runbooks share.
 
 mod brakes;
+pub mod breaker;
+mod conf_check;
 mod head;
 mod nodes;
 
-use headwarden_model::{Captured, Guard, GuardVerdict};
+use headwarden_model::Captured;
+use headwarden_model::run::{Guard, GuardVerdict};
 
-pub use brakes::*;
-pub use head::*;
-pub use nodes::*;
+pub(crate) use self::brakes::*;
+pub use self::conf_check::check_conf;
+pub(crate) use self::head::*;
+pub(crate) use self::nodes::*;
 
 /// A guard that has its name and waits for its verdict.
 #[derive(Clone, Copy)]
-pub struct Ask {
+pub(crate) struct GuardSpec {
     name: &'static str,
     forceable: bool,
 }
 
-impl Ask {
+impl GuardSpec {
     /// Nobody can override it.
     pub const fn strict(name: &'static str) -> Self {
         Self { name, forceable: false }
@@ -57,17 +61,17 @@ impl Ask {
         self.answer(GuardVerdict::Fail, false, detail)
     }
 
-    pub fn unknown(self, detail: impl Into<String>) -> Guard {
+    pub fn unknown_blocking(self, detail: impl Into<String>) -> Guard {
         self.answer(GuardVerdict::Unknown, true, detail)
     }
 
     /// Unknown, where the runbook can safely go on without knowing.
-    pub fn unsure(self, detail: impl Into<String>) -> Guard {
+    pub fn unknown_advisory(self, detail: impl Into<String>) -> Guard {
         self.answer(GuardVerdict::Unknown, false, detail)
     }
 }
 
-pub const JOBS: Ask = Ask::forceable("jobs");
-pub const CONTROLLER: Ask = Ask::strict("controller");
-pub const SLURM_CONF: Ask = Ask::strict("slurm-conf");
-pub const HYPERPOD: Ask = Ask::forceable("hyperpod");
+pub(crate) const JOBS: GuardSpec = GuardSpec::forceable("jobs");
+pub(crate) const CONTROLLER: GuardSpec = GuardSpec::strict("controller");
+pub(crate) const SLURM_CONF: GuardSpec = GuardSpec::strict("slurm-conf");
+pub(crate) const HYPERPOD: GuardSpec = GuardSpec::forceable("hyperpod");

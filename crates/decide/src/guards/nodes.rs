@@ -2,16 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::{
-    Asker, Captured, ClusterStatus, Guard, Holder, Incident, InstanceStatus, Job, Node, NodeName,
-    Plan, Remedy, Route, Run, RunId, RunState, Runbook, Service, State, Target, Unit, World,
-};
+use headwarden_model::host::{Service, Unit};
+use headwarden_model::hyperpod::{ClusterStatus, InstanceStatus, Remedy};
+use headwarden_model::node::{Node, State};
+use headwarden_model::run::{Guard, Plan, Route, Run, RunState, Runbook, Target};
+use headwarden_model::slurm::Job;
+use headwarden_model::world::World;
+use headwarden_model::{Asker, Captured, NodeName, RunId};
 use headwarden_slurm_conf::hostlist::compress;
 
-use super::{Ask, JOBS};
-use crate::checks::{self, faulty_instances, in_flight, is_stuck, provisioning_failure};
-use crate::reasons::{Meaning, meaning};
-use crate::report::is_hardware;
+use super::{GuardSpec, JOBS};
+use crate::facts::faults::{faulty_instances, has_hardware_fault};
+use crate::facts::holds::{being_replaced, held_by_us, is_anothers, most_held};
+use crate::facts::jobs::jobs_on;
+use crate::facts::provisioning;
+use crate::facts::reasons::{Meaning, meaning};
+use crate::facts::recoveries::in_flight;
 use crate::words::count;
 
 /// The plan's nodes as they are now.
@@ -21,7 +27,7 @@ fn present<'a>(world: &'a World, plan: &'a Plan) -> impl Iterator<Item = (&'a No
 
 /// By its reason, or by what SageMaker shows of its instance.
 pub fn is_with_hyperpod(world: &World) -> impl Fn(&Target) -> bool {
-    let in_flight = world.fleet.fresh().map(|_| in_flight(world)).unwrap_or_default();
+    let in_flight = world.sagemaker_nodes.fresh().map(|_| in_flight(world)).unwrap_or_default();
     let in_flight: BTreeSet<_> = in_flight.into_iter().filter_map(|it| it.instance).collect();
     move |target| {
         world.node(&target.node).is_some_and(Node::belongs_to_hyperpod)
@@ -36,20 +42,13 @@ pub fn not_hyperpods(world: &World, plan: &Plan) -> Guard {
     let taken = plan.targets.iter().filter(|target| is_taken(target) || is_tested(&target.node));
     match compress(taken.map(|target| &target.node)) {
         names if names.is_empty() => super::hyperpod_undisturbed(world),
-        names => Ask::strict("hyperpod")
+        names => GuardSpec::strict("hyperpod")
             .fail(format!("HyperPod is recovering or testing {names}, and nobody may interfere")),
     }
 }
 
-/// Whether the hold on a node is one that this asker must leave alone.
-pub fn is_anothers(node: &Node, asker: Asker) -> bool {
-    node.is_reserved()
-        || node.holder() == Holder::Person
-        || (asker, node.holder()) == (Asker::Machine, Holder::Us(Asker::Person))
-}
-
 pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
-    let guard = Ask::forceable("held");
+    let guard = GuardSpec::forceable("held");
     let theirs: Vec<_> =
         present(world, plan).filter(|(_, node)| is_anothers(node, asker)).collect();
     if theirs.is_empty() {
@@ -67,22 +66,14 @@ pub fn held(world: &World, plan: &Plan, asker: Asker) -> Guard {
     )
 }
 
-/// By its reason, or by its incident once a run has overwritten that. A job's word does not count.
-fn has_hardware_fault(world: &World, name: &NodeName, node: &Node) -> bool {
-    let is_about_it =
-        |it: &&Incident| it.check == checks::nodes::NAME && it.problem.nodes.contains(name);
-    let earlier =
-        world.incidents.iter().map(|it| &**it).filter(|it| it.is_open()).filter(is_about_it);
-    let by_reason = meaning(node).map(|meaning| meaning.cause());
-    by_reason.into_iter().chain(earlier.map(|it| it.problem.cause)).any(is_hardware)
-}
-
 pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
-    let (guard, faulty) = (Ask::forceable("healthy"), faulty_instances(world));
+    let (guard, faulty) = (GuardSpec::forceable("healthy"), faulty_instances(world));
     let ailment = plan.targets.iter().find_map(|target| {
         let node = world.node(&target.node)?;
-        let listed =
-            target.instance.as_ref().and_then(|id| world.fleet.fresh().ok()?.instances.get(id));
+        let listed = target
+            .instance
+            .as_ref()
+            .and_then(|id| world.sagemaker_nodes.fresh().ok()?.instances.get(id));
         let what = match target.instance.as_ref() {
             _ if node.has(State::NOT_RESPONDING) => "does not respond",
             _ if node.has(State::INVALID_REG) => "registered with less than slurm.conf gives it",
@@ -104,23 +95,20 @@ pub fn healthy(world: &World, plan: &Plan, asker: Asker) -> Guard {
     if let (None, Some((name, node))) = (&ailment, present(world, plan).find(is_unexplained)) {
         let detail =
             format!("{name} responds, but no rule knows the reason that a machine drained it for");
-        let verdict =
-            if asker == Asker::Machine { guard.ask(detail) } else { guard.unsure(detail) };
+        let verdict = if asker == Asker::Machine {
+            guard.ask(detail)
+        } else {
+            guard.unknown_advisory(detail)
+        };
         return Guard { evidence: node.reason.as_ref().map(|it| it.text.clone()), ..verdict };
     }
     let unread = "they respond, but HyperPod's health reports have not been read since the start";
-    match (ailment, faulty.is_err() && world.detections.sight.has_worked, asker) {
+    match (ailment, faulty.is_err() && world.health_logs.status.has_worked, asker) {
         (Some(what), ..) => guard.fail(what),
-        (None, true, Asker::Machine) => guard.unknown(unread),
-        (None, true, Asker::Person) => guard.unsure(unread),
+        (None, true, Asker::Machine) => guard.unknown_blocking(unread),
+        (None, true, Asker::Person) => guard.unknown_advisory(unread),
         (None, false, _) => guard.pass("they respond, and no fault is known"),
     }
-}
-
-/// The jobs that would be harmed. Slurm calls a node with a suspended job idle, so its state cannot tell.
-pub fn jobs_on(world: &World, is_asked: impl Fn(&NodeName) -> bool) -> Option<Vec<&Job>> {
-    let jobs = world.jobs.fresh().ok()?.iter();
-    Some(jobs.filter(|job| !is_stuck(world, job) && job.nodes.iter().any(&is_asked)).collect())
 }
 
 /// Lists the jobs on the plan's nodes. `verdict` is given their number in words.
@@ -131,7 +119,7 @@ pub fn jobs_in_the_way(world: &World, plan: &Plan, verdict: impl FnOnce(String) 
         format!("job {} of {} on {} {end}", job.id, job.user, compress(&job.nodes))
     };
     match jobs_on(world, |node| nodes.contains(node)).as_deref() {
-        None => JOBS.unknown("the jobs cannot be listed"),
+        None => JOBS.unknown_blocking("the jobs cannot be listed"),
         Some([]) => JOBS.pass("no job runs on them"),
         Some(jobs) => Guard {
             evidence: Some(Captured::new(jobs.iter().map(line).collect::<Vec<_>>().join("\n"))),
@@ -142,7 +130,7 @@ pub fn jobs_in_the_way(world: &World, plan: &Plan, verdict: impl FnOnce(String) 
 
 pub fn node_budget(world: &World, plan: &Plan, asker: Asker) -> Guard {
     let (guard, allowed, runbook) =
-        (Ask::forceable("node-budget"), world.policy.budgets.per_node, &plan.request.runbook);
+        (GuardSpec::forceable("node-budget"), world.policy.budgets.per_node, &plan.request.runbook);
     let has_spent = |run: &Run| {
         let gave_up =
             matches!(run.state, RunState::Cancelled | RunState::Expired | RunState::Refused);
@@ -168,38 +156,8 @@ pub fn node_budget(world: &World, plan: &Plan, asker: Asker) -> Guard {
     }
 }
 
-/// The nodes that are out of service through us, or are about to be.
-pub fn held_by_us(world: &World) -> BTreeSet<&NodeName> {
-    let takes_nodes = |run: &&Run| {
-        [Runbook::DrainNode, Runbook::RebootNode, Runbook::ReplaceNode]
-            .iter()
-            .any(|it| run.plan.request.is(*it))
-    };
-    let handed_over: BTreeSet<_> = world
-        .runs
-        .iter()
-        .filter(|run| run.handover().is_some())
-        .flat_map(|run| run.plan.nodes())
-        .collect();
-    let nodes = world.nodes.last().into_iter().flatten().filter(|(_, node)| node.reason.is_some());
-    let marked = nodes.filter(|(name, node)| match node.holder() {
-        Holder::Us(_) => true,
-        Holder::Hyperpod => handed_over.contains(name),
-        _ => false,
-    });
-    let claimed = world
-        .running_runs()
-        .filter(takes_nodes)
-        .flat_map(|run| run.targets().map(|target| &target.node));
-    marked.map(|(name, _)| name).chain(claimed).collect()
-}
-
-pub fn most_held(world: &World) -> usize {
-    world.policy.budgets.most_held(world.nodes.last().map_or(0, |nodes| nodes.len()))
-}
-
 pub fn fleet(world: &World, plan: &Plan) -> Guard {
-    let (guard, mut held) = (Ask::forceable("fleet"), held_by_us(world));
+    let (guard, mut held) = (GuardSpec::forceable("fleet"), held_by_us(world));
     let (before, allowed) = (held.len(), most_held(world));
     held.extend(plan.nodes());
     let detail =
@@ -207,23 +165,13 @@ pub fn fleet(world: &World, plan: &Plan) -> Guard {
     if held.len() <= allowed.max(before) { guard.pass(detail) } else { guard.fail(detail) }
 }
 
-/// The nodes that HyperPod is replacing, or that a run other than `except` is going to have replaced.
-pub fn being_replaced(world: &World, except: Option<RunId>) -> BTreeSet<&NodeName> {
-    let nodes = world.nodes.last().into_iter().flatten();
-    let marked =
-        nodes.filter(|(_, node)| node.remedy() == Some(Remedy::Replace)).map(|(name, _)| name);
-    let runs = world
-        .running_runs()
-        .filter(|run| run.plan.request.is(Runbook::ReplaceNode) && Some(run.id) != except);
-    marked.chain(runs.flat_map(|run| run.targets().map(|target| &target.node))).collect()
-}
-
 pub fn replacements<'a>(
     world: &'a World,
     nodes: impl Iterator<Item = &'a NodeName>,
     except: Option<RunId>,
 ) -> Guard {
-    let (guard, allowed) = (Ask::forceable("replacements"), world.policy.budgets.replacements);
+    let (guard, allowed) =
+        (GuardSpec::forceable("replacements"), world.policy.budgets.replacements);
     let mut all = being_replaced(world, except);
     all.extend(nodes);
     let detail =
@@ -233,43 +181,41 @@ pub fn replacements<'a>(
 
 /// While new instances fail, a replacement trades a sick node for none.
 pub fn provisioning(world: &World) -> Guard {
-    let guard = Ask::forceable("provisioning");
-    match provisioning_failure(world) {
-        Ok(Some(problem)) => {
-            guard.fail(format!("a new instance may not come up: {}", problem.summary))
+    let guard = GuardSpec::forceable("provisioning");
+    match provisioning::obstacle(world) {
+        Ok(Some(why)) => guard.fail(format!("a new instance may not come up: {why}")),
+        Err(_) if world.sagemaker.status.has_worked => {
+            guard.unknown_blocking("the daemon has just started, and is still reading AWS")
         }
-        Err(_) if world.cluster.sight.has_worked => {
-            guard.unknown("the daemon has just started, and is still reading AWS")
-        }
-        Ok(None) if world.cluster.fresh().is_ok() => {
+        Ok(None) if world.sagemaker.fresh().is_ok() => {
             guard.pass("no lifecycle script or launch is failing")
         }
-        _ => guard.unsure(
+        _ => guard.unknown_advisory(
             "SageMaker is not read, so failing scripts or a lack of capacity would not show",
         ),
     }
 }
 
 pub fn route(world: &World, plan: &Plan, remedy: Remedy, route: Route) -> Guard {
-    let guard = Ask::strict("route");
+    let guard = GuardSpec::strict("route");
     let heads = world.heads();
     if let Some(head) = plan.nodes().find(|node| heads.contains(&node.as_ref())) {
         return guard.fail(format!("{head} is a controller"));
     }
-    if world.inventory.sight.is_off() {
+    if world.inventory.status.is_off() {
         return guard.fail("this is not a HyperPod cluster, so nothing would act on the request");
     }
-    let cluster = world.cluster.fresh().map(|watch| &watch.cluster);
+    let cluster = world.sagemaker.fresh().map(|watch| &watch.cluster);
     let unknown = plan.targets.iter().find(|target| target.instance.is_none());
     match (route, cluster, unknown) {
-        (_, _, Some(target)) => guard.unknown(format!("HyperPod's inventory does not show which instance {} is", target.node)),
+        (_, _, Some(target)) => guard.unknown_blocking(format!("HyperPod's inventory does not show which instance {} is", target.node)),
         (_, Ok(cluster), _) if cluster.status != ClusterStatus::InService => guard.fail(format!("the cluster is {}, and must be InService", cluster.status)),
         (Route::Api, Ok(_), _) => guard.pass("through SageMaker's batch API, which needs the policy of \"iam-policy --allow-repair\""),
-        (Route::Api, Err(_), _) => guard.unknown("SageMaker cannot be read; via=slurm needs no permission"),
+        (Route::Api, Err(_), _) => guard.unknown_blocking("SageMaker cannot be read; via=slurm needs no permission"),
         (Route::Slurm, ..) if world.unit(Service::Agent).is_some_and(Unit::has_no_process) => {
             guard.fail("the cluster agent is stopped, and nothing else reads the reason; start-service unit=agent comes first")
         }
-        (Route::Slurm, Ok(cluster), _) if cluster.setup.recovery_is_off => guard.unsure("NodeRecovery is None, so HyperPod may ignore the reason"),
+        (Route::Slurm, Ok(cluster), _) if cluster.setup.recovery_is_off => guard.unknown_advisory("NodeRecovery is None, so HyperPod may ignore the reason"),
         (Route::Slurm, ..) => guard.pass(format!("through the reason {}, which needs no IAM permission", remedy.reason())),
     }
 }

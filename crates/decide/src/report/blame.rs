@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use headwarden_model::{Cause, JobRecord, JobState, NodeName, Offender};
+use headwarden_model::incident::Offender;
+use headwarden_model::job::{JobRecord, JobState};
+use headwarden_model::{Cause, NodeName};
 use jiff::{SignedDuration, Timestamp};
 
 use super::fit::Fit;
-use super::is_hardware;
+use crate::facts::faults::is_hardware;
 
 /// Signs that follow one another more closely than this are one fault, and such retries one failure.
 const EPISODE: SignedDuration = SignedDuration::from_hours(1);

@@ -9,9 +9,9 @@ mod outages;
 mod tests;
 mod tolls;
 
-use headwarden_model::{
-    Cause, Incident, JobRecord, JobState, NodeName, Owner, Resolution, Retrospect,
-};
+use headwarden_model::incident::{Incident, Owner, Resolution, Retrospect};
+use headwarden_model::job::{JobRecord, JobState};
+use headwarden_model::{Cause, NodeName};
 use jiff::Timestamp;
 
 use self::blame::Suspects;
@@ -27,11 +27,6 @@ pub struct Tally {
     jobs: u64,
     failed_jobs: Tolls,
     incidents: Tolls,
-}
-
-/// Whether a cause lies in a node's GPUs or network cards.
-pub fn is_hardware(cause: Cause) -> bool {
-    matches!(cause, Cause::GpuHardware | Cause::NetFabric)
 }
 
 /// Not one that somebody ended on purpose, nor one that vanished, of which nothing says that it failed.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use headwarden_model::{Cause, NodeName};
 use jiff::{SignedDuration, Timestamp};
 
-use super::is_hardware;
 use super::tolls::{Tolls, hours};
+use crate::facts::faults::is_hardware;
 
 /// HyperPod takes a node out within minutes of a health report, and a person who is paged within this.
 const REACTION: SignedDuration = SignedDuration::from_mins(30);

@@ -1,8 +1,9 @@
 //! Simulated months of a cluster in which the bad nodes are known.
 
-use headwarden_model::{
-    Captured, Clue, Diagnosis, JobDetails, Offender, Repairs, Role, Sentence, Toll,
-};
+use headwarden_model::Captured;
+use headwarden_model::diagnosis::{Clue, Diagnosis, Role, Sentence};
+use headwarden_model::incident::{Offender, Repairs, Toll};
+use headwarden_model::job::JobDetails;
 use jiff::SignedDuration;
 
 use super::*;

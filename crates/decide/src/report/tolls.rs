@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use headwarden_model::{Cause, Repairs, Toll};
+use headwarden_model::Cause;
+use headwarden_model::incident::{Repairs, Toll};
 use jiff::{SignedDuration, Timestamp};
 
 /// Sums by cause.

@@ -1,6 +1,8 @@
 //! The runbooks that there are: the built-in ones, and the site's.
 
-use headwarden_model::{Fault, Mode, Runbook, RunbookName, VariantArray, World};
+use headwarden_model::run::{Mode, Runbook};
+use headwarden_model::world::World;
+use headwarden_model::{Fault, RunbookName, VariantArray};
 
 use super::{Reach, definition, site};
 use crate::guards::STARTS;
@@ -43,12 +45,7 @@ pub fn entry(world: &World, name: &RunbookName) -> Option<Entry> {
         Some(it) => Entry {
             about: it.about.to_owned(),
             params: it.params.iter().map(|&param| param.to_owned()).collect(),
-            required: it
-                .params
-                .iter()
-                .filter(|param| ["node", "unit"].contains(param))
-                .map(|&param| param.to_owned())
-                .collect(),
+            required: it.required.iter().map(|&param| param.to_owned()).collect(),
             mode: policy.modes.get(name).copied().unwrap_or(it.default_mode),
             works_on: it.works_on,
             starts: policy.starts.get(name).copied().unwrap_or(STARTS),

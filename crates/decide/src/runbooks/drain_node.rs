@@ -1,4 +1,7 @@
-use headwarden_model::{Action, Asker, Guard, Holder, Mode, Node, State, World};
+use headwarden_model::Asker;
+use headwarden_model::node::{Holder, Node, State};
+use headwarden_model::run::{Action, Guard, Mode};
+use headwarden_model::world::World;
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards::{self, JOBS};
@@ -6,6 +9,7 @@ use crate::guards::{self, JOBS};
 pub const DEFINITION: Definition = Definition {
     about: "Keep new jobs off nodes, and let the running ones finish.",
     params: &["node", "reason"],
+    required: &["node"],
     default_mode: Mode::Ask,
     works_on: Reach::Nodes,
     plan,
@@ -20,7 +24,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         Holder::Us(Asker::Machine) | Holder::Slurm => node.has(State::DRAIN) && by_machine,
         _ => false,
     };
-    if !draft.aim(world, "node", |node| !is_done(node))? {
+    if !draft.select_targets(world, "node", |node| !is_done(node))? {
         return draft.nothing_to_do("they are drained already");
     }
     let jobs = guards::jobs_in_the_way(world, &draft.plan, |jobs| {

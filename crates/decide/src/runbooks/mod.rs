@@ -2,6 +2,8 @@
 
 mod catalog;
 mod drain_node;
+mod next;
+pub mod progress;
 mod protect_head;
 mod recover_node;
 mod restart_controller;
@@ -16,19 +18,22 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-use headwarden_model::{
-    Action, Asker, Edit, Guard, GuardVerdict, Mode, Plan, Request, Runbook, Step, Version, World,
+use headwarden_model::Asker;
+use headwarden_model::conf::Version;
+use headwarden_model::run::{
+    Action, Edit, Guard, GuardVerdict, Mode, Plan, Request, Runbook, Step,
 };
+use headwarden_model::world::World;
 use headwarden_slurm_conf::{ACCOUNTING, Config, MAIN, Snapshot, with_include, with_nodes_from};
 
 pub use catalog::{Entry, catalog, entry};
+pub use next::{Next, next};
 pub use rollback_slurm_conf::rolled_back;
 pub use site::check_site_runbook;
 pub(crate) use site::{nodes_param, site_fixes};
-pub(crate) use targets::MAX_NODES;
 pub use targets::{find_nodes, plain_reason};
 
-use crate::guards::{self, Ask, ONE_AT_A_TIME};
+use crate::guards::{self, GuardSpec, ONE_AT_A_TIME};
 use crate::words::list;
 
 /// A request whose parameters are wrong. It says which, and what was expected.
@@ -38,6 +43,8 @@ pub struct BadParams(pub String);
 pub struct Definition {
     pub about: &'static str,
     pub params: &'static [&'static str],
+    /// Those of the parameters that have no default.
+    pub required: &'static [&'static str],
     pub default_mode: Mode,
     pub works_on: Reach,
     plan: fn(&World, &mut Draft) -> Result<(), BadParams>,
@@ -48,6 +55,8 @@ pub struct Definition {
 pub enum Reach {
     Nothing,
     Head,
+    /// The head's unit files, which Slurm does not read.
+    UnitFiles,
     Nodes,
 }
 
@@ -93,7 +102,6 @@ pub fn plan_for(
     }
 
     let plan = Plan {
-        format: Plan::FORMAT,
         request: request.clone(),
         summary: entry.about,
         guards: Vec::new(),
@@ -103,16 +111,17 @@ pub fn plan_for(
         needs_approval: false,
         then: None,
         targets: Vec::new(),
+        limits: None,
     };
     let mut draft = Draft { plan, requester, asker, mode: entry.mode };
     if entry.mode == Mode::Off {
         draft.guard(
-            Ask::strict("mode")
+            GuardSpec::strict("mode")
                 .fail(format!("{runbook} is off, by the configuration or --observe-only")),
         );
     }
     // Half way through another repair the head may look as if there were nothing to do.
-    if world.repairing && entry.works_on == Reach::Head {
+    if world.repairing && matches!(entry.works_on, Reach::Head | Reach::UnitFiles) {
         draft.guard(ONE_AT_A_TIME.fail("another run is changing this node"));
     }
     match runbook.built_in() {
@@ -133,7 +142,7 @@ fn braked(world: &World, mut plan: Plan, asker: Asker, starts: usize) -> Plan {
         guards::no_other_run(world, &plan),
         guards::maintenance(world, &plan, asker),
         guards::patching(world, asker),
-        guards::breaker(world, &plan, asker),
+        guards::breaker_closed(world, &plan, asker),
     ];
     if asker == Asker::Machine {
         brakes.extend([guards::budget(world, &plan, starts), guards::repeat(world, &plan)]);

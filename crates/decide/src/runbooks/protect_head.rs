@@ -1,23 +1,26 @@
-use headwarden_model::{Action, Mode, World, disarming_drop_in};
+use headwarden_model::host::disarming_drop_in;
+use headwarden_model::run::{Action, Mode};
+use headwarden_model::world::World;
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::fit::head_computes;
-use crate::guards::Ask;
+use crate::facts::inventory::head_computes;
+use crate::guards::GuardSpec;
 use crate::words::list;
 
 pub const DEFINITION: Definition = Definition {
     about: "Keep every unit that deletes slurm.conf from starting on the head.",
     params: &[],
+    required: &[],
     default_mode: Mode::Ask,
-    works_on: Reach::Head,
+    works_on: Reach::UnitFiles,
     plan,
 };
 
-const UNITS: Ask = Ask::strict("units");
+const UNITS: GuardSpec = GuardSpec::strict("units");
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    let Ok(hazards) = world.hazards.fresh() else {
-        return draft.stop(UNITS.unknown("the unit files cannot be read"));
+    let Ok(hazards) = world.unit_files.fresh() else {
+        return draft.stop(UNITS.unknown_blocking("the unit files cannot be read"));
     };
     let armed: Vec<_> = hazards.iter().filter(|hazard| !hazard.is_disarmed).collect();
     if armed.is_empty() {

@@ -1,6 +1,10 @@
 //! `reboot-node` and `replace-node`, which differ only in what HyperPod is asked for.
 
-use headwarden_model::{AWAITING, Action, MONTH, Mode, Remedy, Route, World, parse_span};
+use headwarden_model::hyperpod::Remedy;
+use headwarden_model::node::AWAITING;
+use headwarden_model::run::{Action, Mode, Route};
+use headwarden_model::world::World;
+use headwarden_model::{MONTH, parse_span};
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards::{self, JOBS};
@@ -8,6 +12,7 @@ use crate::guards::{self, JOBS};
 pub const REBOOT: Definition = Definition {
     about: "Have HyperPod reboot nodes once their jobs have ended.",
     params: &["node", "reason", "via", "wait"],
+    required: &["node"],
     default_mode: Mode::Ask,
     works_on: Reach::Nodes,
     plan: |world, draft| plan(world, draft, Remedy::Reboot),
@@ -27,12 +32,12 @@ fn plan(world: &World, draft: &mut Draft, remedy: Remedy) -> Result<(), BadParam
         Some(given) => {
             given.parse().map_err(|_| BadParams("via: expected slurm or api".to_owned()))?
         }
-        None if world.cluster.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off) => {
+        None if world.sagemaker.last().is_some_and(|watch| watch.cluster.setup.recovery_is_off) => {
             Route::Api
         }
         None => Route::Slurm,
     };
-    if !draft.aim(world, "node", |_| true)? {
+    if !draft.select_targets(world, "node", |_| true)? {
         return Ok(());
     }
 

@@ -1,19 +1,24 @@
 use std::time::Duration;
 
-use headwarden_model::{
-    Action, Asker, Cause, Guard, Mode, Outcome, Run, RunState, Runbook, Service, State, Unit,
-    Version, World,
-};
+use headwarden_model::conf::Version;
+use headwarden_model::host::{Service, Unit};
+use headwarden_model::node::State;
+use headwarden_model::run::{Action, Guard, Mode, Run, RunState, Runbook};
+use headwarden_model::slurm::Outcome;
+use headwarden_model::world::World;
+use headwarden_model::{Asker, Cause};
 use headwarden_slurm_conf::Lookups;
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::checks::{PATIENCE, died_on, stuck_jobs};
-use crate::guards::{self, Ask, CONTROLLER};
+use crate::facts::controller::{PATIENCE, died_on};
+use crate::facts::jobs::stuck_jobs;
+use crate::guards::{self, CONTROLLER, GuardSpec};
 use crate::words::count;
 
 pub const DEFINITION: Definition = Definition {
     about: "Start a dead slurmctld or restart a stuck one, if that can help and keeps every job.",
     params: &[],
+    required: &[],
     default_mode: Mode::Ask,
     works_on: Reach::Head,
     plan,
@@ -32,7 +37,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         return draft.nothing_to_do("the controller answers, and no job is stuck completing");
     }
     let Some(unit) = world.unit(Service::Slurmctld) else {
-        return draft.stop(CONTROLLER.unknown("the slurmctld unit cannot be read"));
+        return draft.stop(CONTROLLER.unknown_blocking("the slurmctld unit cannot be read"));
     };
     let current = match guards::loadable_conf(world) {
         Ok(current) => current,
@@ -42,7 +47,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let is_dead = !answers && unit.has_no_process();
     draft.guard(guards::munge(world));
     if is_taken_over && is_dead {
-        draft.guard(Ask::strict("primary").ask("a backup is acting, and hands control back"));
+        draft.guard(GuardSpec::strict("primary").ask("a backup is acting, and hands control back"));
     }
     if is_dead {
         draft.guard(CONTROLLER.pass("slurmctld is not running"));
@@ -99,9 +104,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
 }
 
 fn last_fatal(world: &World, current: &Version) -> Guard {
-    let guard = Ask::forceable("last-fatal");
+    let guard = GuardSpec::forceable("last-fatal");
     let Some(log) = world.controller_log.last() else {
-        return guard.unsure("slurmctld.log is not read");
+        return guard.unknown_advisory("slurmctld.log is not read");
     };
     let Some(fatal) = &log.fatal else {
         return guard.pass("its log does not end in a fatal error");
@@ -136,12 +141,12 @@ fn hung(world: &World, unit: &Unit, asker: Asker) -> Guard {
             "slurmctld has been silent for under {} s, and may only be busy or starting",
             patience.as_secs()
         )),
-        None => CONTROLLER.unknown("the controller could not be asked"),
+        None => CONTROLLER.unknown_blocking("the controller could not be asked"),
     }
 }
 
 fn worth_a_restart(world: &World) -> Guard {
-    let (guard, stuck) = (Ask::forceable("completing"), stuck_jobs(world));
+    let (guard, stuck) = (GuardSpec::forceable("completing"), stuck_jobs(world));
     let newest = stuck.iter().filter_map(|job| job.end).max();
     let is_since = |run: &&Run| {
         run.plan.request.is(Runbook::RestartController)

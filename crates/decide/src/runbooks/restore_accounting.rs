@@ -1,12 +1,17 @@
-use headwarden_model::{Action, Captured, Edit, Guard, Mode, Outcome, Service, Unit, World};
+use headwarden_model::Captured;
+use headwarden_model::host::{Service, Unit};
+use headwarden_model::run::{Action, Edit, Guard, Mode};
+use headwarden_model::slurm::Outcome;
+use headwarden_model::world::World;
 use headwarden_slurm_conf::{ACCOUNTING, Config, Lookups, MAIN, Snapshot, diff, with_include};
 
 use super::{BadParams, Definition, Draft, Reach, edited};
-use crate::guards::{self, Ask, CONTROLLER};
+use crate::guards::{self, CONTROLLER, GuardSpec};
 
 pub const DEFINITION: Definition = Definition {
     about: "Put back a lost \"Include accounting.conf\" and have the controller load it.",
     params: &[],
+    required: &[],
     default_mode: Mode::Ask,
     works_on: Reach::Head,
     plan,
@@ -42,7 +47,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             true => "accounting.conf does not set AccountingStorageType to slurmdbd",
             false => "accounting.conf is empty or missing, so including it would not help",
         };
-        return draft.stop(Ask::strict("accounting-conf").fail(detail));
+        return draft.stop(GuardSpec::strict("accounting-conf").fail(detail));
     }
 
     let is_dead = world.unit(Service::Slurmctld).is_some_and(Unit::is_down);
@@ -50,7 +55,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         Ok(loaded) => Some(loaded),
         Err(_) if is_dead => None,
         Err(_) => {
-            return draft.stop(CONTROLLER.unknown("slurmctld is neither answering nor stopped"));
+            return draft
+                .stop(CONTROLLER.unknown_blocking("slurmctld is neither answering nor stopped"));
         }
     };
     // A controller keeps its accounting until it next loads the file, so writing may be enough.

@@ -1,22 +1,26 @@
-use headwarden_model::{
-    Action, Captured, ConfDir, Controller, Edit, Guard, GuardVerdict, Inventory, Mode, Origin,
-    Outcome, Runbook, Service, SightState, Unit, UnitState, Version, World,
-};
+use headwarden_model::Captured;
+use headwarden_model::conf::{ConfDir, Origin, Version};
+use headwarden_model::host::{Service, Unit, UnitState};
+use headwarden_model::hyperpod::Inventory;
+use headwarden_model::run::{Action, Edit, Guard, GuardVerdict, Mode, Runbook};
+use headwarden_model::slurm::{Controller, Outcome};
+use headwarden_model::world::{ReadState, World};
 use headwarden_slurm_conf::{Config, MAIN, diff, losses, with_addresses};
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::fit::{addresses, fits_inventory, head_computes};
-use crate::guards::{self, Ask, CONTROLLER, JOBS, SLURM_CONF};
+use crate::facts::inventory::{addresses, fits_inventory, head_computes};
+use crate::guards::{self, CONTROLLER, GuardSpec, JOBS, SLURM_CONF};
 
 pub const DEFINITION: Definition = Definition {
     about: "Put back a deleted slurm.conf without ending a job.",
     params: &[],
+    required: &[],
     default_mode: Mode::Auto,
     works_on: Reach::Head,
     plan,
 };
 
-const ORIGIN: Ask = Ask::strict("origin");
+const ORIGIN: GuardSpec = GuardSpec::strict("origin");
 
 /// Where the file comes from, the surest way first.
 enum Level<'a> {
@@ -34,19 +38,23 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     match world.slurm_conf.fresh() {
         Ok(ConfDir::Missing) => {}
         Ok(ConfDir::Present { .. }) => return draft.nothing_to_do("slurm.conf is there"),
-        Err(_) => return draft.stop(SLURM_CONF.unknown("the config directory cannot be read")),
+        Err(_) => {
+            return draft.stop(SLURM_CONF.unknown_blocking("the config directory cannot be read"));
+        }
     }
     let Some(controller) =
         world.controller.fresh().ok().filter(|controller| controller.asked_for_conf)
     else {
-        return draft
-            .stop(CONTROLLER.unknown("the controller has not yet been asked what it runs"));
+        return draft.stop(
+            CONTROLLER.unknown_blocking("the controller has not yet been asked what it runs"),
+        );
     };
     let unit = world.unit(Service::Slurmctld).filter(|_| controller.answer.is_err());
     let is_dead = unit.is_some_and(Unit::is_down);
     if !is_dead && unit.is_some_and(|unit| unit.state == UnitState::Stopped) {
-        return draft
-            .stop(CONTROLLER.unknown("slurmctld has only just stopped, and may be restarting"));
+        return draft.stop(
+            CONTROLLER.unknown_blocking("slurmctld has only just stopped, and may be restarting"),
+        );
     }
     let level = match choose(world, controller, is_dead) {
         Ok(level) => level,
@@ -66,7 +74,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             if is_dead {
                 // systemd may start the controller as soon as there is a file, so a known loss blocks.
                 let jobs = guards::jobs(world, &version.config);
-                let not_asked = matches!(world.jobs.sight.state, SightState::NotYetRead);
+                let not_asked = matches!(world.jobs.status.state, ReadState::NotYetRead);
                 draft.guard(Guard {
                     blocks: jobs.verdict == GuardVerdict::Fail || not_asked,
                     ..jobs
@@ -79,9 +87,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
                 "Put back version {} of slurm.conf, which may be out of date.",
                 version.id
             ));
-            draft.guard(
-                ORIGIN.unsure("neither the controller nor an inventory can confirm this version"),
-            );
+            draft.guard(ORIGIN.unknown_advisory(
+                "neither the controller nor an inventory can confirm this version",
+            ));
             draft.guard(guards::jobs(world, &version.config));
             put_back(world, draft, version);
         }
@@ -92,10 +100,12 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
             draft.summary(
                 "Level 4: have the cluster agent write a new slurm.conf, and add accounting to it.",
             );
-            draft.guard(ORIGIN.unsure("no version was ever stored, and the controller is dead"));
             draft.guard(
-                JOBS.unsure("jobs may be lost; they are checked before the controller is started"),
+                ORIGIN.unknown_advisory("no version was ever stored, and the controller is dead"),
             );
+            draft.guard(JOBS.unknown_advisory(
+                "jobs may be lost; they are checked before the controller is started",
+            ));
             draft.note("The new file has none of your own partitions or settings. Jobs that need them may be lost.");
             stop_slurmd(world, draft, None);
             regenerate(world, draft, agent);
@@ -138,7 +148,7 @@ fn choose<'a>(
         }
         // A reconfigure without the file freezes the controller until the file is back.
         Some(version)
-            if is_latest(world, version) && (!is_dead || world.inventory.sight.is_off()) =>
+            if is_latest(world, version) && (!is_dead || world.inventory.status.is_off()) =>
         {
             return exact(version, "is what the controller ran when it last answered");
         }
@@ -204,9 +214,9 @@ fn rebuild(
     ));
     draft.plan.diff = Some(Captured::new(diff(&settings.snapshot, &forecast)));
     draft.note("New node lines are shown in short; the agent writes them in full.");
-    draft.guard(
-        ORIGIN.unsure("no stored version is confirmed by the controller or fits the inventory"),
-    );
+    draft.guard(ORIGIN.unknown_advisory(
+        "no stored version is confirmed by the controller or fits the inventory",
+    ));
 
     // One that runs and is silent may be waiting for a file, and would load the stale one at once.
     let may_be_waiting = !is_dead && world.answering().is_err();
@@ -221,7 +231,10 @@ fn rebuild(
     if is_dead {
         // Writing a file ends no job, and the run that starts the controller checks the real one.
         let later = || {
-            JOBS.unsure(format!("{}; checked again before the controller is started", jobs.detail))
+            JOBS.unknown_advisory(format!(
+                "{}; checked again before the controller is started",
+                jobs.detail
+            ))
         };
         draft.guard(if jobs.blocks {
             Guard { evidence: jobs.evidence.clone(), ..later() }

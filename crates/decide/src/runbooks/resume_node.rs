@@ -1,4 +1,6 @@
-use headwarden_model::{Action, Mode, Node, World};
+use headwarden_model::node::Node;
+use headwarden_model::run::{Action, Mode};
+use headwarden_model::world::World;
 
 use super::{BadParams, Definition, Draft, Reach};
 use crate::guards;
@@ -6,13 +8,14 @@ use crate::guards;
 pub const DEFINITION: Definition = Definition {
     about: "Return healthy nodes to service.",
     params: &["node"],
+    required: &["node"],
     default_mode: Mode::Ask,
     works_on: Reach::Nodes,
     plan,
 };
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
-    if !draft.aim(world, "node", Node::is_out_of_service)? {
+    if !draft.select_targets(world, "node", Node::is_out_of_service)? {
         return draft.nothing_to_do("they are in service");
     }
     draft.guard(guards::healthy(world, &draft.plan, draft.asker));

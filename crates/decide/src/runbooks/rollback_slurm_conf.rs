@@ -1,28 +1,32 @@
 use std::sync::Arc;
 
-use headwarden_model::{
-    Action, Asker, Captured, ConfDir, Guard, Mode, Outcome, Runbook, Service, Unit, Version, World,
-};
+use headwarden_model::conf::{ConfDir, Version};
+use headwarden_model::host::{Service, Unit};
+use headwarden_model::run::{Action, Guard, Mode, Runbook};
+use headwarden_model::slurm::Outcome;
+use headwarden_model::world::World;
+use headwarden_model::{Asker, Captured};
 use headwarden_slurm_conf::{
     Config, Lookups, MAIN, Snapshot, TOPOLOGY_FILES, diff, losses, with_nodes_from,
 };
 use jiff::SignedDuration;
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::checks::died_on;
-use crate::fit::fits_inventory;
-use crate::guards::{self, Ask, SLURM_CONF};
+use crate::facts::controller::died_on;
+use crate::facts::inventory::fits_inventory;
+use crate::guards::{self, GuardSpec, SLURM_CONF};
 use crate::words::{count, list_losses};
 
 pub const DEFINITION: Definition = Definition {
     about: "Go back to an earlier slurm.conf, with the nodes that the cluster has now.",
     params: &["version"],
+    required: &[],
     default_mode: Mode::Ask,
     works_on: Reach::Head,
     plan,
 };
 
-const VERSION: Ask = Ask::strict("version");
+const VERSION: GuardSpec = GuardSpec::strict("version");
 
 /// Someone who has just saved a file is probably still at work on it.
 const STILL_EDITING: SignedDuration = SignedDuration::from_mins(2);
@@ -136,14 +140,14 @@ fn last_good<'a>(
 
 /// What the controller has loaded is somebody's working setting, where an edit on disk is only a try.
 fn settings_in_effect(world: &World, config: &Config) -> Guard {
-    let guard = Ask::forceable("settings");
+    let guard = GuardSpec::forceable("settings");
     if world.runs_unrecognised_conf() {
-        return guard.unknown(
+        return guard.unknown_blocking(
             "the controller runs a config that was never seen here, whose settings may be lost",
         );
     }
     let Some(loaded) = &world.history.loaded else {
-        return guard.unsure("no loaded version is known to compare with");
+        return guard.unknown_advisory("no loaded version is known to compare with");
     };
     match &losses(&loaded.config, config)[..] {
         [] => guard.pass("nothing that the controller has loaded is lost"),

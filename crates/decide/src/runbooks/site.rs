@@ -1,14 +1,23 @@
 //! The site's own runbooks.
 
-use headwarden_model::{
-    Action, CommandKind, Param, Params, Problem, Request, RunbookName, Severity, SiteRunbook,
-    SiteStep, World, fill,
+use std::time::Duration;
+
+use headwarden_model::RunbookName;
+use headwarden_model::incident::{Problem, Severity};
+use headwarden_model::run::{
+    Action, CommandKind, Param, Params, Request, SiteRunbook, SiteStep, Strategy, Test, TestLimits,
+    fill,
 };
+use headwarden_model::world::World;
 use headwarden_slurm_conf::hostlist;
 
 use super::{BadParams, Draft};
 use crate::guards::{self, JOBS};
-use crate::words::list;
+use crate::words::{list, span};
+
+/// Enough to find one bad node among the most that a run can have, or two among 256.
+const MAX_ROUNDS: usize = 32;
+const TIME_TO_BISECT: Duration = Duration::from_secs(3600);
 
 pub fn nodes_param(runbook: &SiteRunbook) -> Option<&String> {
     runbook.params.iter().find(|(_, param)| matches!(param, Param::Nodes {})).map(|(key, _)| key)
@@ -63,6 +72,16 @@ pub fn check_site_runbook(name: &RunbookName, runbook: &SiteRunbook) -> Result<(
             &format!("params.{key}: an incident cannot supply it, so it needs a default"),
         )?;
     }
+    require(runbook.steps.iter().all(|step| !step.bisect), "steps: only verify can have bisect")?;
+    let names_the_nodes = |word: &String| {
+        let others =
+            |key: &str| (nodes_param(runbook).is_none_or(|nodes| nodes != key)).then_some("");
+        fill(word, others).is_err()
+    };
+    require(
+        !runbook.verify.bisect || runbook.verify.run.iter().any(names_the_nodes),
+        "verify: bisect needs a parameter of the type nodes, named in its run",
+    )?;
     let labels = (1..)
         .map(|number| format!("step {number}"))
         .take(runbook.steps.len())
@@ -123,7 +142,7 @@ pub(super) fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         );
     }
     if let Some(key) = nodes_param(runbook) {
-        if !draft.aim(world, key, |_| true)? {
+        if !draft.select_targets(world, key, |_| true)? {
             return Ok(());
         }
         values.insert(key.clone(), draft.nodes());
@@ -137,31 +156,57 @@ pub(super) fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         }));
     }
 
-    let kind =
-        |step: &SiteStep| if step.repeatable { CommandKind::Repeatable } else { CommandKind::Once };
-    for (step, kind) in runbook
-        .steps
-        .iter()
-        .map(|step| (step, kind(step)))
-        .chain([(&runbook.verify, CommandKind::Verify)])
-    {
-        let argv: Result<Vec<_>, _> = step
-            .run
-            .iter()
-            .map(|word| fill(word, |key| values.get(key).map(String::as_str)))
-            .collect();
-        let argv = argv.map_err(|key| BadParams(format!("{key}: it is required")))?;
-        // Arguments may hold secrets, and anyone may read a title.
-        let (verb, program) = (
-            if kind == CommandKind::Verify { "Check with" } else { "Run" },
-            argv.first().map_or("", String::as_str),
-        );
-        let title = step
-            .title
-            .clone()
-            .filter(|title| !title.trim().is_empty())
-            .unwrap_or_else(|| format!("{verb} {program}"));
-        draft.step(title, Action::Command { argv, timeout: step.timeout, kind });
+    for step in &runbook.steps {
+        let kind = if step.repeatable { CommandKind::Repeatable } else { CommandKind::Once };
+        let action = Action::Command { argv: argv(step, &values)?, timeout: step.timeout, kind };
+        draft.step(title(step, "Run"), action);
     }
+    let verify = &runbook.verify;
+    let action = match nodes_param(runbook).filter(|_| verify.bisect) {
+        Some(key) => bisecting(draft, verify, key, values)?,
+        None => {
+            let argv = argv(verify, &values)?;
+            Action::Command { argv, timeout: verify.timeout, kind: CommandKind::Verify }
+        }
+    };
+    draft.step(title(verify, "Check with"), action);
     Ok(())
+}
+
+fn argv(step: &SiteStep, values: &Params) -> Result<Vec<String>, BadParams> {
+    let filled = step.run.iter().map(|word| fill(word, |key| values.get(key).map(String::as_str)));
+    filled.collect::<Result<_, _>>().map_err(|key| BadParams(format!("{key}: it is required")))
+}
+
+/// Arguments may hold secrets, and anyone may read a title.
+fn title(step: &SiteStep, verb: &str) -> String {
+    let given = step.title.clone().filter(|title| !title.trim().is_empty());
+    given.unwrap_or_else(|| format!("{verb} {}", step.run.first().map_or("", String::as_str)))
+}
+
+/// The check of all the nodes, and the limits of the checks that may follow it.
+fn bisecting(
+    draft: &mut Draft,
+    verify: &SiteStep,
+    nodes_key: &str,
+    mut values: Params,
+) -> Result<Action, BadParams> {
+    // No argument can hold a NUL, so one marks where the nodes go.
+    values.insert(nodes_key.to_owned(), "\0".to_owned());
+    let pieces = |word: &String| word.split('\0').map(str::to_owned).collect();
+    let words = argv(verify, &values)?.iter().map(pieces).collect();
+    let test = Test::Command { words, timeout: verify.timeout };
+
+    let nodes = Vec::from_iter(draft.plan.nodes().cloned());
+    let rounds = MAX_ROUNDS.min(2 * nodes.len() - 1);
+    let time = TIME_TO_BISECT.max(verify.timeout * 4);
+    if rounds > 1 {
+        let within = span(time.try_into().unwrap_or_default());
+        draft.note(format!(
+            "If the check fails, it is run on halves of these nodes to find those that fail: up to {rounds} checks, within {within}."
+        ));
+    }
+    draft.plan.limits =
+        Some(TestLimits { strategy: Strategy::Bisect, tests: vec![test.clone()], rounds, time });
+    Ok(Action::Test { test, nodes })
 }

@@ -1,18 +1,21 @@
-use headwarden_model::{Action, Mode, Service, World};
+use headwarden_model::host::Service;
+use headwarden_model::run::{Action, Mode};
+use headwarden_model::world::World;
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::guards::{self, Ask};
+use crate::guards::{self, GuardSpec};
 use crate::words::list;
 
 pub const DEFINITION: Definition = Definition {
     about: "Start munge, the database, slurmdbd or the agent, after what it needs.",
     params: &["unit"],
+    required: &["unit"],
     default_mode: Mode::Ask,
     works_on: Reach::Head,
     plan,
 };
 
-const UNIT: Ask = Ask::strict("unit");
+const UNIT: GuardSpec = GuardSpec::strict("unit");
 
 fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     let given = draft.required("unit", "munge")?;
@@ -52,7 +55,8 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         .params
         .extend(service.map(|service| ("unit".to_owned(), service.to_string())));
     if service.and_then(|service| world.unit(service)).is_none() {
-        return draft.stop(UNIT.unknown(format!("systemd shows no unit for {name} on this node")));
+        return draft
+            .stop(UNIT.unknown_blocking(format!("systemd shows no unit for {name} on this node")));
     }
 
     let unit_of = |it: Service| {

@@ -1,11 +1,14 @@
-use headwarden_model::{Action, BadInstanceType, Mode, World};
+use headwarden_model::hyperpod::BadInstanceType;
+use headwarden_model::run::{Action, Mode};
+use headwarden_model::world::World;
 
 use super::{BadParams, Definition, Draft, Reach};
-use crate::checks::types_wanted;
+use crate::facts::provisioning::needs::types_wanted;
 
 pub const DEFINITION: Definition = Definition {
     about: "List the zones in which an instance type is offered.",
     params: &["type"],
+    required: &[],
     default_mode: Mode::Auto,
     works_on: Reach::Nothing,
     plan,

@@ -3,13 +3,15 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use headwarden_model::{Captured, Node, NodeName, Target, World};
+use headwarden_model::node::Node;
+use headwarden_model::run::{MAX_NODES, Target};
+use headwarden_model::world::World;
+use headwarden_model::{Captured, NodeName};
 use headwarden_slurm_conf::hostlist;
 
 use super::{BadParams, Draft};
-use crate::guards::{self, Ask};
+use crate::guards::{self, GuardSpec};
 
-pub(crate) const MAX_NODES: usize = 1024;
 const MAX_REASON: usize = 120;
 const MARKS: &str = "-_.,:/#()+=%'";
 
@@ -54,7 +56,7 @@ impl Draft {
     /// Takes those nodes of the parameter `key` that `needs_it`, with the guards of all work on nodes.
     ///
     /// `false` if that leaves nothing to plan.
-    pub(super) fn aim(
+    pub(super) fn select_targets(
         &mut self,
         world: &World,
         key: &str,
@@ -64,7 +66,7 @@ impl Draft {
         // One spelling, so that the same request is known as the same.
         self.plan.request.params.insert(key.to_owned(), hostlist::compress(&names));
         let Ok(nodes) = world.nodes.fresh() else {
-            self.guard(Ask::strict("nodes").unknown("Slurm's nodes cannot be read"));
+            self.guard(GuardSpec::strict("nodes").unknown_blocking("Slurm's nodes cannot be read"));
             return Ok(false);
         };
         let members = world.members_of(&names);

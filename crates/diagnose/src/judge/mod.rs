@@ -12,7 +12,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use headwarden_model::{Cause, Role};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Role;
 use memchr::{memchr, memchr_iter, memrchr};
 
 pub(crate) use code::looks_like_code;

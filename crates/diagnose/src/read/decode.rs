@@ -4,6 +4,7 @@ use std::io::{self, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use infer::archive;
 
 use super::ReadError;
 
@@ -15,29 +16,35 @@ const SAMPLE_BYTES: u64 = 4096;
 const MAX_RATIO: u64 = 600;
 const ALWAYS_UNPACKED: u64 = 32 << 20;
 
-/// Where each signature is, what it means, and what gets the text out.
-const PACKED: [(usize, &[u8], &str, &str); 6] = [
-    (0, b"PK\x03\x04", "a zip archive", "unzip -p FILE | headwarden diagnose -"),
-    (0, b"\xfd7zXZ\0", "compressed with xz", "xzcat FILE | headwarden diagnose -"),
-    (0, b"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat FILE | headwarden diagnose -"),
-    (4, b"1AY&SY", "compressed with bzip2", "bzcat FILE | headwarden diagnose -"),
-    (0, b"LPKSHHRH", "a systemd journal", "journalctl --file FILE | headwarden diagnose -"),
-    (257, b"ustar", "a tar archive", "tar -xOf FILE | headwarden diagnose -"),
+/// A kind of file that holds text, and the command that gets the text out.
+struct Packed {
+    is_it: fn(&[u8]) -> bool,
+    format: &'static str,
+    command: &'static str,
+}
+
+const PACKED: [Packed; 6] = [
+    Packed { is_it: archive::is_zip, format: "a zip archive", command: "unzip -p FILE" },
+    Packed { is_it: archive::is_xz, format: "compressed with xz", command: "xzcat FILE" },
+    Packed { is_it: archive::is_zst, format: "compressed with zstd", command: "zstdcat FILE" },
+    Packed { is_it: archive::is_bz2, format: "compressed with bzip2", command: "bzcat FILE" },
+    Packed { is_it: archive::is_tar, format: "a tar archive", command: "tar -xOf FILE" },
+    Packed {
+        is_it: |start| start.starts_with(b"LPKSHHRH"),
+        format: "a systemd journal",
+        command: "journalctl --file FILE",
+    },
 ];
 
 pub(crate) fn decode<'a>(stream: impl Read + Send + 'a) -> Result<Stream<'a>, ReadError> {
-    let (mut start, mut stream) = peek(Box::new(stream));
-    if start.starts_with(b"\x1f\x8b") {
-        (start, stream) = peek(Box::new(Unpacking(MultiGzDecoder::new(Counted(stream, 0)), 0)));
+    let (start, mut stream) = peek(Box::new(stream));
+    if archive::is_gz(&start) {
+        stream = Box::new(Unpacking(MultiGzDecoder::new(Counted(stream, 0)), 0));
     }
-    if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
-        (start, stream) = peek(Box::new(DecodeReaderBytesBuilder::new().build(stream)));
-    }
-    let packed = PACKED
-        .iter()
-        .find(|(at, magic, ..)| start.get(*at..).is_some_and(|rest| rest.starts_with(magic)));
-    match packed {
-        Some(&(.., format, command)) => Err(ReadError::Packed { format, command }),
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(stream);
+    let (start, stream) = peek(Box::new(text));
+    match PACKED.iter().find(|packed| (packed.is_it)(&start)) {
+        Some(&Packed { format, command, .. }) => Err(ReadError::Packed { format, command }),
         None if is_binary(&start) => Err(ReadError::Binary),
         None => Ok(stream),
     }

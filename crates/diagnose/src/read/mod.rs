@@ -12,7 +12,7 @@ pub(crate) use escapes::blank_escapes;
 pub enum ReadError {
     #[error("it is binary data, not a log")]
     Binary,
-    #[error("it is {format}, not a log; read it with \"{command}\"")]
+    #[error("it is {format}, not a log; read it with \"{command} | headwarden diagnose -\"")]
     Packed { format: &'static str, command: &'static str },
     #[error(transparent)]
     Io(#[from] std::io::Error),

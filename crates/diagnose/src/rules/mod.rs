@@ -7,7 +7,8 @@ mod reference;
 mod rule;
 mod template;
 
-use headwarden_model::RuleFile;
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::RuleFile;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -143,6 +144,15 @@ impl Rules {
     fn fault_in(&self, rule: &Rule) -> Option<String> {
         if rule.patterns.is_empty() {
             return Some("has no patterns".to_owned());
+        }
+        let is_known = |name: &&String| {
+            ["*", "passing"].contains(&name.as_str())
+                || name.parse::<Cause>().is_ok()
+                || self.all.iter().any(|other| other.id == **name)
+                || is_built_in(name)
+        };
+        if let Some(name) = rule.clears.iter().find(|name| !is_known(name)) {
+            return Some(format!("clears {name:?}, which is no rule or cause"));
         }
         if let Some(error) = rule.patterns.iter().chain(&rule.unless).find_map(|p| p.regex().err())
         {

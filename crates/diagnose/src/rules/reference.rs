@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use headwarden_model::Role;
+use headwarden_model::diagnosis::Role;
 
 use super::{Effect, Rule, Rules, Template};
 

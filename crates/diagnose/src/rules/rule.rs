@@ -1,6 +1,7 @@
 //! One `[[rule]]` table. docs/diagnose.md describes its keys.
 
-use headwarden_model::{Cause, Role};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Role;
 use serde::Deserialize;
 
 use super::{Pattern, Template};

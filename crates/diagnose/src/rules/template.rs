@@ -1,6 +1,7 @@
 //! A rule's words, with holes for what it captures: `{path|the file}`.
 
-use headwarden_model::{Captured, Sentence};
+use headwarden_model::Captured;
+use headwarden_model::diagnosis::Sentence;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]

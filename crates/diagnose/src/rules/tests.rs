@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use headwarden_model::{Cause, Role, VariantArray};
+use headwarden_model::diagnosis::Role;
+use headwarden_model::{Cause, VariantArray};
 
 use super::*;
 
@@ -45,6 +46,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
             &Cause::HeadwardenApi,
             &Cause::HeadwardenBackup,
             &Cause::HeadwardenBreaker,
+            &Cause::HeadwardenConfig,
             &Cause::HeadwardenDatabase,
             &Cause::HeadwardenSecret,
             &Cause::HyperpodAgent,
@@ -113,6 +115,7 @@ fn a_sites_mistake_is_named_with_its_file_and_line() {
     for (text, expected) in [
         ("\ndisable = ['disk-ful']".to_owned(), "line 2: there is no rule \"disk-ful\""),
         (LICENCE.replace("job.environment", "job.env"), "line 4"),
+        (format!("{LICENCE}clears = ['disk-ful']"), "clears \"disk-ful\", which is no rule"),
         (LICENCE.replace("LM-", "LM-("), "unclosed group"),
         (LICENCE.replace(r"LM-(?<code>\d+)", ".*"), "matches every line"),
         (LICENCE.replace("advice", "advise"), "unknown field `advise`"),

@@ -5,7 +5,8 @@ use std::io::{self, Read, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use headwarden_diagnose::{Inquiry, ReadError};
-use headwarden_model::{Cause, Diagnosis};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Diagnosis;
 use serde_json::json;
 
 use crate::{NO_LIBCUDA, OOM, RAY, RULES, TENSORFLOW, YARN, steps};

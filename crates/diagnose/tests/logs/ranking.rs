@@ -1,7 +1,8 @@
 //! The cause comes above its fallout, and what was survived is no cause.
 
 use headwarden_diagnose::Inquiry;
-use headwarden_model::{Cause, Role};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Role;
 
 use crate::{NO_LIBCUDA, OOM, RAY, RULES, TENSORFLOW, YARN, steps};
 

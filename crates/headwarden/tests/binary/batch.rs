@@ -9,9 +9,9 @@ mod rig;
 use std::sync::Arc;
 
 use headwarden_aws::{Access, Aws};
-use headwarden_model::Request;
-use headwarden_model::RunState::*;
-use headwarden_model::Runbook::{self, *};
+use headwarden_model::run::Request;
+use headwarden_model::run::RunState::*;
+use headwarden_model::run::Runbook::{self, *};
 use headwarden_sim::{Account, Mischief, instance_id};
 use headwarden_wire::{Source, SourceState};
 use killing::{Scenario, kill_at_every_point};
@@ -45,7 +45,7 @@ impl Cloudy {
         Self { rig, account, recovered: 0, _runtime: runtime }
     }
 
-    fn finish(&mut self, request: Request) -> headwarden_model::Run {
+    fn finish(&mut self, request: Request) -> headwarden_model::run::Run {
         let id = self.rig.run(request).id;
         until("the end", || {
             self.tick();

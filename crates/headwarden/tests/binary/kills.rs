@@ -47,8 +47,10 @@ async fn long_series_of_kills_loses_and_doubles_nothing() {
 async fn kill_repeatedly(kills: usize) {
     let (mut rig, mut random) = (Rig::started().await, fastrand::Rng::with_seed(1));
     rig.until_source("controller-log", "ok").await;
-    let mut log =
-        std::fs::File::options().append(true).open(rig.path("log/slurmctld.log")).expect("a file of the test");
+    let mut log = std::fs::File::options()
+        .append(true)
+        .open(rig.path("log/slurmctld.log"))
+        .expect("a file of the test");
     let (client, mut witness, mut lines) = (rig.on_socket(), Witness::default(), 0);
     for _ in 0..kills {
         // One in four is killed while it starts.

@@ -1,8 +1,9 @@
 //! Slurm's `PrivateData`, for a caller on the port. The lab has those on the socket.
 
-use headwarden_model::{
-    Cause, Event, Incident, IncidentId, JobDetails, JobState, Source, SubjectKind,
-};
+use headwarden_model::incident::Incident;
+use headwarden_model::job::{JobDetails, JobState};
+use headwarden_model::world::Source;
+use headwarden_model::{Cause, Event, EventKind, IncidentId, SubjectKind};
 use headwarden_store::{Batch, Store};
 use jiff::Timestamp;
 use reqwest::Method;
@@ -45,13 +46,21 @@ async fn started(line: &str) -> Rig {
 
     let mut job = JobDetails::example(4242, "/".as_ref());
     (job.user_name, job.status.state) = ("annette".to_owned(), JobState::Failed);
-    let event = |subject, summary: &str| Event::new(Timestamp::now(), "test", subject, summary);
+    let event = |subject, summary: &str| {
+        Event::new(EventKind::Unclassified, Timestamp::now(), "test", subject, summary)
+    };
     let cluster = ("cluster", "c");
     let incidents = [
         incident(1, Cause::JobStalled, ("job", "4242"), &[], "job 4242 of annette is silent"),
         incident(2, Cause::SlurmCompleting, cluster, &[], "1 job stuck in COMPLETING: 4343"),
         incident(3, Cause::SlurmNodeDown, cluster, &[NODE], "gpu-77 is down"),
-        incident(4, Cause::SlurmState, cluster, &[], "partition secret is down"),
+        incident(
+            4,
+            Cause::SlurmPartition,
+            ("partition", "secret"),
+            &[],
+            "partition secret is down",
+        ),
     ];
     let mut events = vec![event(SubjectKind::Unit.called("munge"), "munge stopped")];
     events.push(Event {

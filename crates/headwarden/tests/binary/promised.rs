@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Stdio;
 
-use headwarden_model::{Cause, Runbook, VariantArray};
+use headwarden_model::run::Runbook;
+use headwarden_model::{Cause, VariantArray};
 use headwarden_wire as wire;
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -317,7 +317,8 @@ async fn reports_of_hung_jobs_and_of_the_accounting_database_are_events_and_are_
     ];
     let stored = async |rig: &Rig| {
         let events = rig.json("events --source controller-streams").await;
-        let told = |it: &Value| format!("{} {}", words(&it["subject"], ["kind"]), words(it, ["summary"]));
+        let told =
+            |it: &Value| format!("{} {}", words(&it["subject"], ["kind"]), words(it, ["summary"]));
         let mut all = Vec::from_iter(items(&events["items"]).map(told));
         all.sort();
         all

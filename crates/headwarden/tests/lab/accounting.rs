@@ -68,7 +68,7 @@ fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
     let init = &lab.init_pid;
     let late = ["-qq", "-e", "trace=waitid", "-e", "inject=waitid:delay_enter=5000000:when=1"];
     let mut strace =
-        Command::new("strace").args(late).args(["-o", "/dev/null", "-p", &init]).spawn().unwrap();
+        Command::new("strace").args(late).args(["-o", "/dev/null", "-p", init]).spawn().unwrap();
     let status = || std::fs::read_to_string(format!("/proc/{init}/status")).unwrap();
     lab.until("strace", || (!status().contains("TracerPid:\t0")).then_some(()));
     lab.sh("touch /root/traced");

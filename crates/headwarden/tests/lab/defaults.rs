@@ -74,3 +74,20 @@ headwarden runbook run wait-$n --yes --no-wait; done"#);
     lab.until("their end", || all_are("needs-operator").then_some(()));
     lab.sh(&running(0));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn systemctl_reload_applies_a_good_file_and_fails_for_a_bad_one() {
+    let lab = Lab::watched();
+    let pid = || lab.sh("systemctl show --property=MainPID --value headwarden");
+    let before = pid();
+    lab.configure("runbooks.drain-node.mode = 'off'");
+    lab.sh("systemctl reload headwarden");
+    lab.until_works("headwarden runbook list | grep 'drain-node *off'");
+
+    lab.configure("runbooks.drain-node.mode = ");
+    assert!(!lab.works("systemctl reload headwarden"));
+    lab.until_incidents(&["headwarden.config open"]);
+    lab.sh("headwarden runbook list | grep 'drain-node *off'");
+    assert_eq!(pid(), before);
+}

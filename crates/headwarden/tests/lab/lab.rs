@@ -101,7 +101,11 @@ impl Lab {
     pub fn attempt(&self, script: &str) -> Output {
         Command::new("nsenter")
             .args(["--target", &self.init_pid, "--all", "--root", "--wd", "env", "-i"])
-            .args(["PATH=/opt/slurm/bin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8"])
+            .args([
+                "PATH=/opt/slurm/bin:/usr/local/bin:/usr/sbin:/usr/bin",
+                "HOME=/root",
+                "LANG=C.UTF-8",
+            ])
             .args(["bash", "-euo", "pipefail", "-c", script])
             .stdin(Stdio::null())
             .output()

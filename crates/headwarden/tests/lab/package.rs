@@ -1,22 +1,32 @@
 //! The package, the lifecycle script, and the history across a patch.
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use crate::lab::{CONF, DEPLOY, Lab};
 
 const INSTALL: &str = "bash /root/install-headwarden.sh";
 
+/// The .deb and the tarball, built once for all the scenarios.
+static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let built = Command::new(format!("{DEPLOY}/package"))
+        .args(["--binary", env!("CARGO_BIN_EXE_headwarden")])
+        .env("PACKAGE_DIR", env!("CARGO_TARGET_TMPDIR"))
+        .output()
+        .expect("deploy/package");
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    String::from_utf8_lossy(&built.stdout).lines().map(PathBuf::from).collect()
+});
+
 /// A node with no headwarden, and the package and the lifecycle script in /root.
 fn bare() -> Lab {
     let lab = Lab::boot();
     lab.sh("rm /usr/local/bin/headwarden /etc/systemd/system/headwarden.service; systemctl daemon-reload");
-    let mut package = Command::new(format!("{DEPLOY}/package"));
-    let built = package
-        .args(["--binary", env!("CARGO_BIN_EXE_headwarden")])
-        .env("PACKAGE_DIR", lab.path("/root"))
-        .output()
-        .expect("deploy/package");
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    for file in PACKAGES.iter() {
+        let to = lab.path("/root").join(file.file_name().unwrap_or_default());
+        std::fs::copy(file, to).expect("a package");
+    }
     lab.bring(&["hyperpod/install-headwarden.sh"]);
     lab
 }

@@ -1,6 +1,7 @@
 //! The developer guide's rules between the fields of a request, which the API's model cannot state.
 
-use headwarden_model::{Cause, Flaw};
+use headwarden_model::Cause;
+use headwarden_model::hyperpod::Flaw;
 use serde_json::Value;
 
 use super::{Change, Parameters};

@@ -1,7 +1,8 @@
 //! Whether the groups agree with each other, with the cluster and with provisioning_parameters.json.
 
 use headwarden_decide::words::list;
-use headwarden_model::{Cause, Flaw, Group, VpcConfig};
+use headwarden_model::Cause;
+use headwarden_model::hyperpod::{Flaw, Group, VpcConfig};
 
 use super::{Change, Parameters};
 

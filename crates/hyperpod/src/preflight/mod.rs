@@ -10,10 +10,10 @@ mod scripts;
 use std::path::Path;
 
 use futures::join;
-use headwarden_model::{
-    Cause, Cloud, Cluster, ClusterRef, Errand, Fault, FaultKind, Flaw, Fleet, Group, InstanceType,
-    Preflight, VpcConfig,
+use headwarden_model::hyperpod::{
+    Cloud, Cluster, ClusterRef, Errand, Flaw, Fleet, Group, InstanceType, Preflight, VpcConfig,
 };
+use headwarden_model::{Cause, Fault, FaultKind};
 
 pub use self::request::BadFile;
 use self::request::{Parameters, Request};

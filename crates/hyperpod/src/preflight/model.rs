@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use headwarden_decide::words::list;
-use headwarden_model::{Cause, Flaw};
+use headwarden_model::Cause;
+use headwarden_model::hyperpod::Flaw;
 use regex_automata::meta::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use headwarden_decide::capacity::is_elsewhere;
-use headwarden_decide::network::{Reach, addresses_each, reach};
+use headwarden_decide::hyperpod::capacity::is_elsewhere;
+use headwarden_decide::hyperpod::network::{Reach, addresses_each, reach};
 use headwarden_decide::words::list;
-use headwarden_model::{
-    Advice, Capacity, Cause, FaultKind, Flaw, Group, SecurityGroup, SecurityGroupId, Subnet,
-    SubnetId, Survey, VpcConfig, ZoneId,
-};
+use headwarden_model::hyperpod::{Capacity, Flaw, Group, SecurityGroup, Subnet, Survey, VpcConfig};
+use headwarden_model::{Advice, Cause, FaultKind, SecurityGroupId, SubnetId, ZoneId};
 
 use super::Change;
 

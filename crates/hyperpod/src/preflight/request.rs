@@ -4,9 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use headwarden_host::read_text;
-use headwarden_model::{
-    Group, GroupName, GroupSetup, GroupState, InstanceType, Scripts, VpcConfig,
-};
+use headwarden_model::GroupName;
+use headwarden_model::hyperpod::{Group, GroupSetup, GroupState, InstanceType, Scripts, VpcConfig};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use headwarden_decide::words::shell_word;
 use headwarden_host::read_bytes;
-use headwarden_model::{Advice, Cause, Flaw};
+use headwarden_model::hyperpod::Flaw;
+use headwarden_model::{Advice, Cause};
 use walkdir::WalkDir;
 
 use super::{BadFile, Change};

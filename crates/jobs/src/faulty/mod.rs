@@ -9,9 +9,10 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use headwarden_model::{
-    Captured, Cause, Clue, Diagnosis, JobDetails, NodeName, Readout, Scheduler, Version,
-};
+use headwarden_model::conf::Version;
+use headwarden_model::diagnosis::{Clue, Diagnosis};
+use headwarden_model::job::{JobDetails, Readout, Scheduler};
+use headwarden_model::{Captured, Cause, NodeName};
 
 pub(crate) use self::launchers::Launchers;
 

@@ -1,4 +1,4 @@
-use headwarden_model::{Extent, JobState, Reading};
+use headwarden_model::job::{Extent, JobState, Reading};
 
 use super::*;
 use crate::read::read_each;

@@ -2,7 +2,8 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use headwarden_model::{Cause, JobState};
+use headwarden_model::Cause;
+use headwarden_model::job::JobState;
 
 use super::*;
 

@@ -1,4 +1,5 @@
-use headwarden_model::{Origin, VersionId};
+use headwarden_model::VersionId;
+use headwarden_model::conf::Origin;
 use headwarden_slurm_conf::{MAIN, Snapshot};
 use jiff::Timestamp;
 use tempfile::TempDir;

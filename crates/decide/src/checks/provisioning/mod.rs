@@ -1,41 +1,33 @@
-//! Why the cluster, or some of its instances, failed to come up.
-//!
-//! Each source names [`suspects`]. They are gathered into one [`Failure`] for each root cause,
-//! and advice on [`scripts`] or [`zones`] is added to that.
+//! What to say of a cluster or of instances that failed to come up.
 
-mod failure;
 mod scripts;
-mod suspects;
 #[cfg(test)]
 mod tests;
 mod zones;
 
-use headwarden_model::{
-    Advice, Blind, Cause, ClusterStatus, Group, Problem, Severity, Source, Topic, World,
-};
+use headwarden_model::hyperpod::{ClusterRef, ClusterStatus};
+use headwarden_model::incident::{Owner, Problem, Severity};
+use headwarden_model::world::{Blind, World};
+use headwarden_model::{Advice, Cause};
 
-use self::failure::{Failure, failures};
-pub use self::scripts::{SAMPLE, StreamWanted, streams_wanted};
-use self::suspects::When;
-pub use self::zones::{errand, types_wanted};
-use super::{Report, Verdict, scaling};
-use crate::words::{count, list};
+use super::{Check, Evidence, Report, Verdict};
+use crate::facts::provisioning::failure::{Failure, failures};
+use crate::facts::provisioning::shortfall::{Shortfall, shortfall};
+use crate::facts::provisioning::suspects::When;
+use crate::facts::provisioning::{SOURCES, headline, standing_failures};
+use crate::words::list;
 
 /// One problem for each root cause, and one for the groups that are short with no known cause.
 ///
 /// What one source shows is reported although another is blind, but then nothing is resolved.
-pub fn failed(world: &World) -> Result<Verdict, Blind> {
-    use Source::*;
-    let sights =
-        [Sagemaker, SagemakerNodes, ClusterEvents, LifecycleLogs].map(|it| world.sight(it));
-    if sights.iter().any(|sight| sight.is_awaited()) || world.streams.sight.is_awaited() {
-        return Err(Blind);
-    }
-    let failures = failures(world, When::Now);
-    let is_explained = |group: &Group| failures.iter().any(|failure| failure.concerns(&group.name));
-    let short = scaling::short(world, is_explained);
-    let is_unsure = short.is_err() || sights.iter().any(|sight| sight.is_lost());
-    let reports = failures.iter().map(|failure| report(world, failure)).chain(short.ok().flatten());
+pub const FAILED: Check = Check::new("provisioning", Evidence::Logs, failed);
+
+fn failed(world: &World) -> Result<Verdict, Blind> {
+    let failures = standing_failures(world)?;
+    let shortfall = shortfall(world, &failures);
+    let is_unsure = shortfall.is_err() || SOURCES.iter().any(|it| world.status(*it).is_lost());
+    let short = shortfall.ok().flatten().map(|it| report_shortfall(world, &it));
+    let reports = failures.iter().map(|failure| report(world, failure)).chain(short);
     Ok(Verdict {
         unsure: Vec::from_iter(is_unsure.then(|| world.whole_cluster())),
         ..reports.collect()
@@ -62,41 +54,39 @@ fn report(world: &World, failure: &Failure) -> Report {
         _ => scripts::advise(world, failure, report),
     };
     report = report.evidence(failure.what_sagemaker_said());
-    if let Some(what) = what_failed(failure) {
-        report.0.summary = format!("{what}: {}", report.0.summary);
-    }
+    report.0.summary = headline(failure, &report.0.summary);
     let has_failed =
-        world.cluster.last().is_some_and(|it| it.cluster.status == ClusterStatus::Failed);
+        world.sagemaker.last().is_some_and(|it| it.cluster.status == ClusterStatus::Failed);
     if let wanted @ [_, _, ..] = failure.wanted()
         && !has_failed
     {
         let sizes = wanted.iter().map(|group| format!("{} in {}", group.target, group.name));
         report = report.say(format!("The operation asked for {}.", list(sizes)));
     }
-    let reasons_fault = world.activity.last().and_then(|it| it.reasons_fault.as_ref());
+    let reasons_fault = world.cluster_events.last().and_then(|it| it.reasons_fault.as_ref());
     if let Some(fault) = reasons_fault.filter(|_| finding.symptom) {
         report = report.advise([Advice::left_out(fault)]);
     }
     if has_failed { report.severity(Severity::Page) } else { report }
 }
 
-fn what_failed(failure: &Failure) -> Option<String> {
-    let (instances, groups) = (failure.instances().count(), &failure.groups);
-    let is_launch =
-        failure.members.iter().any(|member| member.topic.is_none_or(Topic::brings_instances_up));
-    Some(match failure.wanted() {
-        [Group { name, current, target, .. }] => {
-            format!("{name} could not grow from {current} to {target}")
-        }
-        _ if let Some((failed, _)) = failure.shared => {
-            format!("on at least {instances} of {failed} failed instances")
-        }
-        _ if instances > 0 && is_launch => {
-            format!("{} failed to provision", count(instances, "instance"))
-        }
-        _ if failure.of_cluster.is_some() => "the cluster's last operation failed".to_owned(),
-        _ if groups.is_empty() => return None,
-        _ if is_launch => format!("{} cannot launch instances", list(groups)),
-        _ => list(groups),
-    })
+fn report_shortfall(world: &World, shortfall: &Shortfall) -> Report {
+    let (cause, rule) = match shortfall {
+        Shortfall::ClusterFailed => (Cause::HyperpodProvisioning, "cluster-failed"),
+        Shortfall::Degraded(_) => (Cause::HyperpodScaling, "group-degraded"),
+        _ => (Cause::HyperpodScaling, "below-target"),
+    };
+    let report = Report::new(cause, rule, world.whole_cluster(), shortfall.summary());
+    match (shortfall, world.hyperpod().filter(|_| world.site.is_one_pass)) {
+        (Shortfall::ClusterFailed, _) => report.severity(Severity::Page),
+        _ if shortfall.is_under_way() => report.severity(Severity::Info).owner(Owner::Hyperpod),
+        (_, Some(ClusterRef { name, region, .. })) => report.try_this(
+            "See what state each instance is in.",
+            format!("aws sagemaker list-cluster-nodes --cluster-name {name} --region {region}"),
+        ),
+        (_, None) => report.try_this(
+            "See what the instances last did.",
+            "headwarden events --source sagemaker-nodes",
+        ),
+    }
 }

@@ -1,80 +1,22 @@
-//! Which lifecycle streams to read, and what to say of a script that failed.
+//! What to say of a script that failed.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use headwarden_model::{
-    Advice, Captured, ClusterStatus, Group, GroupName, InstanceId, ScriptFailure, Severity,
-    Streams, World,
-};
-use jiff::Timestamp;
+use headwarden_model::hyperpod::{ClusterStatus, Group, ScriptFailure, Streams};
+use headwarden_model::incident::Severity;
+use headwarden_model::world::World;
+use headwarden_model::{Advice, Captured, GroupName};
 
-use super::failure::{Failure, Log, Member, is_controller};
-use super::suspects::{Suspect, is_the_script, suspects};
-use super::{Report, When};
+use super::Report;
+use crate::facts::provisioning::failure::{Failure, Log, Member};
+use crate::facts::provisioning::suspects::is_the_script;
 use crate::words::{count, shell_word};
-
-/// At ten calls a second these take two seconds.
-pub const SAMPLE: usize = 16;
 
 const MOST_SCRIPTS: usize = 3;
 
 const NEVER_STARTED: &str = "so the script probably never started: it is not in S3 under that name, \
     the role may not read it or write logs, or the subnet has no route to S3. \
     Otherwise it does not write to /var/log/provision/provisioning.log.";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StreamWanted {
-    pub instance: InstanceId,
-    /// Those that it may be in, the likeliest first.
-    pub groups: Vec<GroupName>,
-    /// A reading from before this changed is out of date.
-    pub failed_at: Option<Timestamp>,
-}
-
-/// A sample of the failed instances whose logs are not at hand: the controller and the one that
-/// SageMaker blames first, and then some of each group and each sort of error.
-pub fn streams_wanted(world: &World) -> Vec<StreamWanted> {
-    let is_skimmed = world.lifecycle.last().is_some_and(|it| it.is_skimmed);
-    let mut unread = suspects(world, When::in_question(world));
-    unread.retain(|it| {
-        it.instance.is_some() && it.may_be_the_script() && (is_skimmed || it.attempt.is_none())
-    });
-    unread.sort_by_key(|it| it.attempt.map(|attempt| attempt.at));
-
-    let mut alike = BTreeMap::<_, Vec<&Suspect>>::new();
-    for suspect in &unread {
-        let rank = (!is_controller(world, suspect.group.as_ref()), suspect.of_cluster.is_none());
-        let sign = suspect.instance.as_ref().and_then(|id| world.lifecycle.last()?.signs.get(id));
-        alike
-            .entry((rank, &suspect.group, suspect.said.map(|said| &said.rule), sign))
-            .or_default()
-            .push(suspect);
-    }
-    let mut turns: Vec<_> = alike.values().flat_map(|kind| spread(kind).enumerate()).collect();
-    turns.sort_by_key(|(turn, _)| *turn);
-
-    let mut all_groups: Vec<_> =
-        world.cluster.last().iter().flat_map(|it| &it.cluster.groups).collect();
-    all_groups.sort_by_key(|group| !group.is_controller());
-    let all_groups = || all_groups.iter().map(|group| group.name.clone()).collect();
-    let wanted = turns.into_iter().take(SAMPLE).filter_map(|(_, suspect)| {
-        Some(StreamWanted {
-            instance: suspect.instance.clone()?,
-            groups: suspect.group.clone().map_or_else(all_groups, |group| vec![group]),
-            failed_at: suspect.attempt.map(|attempt| attempt.at),
-        })
-    });
-    wanted.collect()
-}
-
-/// The first, the last, and then ever finer steps between. Other causes fail at other times.
-fn spread<T: Copy>(items: &[T]) -> impl Iterator<Item = T> {
-    let last = items.len().saturating_sub(1);
-    let mut order: Vec<_> = (0..=last).collect();
-    order.sort_by_key(|at| (*at != 0 && *at != last, Reverse(at.trailing_zeros())));
-    order.into_iter().filter_map(|at| items.get(at).copied())
-}
 
 pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Report {
     // One instance stands for each script that failed this way.
@@ -110,7 +52,7 @@ pub(super) fn advise(world: &World, failure: &Failure, mut report: Report) -> Re
 }
 
 fn group_of<'a>(world: &'a World, name: Option<&GroupName>) -> Option<&'a Group> {
-    world.cluster.last()?.cluster.group(name?)
+    world.sagemaker.last()?.cluster.group(name?)
 }
 
 fn where_it_failed(world: &World, member: &Member, script: &ScriptFailure) -> Option<Advice> {
@@ -141,7 +83,7 @@ fn read_it(world: &World, member: &Member) -> Option<Advice> {
     let (cluster, instance) = (world.hyperpod()?, member.instance.as_ref()?);
     let stream = Streams::Lifecycle.of(member.group.as_ref()?, instance);
     let is_stored = !world.site.is_one_pass
-        && world.lifecycle.last().is_some_and(|it| it.failed.contains_key(instance));
+        && world.lifecycle_logs.last().is_some_and(|it| it.failed.contains_key(instance));
     let command = match is_stored {
         true => format!("headwarden events --subject {instance}"),
         false => format!(
@@ -161,12 +103,12 @@ fn read_it(world: &World, member: &Member) -> Option<Advice> {
 fn without_log(world: &World, failure: &Failure, mut report: Report) -> Report {
     // A stream that ends badly would have given the failure an instance, unless it is too old to be searched.
     let is_leftover = failure.of_cluster.is_some_and(|it| {
-        world.cluster.last().is_some_and(|watch| watch.leftover.as_ref() == Some(it))
+        world.sagemaker.last().is_some_and(|watch| watch.leftover.as_ref() == Some(it))
     });
     let is_nameless = failure.instances().next().is_none();
     let none_exists = !is_leftover
         && world
-            .lifecycle
+            .lifecycle_logs
             .fresh()
             .is_ok_and(|logs| (is_nameless || logs.is_empty()) && !logs.is_partial);
     let missing = failure.members.iter().find(|member| member.log == Log::Missing);
@@ -185,17 +127,18 @@ fn without_log(world: &World, failure: &Failure, mut report: Report) -> Report {
     if failure.finding.symptom {
         report.0.advice[0] = Advice::say("The reason is in the instance's LifecycleConfig stream.");
     }
-    let sights =
-        [&world.streams.sight, &world.lifecycle.sight].into_iter().filter(|sight| !sight.is_off());
+    let statuses = [&world.lifecycle_streams.status, &world.lifecycle_logs.status]
+        .into_iter()
+        .filter(|status| !status.is_off());
     report
-        .advise(sights.filter_map(|sight| sight.fault()).map(Advice::left_out))
+        .advise(statuses.filter_map(|status| status.fault()).map(Advice::left_out))
         .advise(failure.members.first().and_then(|member| read_it(world, member)))
 }
 
 /// Where the scripts should be, and how to see that they are there and can be read.
 fn verify(world: &World, failure: &Failure, member: &Member) -> Vec<Advice> {
     let mut advice = Vec::new();
-    let groups = || world.cluster.last().into_iter().flat_map(|watch| &watch.cluster.groups);
+    let groups = || world.sagemaker.last().into_iter().flat_map(|watch| &watch.cluster.groups);
     let wanted = || failure.wanted().iter().min_by_key(|group| !group.is_controller());
     let group = group_of(world, member.group.as_ref())
         .or_else(wanted)
@@ -258,22 +201,13 @@ fn blocks_replacements(world: &World, failure: &Failure) -> bool {
     let is_up = |status: &ClusterStatus| {
         !matches!(status, ClusterStatus::Creating | ClusterStatus::Failed | ClusterStatus::Deleting)
     };
-    let Some(logs) = world.lifecycle.last() else { return false };
+    let Some(logs) = world.lifecycle_logs.last() else { return false };
     let is_latest =
         |id| logs.failed.get(id).is_some_and(|it| !logs.has_succeeded_since(&it.group, it.at));
     let is_stuck = |member: &Member| {
         let began = member.instance.as_ref().and_then(|id| logs.unfinished.get(id));
         began.is_some_and(|(group, at)| !logs.has_succeeded_since(group, *at))
     };
-    world.cluster.last().is_none_or(|watch| is_up(&watch.cluster.status))
+    world.sagemaker.last().is_none_or(|watch| is_up(&watch.cluster.status))
         && (failure.instances().any(is_latest) || failure.members.iter().any(is_stuck))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_sample_takes_the_ends_and_then_halves_the_gaps() {
-        let order: Vec<_> = super::spread(&[0, 1, 2, 3, 4, 5, 6, 7, 8]).collect();
-        assert_eq!(order, [0, 8, 4, 2, 6, 1, 3, 5, 7]);
-    }
 }

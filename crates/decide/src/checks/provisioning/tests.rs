@@ -1,8 +1,11 @@
+use headwarden_model::diagnosis::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use jiff::SignedDuration;
 
-use super::streams_wanted;
 use crate::checks::tests::check;
+use crate::facts::provisioning::sample::streams_wanted;
 use crate::scene::*;
 
 fn scripts_failed() -> Finding {
@@ -29,14 +32,18 @@ fn scaling(failure: Option<Finding>) -> World {
     healthy().with(|world| {
         let mut cluster = cluster(ClusterStatus::Updating, 2, 8);
         cluster.failure_message = failure.as_ref().map(|finding| finding.evidence.clone());
-        let before = crate::cluster::follow(
+        let before = crate::hyperpod::cluster::follow(
             None,
             Cluster { failure_message: None, ..cluster.clone() },
             None,
             world.now,
         );
-        world.cluster =
-            Observation::of(crate::cluster::follow(Some(&before), cluster, failure, world.now));
+        world.sagemaker = Observation::of(crate::hyperpod::cluster::follow(
+            Some(&before),
+            cluster,
+            failure,
+            world.now,
+        ));
     })
 }
 
@@ -44,17 +51,17 @@ trait Logged: Scene {
     /// These instances' attempts failed.
     fn failed(self, group: &str, numbers: std::ops::Range<u32>, failure: ScriptFailure) -> Self {
         self.with(|world| {
-            let mut lifecycle = world.lifecycle.last().cloned().unwrap_or_default();
+            let mut lifecycle = world.lifecycle_logs.last().cloned().unwrap_or_default();
             let attempt = FailedAttempt { group: group.into(), at: world.now, failure };
             lifecycle.failed.extend(numbers.map(|n| (format!("i-{n:03}").into(), attempt.clone())));
-            world.lifecycle = Observation::of(lifecycle);
+            world.lifecycle_logs = Observation::of(lifecycle);
         })
     }
 
     /// SageMaker lists this instance of `gpu` as failed.
     fn listed(self, id: &str, finding: Finding) -> Self {
         self.with(|world| {
-            let mut fleet = world.fleet.last().cloned().unwrap_or_default();
+            let mut fleet = world.sagemaker_nodes.last().cloned().unwrap_or_default();
             let (status, group) = (InstanceStatus::Failure, "gpu".into());
             let instance = Instance {
                 id: id.into(),
@@ -66,7 +73,7 @@ trait Logged: Scene {
             };
             fleet.instances.insert(id.into(), instance);
             fleet.failures.insert(id.into(), finding);
-            world.fleet = Observation::of(fleet);
+            world.sagemaker_nodes = Observation::of(fleet);
         })
     }
 }
@@ -85,7 +92,7 @@ fn scaling_is_information_until_it_stalls() {
 #[test]
 fn a_group_that_sagemaker_calls_degraded_is_a_ticket() {
     let world = scaling(None).with(|world| {
-        change(&mut world.cluster, |watch| {
+        change(&mut world.sagemaker, |watch| {
             (watch.cluster.groups[0].target, watch.cluster.groups[0].state) =
                 (2, GroupState::Unwell);
         })
@@ -141,7 +148,7 @@ fn a_timeout_or_a_failed_efa_check_is_not_put_down_to_another_instances_script()
 #[test]
 fn a_message_that_names_its_cause_keeps_its_advice_although_there_is_no_log() {
     let world = scaling(Some(finding(Cause::LifecycleScript, "parameters-missing", false)))
-        .with(|world| world.lifecycle = Observation::of(Lifecycle::default()));
+        .with(|world| world.lifecycle_logs = Observation::of(Lifecycle::default()));
     let problems = check(world, &["ticket lifecycle.script parameters-missing"]);
     assert_eq!(problems[0].advice, [Advice::say("parameters-missing")]);
 }
@@ -150,7 +157,7 @@ fn a_message_that_names_its_cause_keeps_its_advice_although_there_is_no_log() {
 fn no_log_is_called_missing_before_the_search_has_ended() {
     for is_partial in [false, true] {
         let world = scaling(Some(scripts_failed())).with(|world| {
-            world.lifecycle = Observation::of(Lifecycle { is_partial, ..Lifecycle::default() })
+            world.lifecycle_logs = Observation::of(Lifecycle { is_partial, ..Lifecycle::default() })
         });
         let problems = check(world, &["ticket lifecycle.script lifecycle-failed"]);
         assert_eq!(problems[0].summary.ends_with("left no log"), !is_partial);
@@ -162,7 +169,7 @@ fn a_small_group_is_sampled_beside_a_large_one() {
     let world = scaling(Some(scripts_failed()))
         .failed("gpu", 0..200, script("a.sh", scripts_failed()))
         .failed("login", 200..202, script("a.sh", scripts_failed()))
-        .with(|world| change(&mut world.lifecycle, |lifecycle| lifecycle.is_skimmed = true));
+        .with(|world| change(&mut world.lifecycle_logs, |lifecycle| lifecycle.is_skimmed = true));
     let wanted = streams_wanted(&world);
     assert_eq!(
         (wanted.len(), wanted.iter().filter(|it| it.groups == ["login".into()]).count()),
@@ -176,8 +183,8 @@ fn an_attempt_from_weeks_before_is_not_blamed_for_a_failure_that_left_no_log() {
         .failed("gpu", 0..1, script("a.sh", apt_locked()))
         .with(|world| {
             let long_ago = world.now - SignedDuration::from_hours(300);
-            world.fleet = Observation::of(Fleet::default());
-            change(&mut world.lifecycle, |lifecycle| {
+            world.sagemaker_nodes = Observation::of(Fleet::default());
+            change(&mut world.lifecycle_logs, |lifecycle| {
                 lifecycle.failed.values_mut().for_each(|attempt| attempt.at = long_ago);
                 lifecycle.unfinished.insert("i-9".into(), ("gpu".into(), long_ago));
             });
@@ -192,11 +199,11 @@ fn a_source_that_is_lost_resolves_nothing_and_hides_nothing() {
         [Source::Sagemaker, Source::ClusterEvents, Source::LifecycleLogs, Source::LifecycleStreams]
     {
         let mut world = scaling(None).listed("i-9", finding(Cause::AwsNetwork, "efa", false));
-        let state = SightState::Failed {
+        let state = ReadState::Failed {
             fault: Fault::unreachable("throttled"),
             lasted: Default::default(),
         };
-        *world.sight_mut(source) = Sight { state, read_at: None, has_worked: true };
+        *world.status_mut(source) = SourceStatus { state, read_at: None, has_worked: true };
         let verdict = super::failed(&world).unwrap();
         assert_eq!(verdict.problems[0].rule, "efa");
         assert_eq!(verdict.unsure.is_empty(), source == Source::LifecycleStreams, "{source}");
@@ -208,10 +215,10 @@ fn only_the_recoveries_that_slurm_does_not_show_are_told_by_instance() {
     let replacing = |id: &str| {
         scaling(None).listed(id, scripts_failed()).node("n1", "fail", "Action:Replace").with(
             |world| {
-                change(&mut world.cluster, |watch| {
+                change(&mut world.sagemaker, |watch| {
                     watch.cluster = cluster(ClusterStatus::InService, 2, 3)
                 });
-                change(&mut world.fleet, |fleet| {
+                change(&mut world.sagemaker_nodes, |fleet| {
                     fleet.failures.clear();
                     fleet.instances.values_mut().for_each(|it| it.status = InstanceStatus::Pending);
                 });

@@ -100,8 +100,8 @@ fn nodes_that_have_only_just_fallen_silent_make_health_unknown() {
         let world = healthy().nodes(1..=3, "unknown", "");
         ALL.iter().fold(world, |world, name| world.edit_node(name, |it| it.silent_since = since))
     };
-    check(silent(44), &[]);
-    assert_eq!(crate::health::health(&silent(44), &[], &[]), Health::Unknown);
+    check(silent(44), &["blind: nodes-out partitions"]);
+    assert_eq!(crate::incidents::health::health(&silent(44), &[], &[]), Health::Unknown);
     check(silent(45), &["page slurm.nodes-out many-nodes-out"]);
 }
 

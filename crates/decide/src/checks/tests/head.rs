@@ -27,7 +27,10 @@ fn a_daemon_that_gave_up_shows_its_last_words_and_gets_no_start() {
                 "page slurm.auth munge-down",
             ),
         ] {
-            let problem = check(died(world, service, known.clone()), &[expected]).remove(0);
+            let blind = "blind: controller standby accounting-include accounting-queue completing";
+            let expected =
+                if service == Service::Munge { &[expected, blind][..] } else { &[expected] };
+            let problem = check(died(world, service, known.clone()), expected).remove(0);
             assert_eq!((problem.evidence[0].reveal(), problem.fix), ("fatal: no", None));
             assert_eq!(problem.summary.contains("bad-mode"), known.is_some());
         }
@@ -75,6 +78,6 @@ fn a_shared_file_system_that_fills_or_hangs_is_named() {
         let since = Timestamp::UNIX_EPOCH - SignedDuration::from_mins(minutes);
         fsx(Err(Stall { fault: Fault::unreachable("no answer"), since }))
     };
-    assert_eq!(crate::health::health(&hung(1), &[], &[]), Health::Unknown);
+    assert_eq!(crate::incidents::health::health(&hung(1), &[], &[]), Health::Unknown);
     check(hung(5), &["ticket storage.mount mount-not-answering"]);
 }

@@ -6,32 +6,70 @@ mod upcoming;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_model::conf::*;
+use headwarden_model::diagnosis::*;
+use headwarden_model::host::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::incident::*;
+use headwarden_model::node::*;
+use headwarden_model::run::*;
+use headwarden_model::slurm::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::scene::*;
 
+/// The checks that give no verdict, or none on some subject.
+fn blind(world: &World) -> Vec<&'static str> {
+    let verdicts = crate::checks::run(world);
+    let sees = |name| verdicts.iter().any(|(it, verdict)| *it == name && verdict.unsure.is_empty());
+    crate::checks::ALL.iter().map(|check| check.name).filter(|name| !sees(*name)).collect()
+}
+
 /// Runs every check, so that a test also proves what is *not* reported.
+///
+/// To be blind is not to find nothing, so a last line `blind: ...` must name each check that is.
 #[track_caller]
 pub fn check(world: World, expected: &[&str]) -> Vec<Problem> {
     let verdicts = crate::checks::run(&world).into_iter().map(|(_, verdict)| verdict);
     let problems: Vec<_> = verdicts.flat_map(|verdict| verdict.problems).collect();
-    let found: Vec<_> =
+    let mut found: Vec<_> =
         problems.iter().map(|p| format!("{} {} {}", p.severity, p.cause, p.rule)).collect();
+    let blind = blind(&world);
+    if !blind.is_empty() {
+        found.push(format!("blind: {}", blind.join(" ")));
+    }
     assert_eq!(found, expected);
     problems
 }
 
 #[test]
-fn a_healthy_cluster_and_an_unread_one_have_no_problem() {
+fn every_check_sees_a_healthy_cluster_and_finds_nothing() {
     check(healthy(), &[]);
-    check(World::default(), &[]);
+}
+
+#[test]
+fn no_check_of_a_source_vouches_for_a_cluster_that_is_unread() {
+    let (unread, all) = (blind(&World::default()), crate::checks::ALL.iter().map(|it| it.name));
+    let seeing = Vec::from_iter(all.filter(|name| !unread.contains(name)));
+    assert_eq!(
+        seeing,
+        ["job-hardware", "aws-access", "database", "breaker", "settings"],
+        "these go by what is stored"
+    );
 }
 
 #[test]
 fn a_deleted_file_is_one_problem() {
     let world = healthy().deleted().unit(Service::Slurmd, UnitState::Running);
-    check(world, &["page slurm.config-missing slurm-conf-deleted"]);
+    check(
+        world,
+        &[
+            "page slurm.config-missing slurm-conf-deleted",
+            "blind: conf-invalid conf-settings conf-topology accounting-include",
+        ],
+    );
 }
 
 #[test]
@@ -39,7 +77,13 @@ fn a_silent_controller_is_folded_under_munge() {
     let world = healthy().stopped(Service::Munge).silent(NoAnswerReason::Munge, 60);
     let world = world
         .with(|world| world.slurmdbd = Observation::of(Err(silence(NoAnswerReason::Munge, 60))));
-    check(world, &["page slurm.auth munge-down"]);
+    check(
+        world,
+        &[
+            "page slurm.auth munge-down",
+            "blind: controller standby accounting-include accounting-service accounting-queue completing",
+        ],
+    );
 }
 
 #[test]
@@ -47,32 +91,56 @@ fn munge_is_reported_beside_a_dead_controller_unless_slurm_does_without_it() {
     let world = || healthy().controller_dead().stopped(Service::Munge);
     check(
         world(),
-        &["page slurm.auth munge-down", "page slurm.controller-unreachable slurmctld-down"],
+        &[
+            "page slurm.auth munge-down",
+            "page slurm.controller-unreachable slurmctld-down",
+            "blind: standby accounting-include accounting-queue completing",
+        ],
     );
     let without = world().saved(&format!("AuthType=auth/slurm\n{CONF}"), FILLED);
-    check(without, &["page slurm.controller-unreachable slurmctld-down"]);
+    check(
+        without,
+        &[
+            "page slurm.controller-unreachable slurmctld-down",
+            "blind: munge standby accounting-include accounting-queue completing",
+        ],
+    );
 }
 
 #[test]
 fn one_missed_ping_is_not_a_hung_controller() {
-    check(healthy().silent(NoAnswerReason::Other, 10), &[]);
+    check(
+        healthy().silent(NoAnswerReason::Other, 10),
+        &["blind: controller standby accounting-include accounting-queue completing"],
+    );
     let again = |world: &mut World| {
         change(&mut world.controller, |it| it.answer.as_mut().unwrap_err().recurs = true)
     };
     check(
         healthy().silent(NoAnswerReason::Other, 10).with(again),
-        &["page slurm.controller-unreachable slurmctld-down"],
+        &[
+            "page slurm.controller-unreachable slurmctld-down",
+            "blind: standby accounting-include accounting-queue completing",
+        ],
     );
     check(
         healthy().silent(NoAnswerReason::Other, 25),
-        &["page slurm.controller-unreachable slurmctld-down"],
+        &[
+            "page slurm.controller-unreachable slurmctld-down",
+            "blind: standby accounting-include accounting-queue completing",
+        ],
     );
 }
 
 #[test]
 fn a_fatal_line_gives_a_dead_controller_its_cause_and_no_restart_is_proposed() {
-    let problems =
-        check(healthy().controller_dead().fatal(Cause::SlurmState), &["page slurm.state fatal"]);
+    let problems = check(
+        healthy().controller_dead().fatal(Cause::SlurmState),
+        &[
+            "page slurm.state fatal",
+            "blind: standby accounting-include accounting-queue completing",
+        ],
+    );
     assert_eq!(problems[0].fix, None);
 }
 
@@ -88,7 +156,7 @@ fn a_stopped_database_is_named_rather_than_slurmdbd() {
         failing(NoAnswerReason::Other).stopped(Service::Slurmdbd),
         &["ticket slurm.accounting slurmdbd-down"],
     );
-    check(failing(NoAnswerReason::Other), &[]);
+    check(failing(NoAnswerReason::Other), &["blind: accounting-service"]);
 }
 
 #[test]
@@ -195,17 +263,19 @@ fn directories_on_one_file_system_are_one_problem() {
 #[test]
 fn only_access_that_once_worked_can_be_lost() {
     check(
-        healthy().with(|world| world.fleet.sight.has_worked = true),
-        &["ticket aws.permissions access-lost"],
+        healthy().with(|world| world.sagemaker_nodes.status.has_worked = true),
+        &["ticket aws.permissions access-lost", "blind: provisioning"],
     );
     let unreachable = |seconds| {
         healthy().with(|world| {
-            world.fleet = Observation::of(Fleet::default());
-            world.fleet.fail(Fault::unreachable("timed out"), Duration::from_secs(seconds));
+            world.sagemaker_nodes = Observation::of(Fleet::default());
+            world
+                .sagemaker_nodes
+                .fail(Fault::unreachable("timed out"), Duration::from_secs(seconds));
         })
     };
-    check(unreachable(60), &[]);
-    check(unreachable(3600), &["ticket aws.network aws-unreachable"]);
+    check(unreachable(60), &["blind: provisioning aws-access"]);
+    check(unreachable(3600), &["ticket aws.network aws-unreachable", "blind: provisioning"]);
 }
 
 #[test]
@@ -320,8 +390,9 @@ fn a_node_that_a_machine_drained_is_not_forgotten() {
 
 #[test]
 fn the_queue_for_slurmdbd_pages_before_it_overflows() {
-    let queued = |records| healthy().with(|world| world.backlog = Observation::of(records));
-    check(queued(2499), &[]);
+    let queued =
+        |records| healthy().with(|world| world.accounting_queue = Observation::of(records));
+    check(queued(2499), &["blind: accounting-queue"]);
     check(queued(2500), &["ticket slurm.accounting dbd-queue-filling"]);
     check(queued(7500), &["page slurm.accounting dbd-queue-filling"]);
 }
@@ -333,9 +404,9 @@ fn a_backup_that_keeps_failing_is_a_ticket_and_never_makes_health_unknown() {
             world.backup.fail(Fault::unreachable("hung"), Duration::from_secs(60 * minutes))
         })
     };
-    assert_eq!(crate::health::health(&failing(1), &[], &[]), Health::Ok);
-    check(failing(14), &[]);
-    check(failing(15), &["ticket headwarden.backup backup-failing"]);
+    assert_eq!(crate::incidents::health::health(&failing(1), &[], &[]), Health::Ok);
+    check(failing(14), &["blind: backup earlier-history"]);
+    check(failing(15), &["ticket headwarden.backup backup-failing", "blind: earlier-history"]);
 }
 
 #[test]
@@ -344,8 +415,8 @@ fn a_replacement_is_not_proposed_for_a_node_that_needs_only_a_reboot() {
     let mut world =
         healthy().faulty().node("n2", "idle+drain", held).node("n3", "idle+drain", held);
     let running = |number| instance(number, InstanceStatus::Running, None);
-    world.fleet = Observation::of(Fleet::of([2, 3].map(running)));
-    change(&mut world.detections, |all| {
+    world.sagemaker_nodes = Observation::of(Fleet::of([2, 3].map(running)));
+    change(&mut world.health_logs, |all| {
         let instance = Some("i-3".into());
         all.insert(0, Detection { instance, remedy: Remedy::Reboot, ..all[0].clone() });
     });

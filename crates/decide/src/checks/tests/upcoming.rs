@@ -1,3 +1,5 @@
+use headwarden_model::hyperpod::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,7 +10,7 @@ use crate::scene::*;
 fn with_cluster(world: World, edit: impl FnOnce(&mut Cluster)) -> World {
     world
         .sagemaker(ClusterStatus::InService)
-        .with(|world| change(&mut world.cluster, |it| edit(&mut it.cluster)))
+        .with(|world| change(&mut world.sagemaker, |it| edit(&mut it.cluster)))
 }
 
 #[test]

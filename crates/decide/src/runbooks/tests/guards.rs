@@ -3,7 +3,14 @@
 use std::collections::BTreeSet;
 
 use headwarden_model::Asker::{Machine, Person};
-use headwarden_model::Runbook::*;
+use headwarden_model::conf::*;
+use headwarden_model::host::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::node::*;
+use headwarden_model::run::Runbook::*;
+use headwarden_model::run::*;
+use headwarden_model::slurm::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
 use jiff::Timestamp;
@@ -36,7 +43,9 @@ fn no_slurmdbd(world: &mut World) {
 
 /// The source worked before the daemon was restarted, and has not answered since.
 fn awaited(source: Source) -> impl FnOnce(&mut World) {
-    move |world| *world.sight_mut(source) = Sight { has_worked: true, ..Sight::default() }
+    move |world| {
+        *world.status_mut(source) = SourceStatus { has_worked: true, ..SourceStatus::default() }
+    }
 }
 
 fn job_on_n4(world: &mut World) {
@@ -185,7 +194,7 @@ fn on_the_head() -> Vec<Row> {
             ProtectHead.into(),
             Person,
             "units",
-            healthy().with(|world| world.hazards = Observation::default()),
+            healthy().with(|world| world.unit_files = Observation::default()),
         ),
         (agent(), Person, "slurm-conf", healthy().stopped(Service::Agent).deleted()),
         (agent(), Person, "unapplied-edit", edited("/p", "/q").stopped(Service::Agent)),
@@ -205,11 +214,11 @@ fn on_nodes() -> Vec<Row> {
         .map(|runbook| move || runbook.with("node", "n2"));
     let rebooted = || healthy().node("n2", "down", UNEXPECTED_REBOOT);
     let failing = healthy().sagemaker(ClusterStatus::InService).with(|world| {
-        change(&mut world.fleet, |fleet| {
+        change(&mut world.sagemaker_nodes, |fleet| {
             *fleet = Fleet::of([instance(9, InstanceStatus::Failure, None)]);
             fleet.failures.insert("i-9".into(), finding(Cause::AwsCapacity, "no-capacity", false));
         });
-        change(&mut world.cluster, |watch| watch.cluster.groups[0].target = 4);
+        change(&mut world.sagemaker, |watch| watch.cluster.groups[0].target = 4);
     });
 
     let of_the_head = Request { params: Params::new(), ..own() };

@@ -1,4 +1,8 @@
-use headwarden_model::Runbook::*;
+use headwarden_model::conf::*;
+use headwarden_model::host::*;
+use headwarden_model::run::Runbook::*;
+use headwarden_model::slurm::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 
 use super::{check, plan};

@@ -3,6 +3,8 @@ mod head;
 mod nodes;
 mod site;
 
+use headwarden_model::run::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 
 fn plan(world: &World, request: impl Into<Request>) -> Plan {

@@ -1,4 +1,7 @@
-use headwarden_model::Runbook::*;
+use headwarden_model::hyperpod::*;
+use headwarden_model::run::Runbook::*;
+use headwarden_model::run::*;
+use headwarden_model::world::*;
 use headwarden_model::*;
 
 use super::{check, plan};

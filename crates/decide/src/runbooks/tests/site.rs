@@ -1,3 +1,4 @@
+use headwarden_model::run::*;
 use headwarden_model::*;
 
 use crate::runbooks::{check_site_runbook, plan};

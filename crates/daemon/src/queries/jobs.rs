@@ -1,0 +1,84 @@
+//! A job's record as the API gives it.
+
+use headwarden_decide::jobs::{Family, auto_resumes, family, summary};
+use headwarden_jobs::weigh_node_faults;
+use headwarden_model::job::{JobRecord, JobRef, RunInBrief};
+use headwarden_wire::{self as wire, Audience};
+
+use crate::error::{Error, Result};
+use crate::queries::Queries;
+
+const MAX_EARLIER_RUNS: usize = 100;
+
+impl Queries {
+    /// With a `uid`, another user's job is not found.
+    pub async fn job(
+        &self,
+        id: &JobRef,
+        uid: Option<u32>,
+        audience: impl Fn(&JobRecord) -> Audience,
+    ) -> Result<wire::Job> {
+        let unknown = || {
+            Error::NotFound(format!(
+                "job {id} is not on record: it has not started, it ran before the daemon did, or Slurm hides it from you"
+            ))
+        };
+        let family = match (self.family(id, uid).await?, id.whole()) {
+            (None, Some(whole)) => self.family(&whole, uid).await?,
+            (family, _) => family,
+        };
+        let mut family = family.ok_or_else(unknown)?;
+        let mut chosen = self.store.job_record(family.chosen.attempt).await?.ok_or_else(unknown)?;
+        // A fault can come to light after the job was recorded.
+        let faults = self.sources.node_faults(&chosen.job).await?;
+        weigh_node_faults(&mut chosen, &faults, &self.sources.rules());
+        let show = |record: &JobRecord| self.show_job(record, audience(record));
+        let mut job = show(&chosen);
+        job.notes.extend(family.keep_earlier(MAX_EARLIER_RUNS));
+        for run in &family.earlier {
+            job.earlier_runs.extend(self.store.job_record(run.attempt).await?.as_ref().map(show));
+        }
+        Ok(wire::Job { tasks: family.tasks, ..job })
+    }
+
+    /// A record as an entry in the list of jobs, where a task stands for its whole array.
+    pub async fn job_or_array(&self, record: &JobRecord, audience: Audience) -> Result<wire::Job> {
+        let Some((array, _)) = record.job.array_task() else {
+            return Ok(self.show_job(record, audience));
+        };
+        let family = self.family(&array.into(), Some(record.job.status.user.uid)).await?;
+        let Some(Family { chosen, tasks, .. }) = family.filter(|it| !it.tasks.is_empty()) else {
+            return Ok(self.show_job(record, audience));
+        };
+        // In a list of failures, the entry must be one even if other tasks still run.
+        let is_better = chosen.state.is_failure() || !record.job.status.state.is_failure();
+        let chosen = self.store.job_record(chosen.attempt).await?.filter(|_| is_better);
+        let shown = self.show_job(chosen.as_ref().unwrap_or(record), audience);
+        Ok(wire::Job { id: array.to_string(), tasks, ..shown })
+    }
+
+    async fn family(&self, id: &JobRef, uid: Option<u32>) -> Result<Option<Family<RunInBrief>>> {
+        Ok(family(self.store.job_runs(id, uid).await?, RunInBrief::clone))
+    }
+
+    /// The ids of the jobs that this user has running.
+    pub fn running_jobs_of(&self, uid: u32) -> Vec<String> {
+        let world = self.world.get();
+        let jobs = world.job_history.last().into_iter().flatten().map(|job| job.status);
+        jobs.filter(|job| job.user.uid == uid).map(|job| job.attempt.id.to_string()).collect()
+    }
+
+    pub fn show_job(&self, record: &JobRecord, audience: Audience) -> wire::Job {
+        let mut record = record.clone();
+        let world = self.world.get();
+        let progress =
+            world.job_output.last().and_then(|output| output.get(&record.job.status.attempt));
+        if let Some(progress) = progress.filter(|_| !record.job.status.state.has_ended()) {
+            record.output.clone_from(&progress.files);
+            record.diagnosis.findings.extend(progress.cpu_fallback.clone());
+        }
+        let mut shown = wire::Job::new(&record, summary(&record), audience);
+        shown.notes.extend(auto_resumes(&record.diagnosis));
+        shown
+    }
+}

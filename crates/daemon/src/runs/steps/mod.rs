@@ -1,0 +1,169 @@
+//! What each [`Action`] does. All look before they act, and judge by the world, not by an exit code.
+
+mod conf;
+mod halt;
+mod nodes;
+mod reconfigure;
+mod site;
+mod survey;
+mod units;
+mod zones;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwarden_model::Fault;
+use headwarden_model::host::UnitVerb;
+use headwarden_model::run::{Action, Effect, Repeat, Route, Run, StepResult, StepSpec};
+use headwarden_store::Store;
+use tokio::time::{Instant, timeout};
+
+pub use self::halt::Halt;
+use self::halt::refuse;
+pub use self::nodes::left_out;
+use self::survey::Stage;
+use super::Settings;
+use super::cancellation::Cancellations;
+use super::journal::Journal;
+use crate::shared::{Edges, Live, SharedWorld, Tasks};
+use crate::sources::Sources;
+
+const RETRY: Duration = Duration::from_millis(250);
+
+/// What steps work with.
+pub struct Steps {
+    pub(super) settings: Live<Settings>,
+    pub(super) world: SharedWorld,
+    pub(super) store: Store,
+    pub(super) edges: Edges,
+    pub(super) tasks: Tasks,
+    pub(super) sources: Arc<Sources>,
+    pub(super) journal: Arc<Journal>,
+    pub(super) cancellations: Arc<Cancellations>,
+}
+
+/// What came of a step that ran to its end.
+pub struct Output {
+    pub result: StepResult,
+    /// For people to read.
+    pub text: String,
+}
+
+impl Output {
+    fn done(text: String) -> Self {
+        Self { result: StepResult::Done, text }
+    }
+}
+
+impl Steps {
+    /// Takes a step as its [`StepSpec`] says. `is_resumed` says that an earlier daemon began it.
+    pub async fn take(
+        &self,
+        run: &mut Run,
+        action: &Action,
+        is_resumed: bool,
+        time_left: Duration,
+    ) -> Result<Output, Halt> {
+        let (id, StepSpec { effect, repeat, time_limit, .. }) = (run.id, action.spec());
+        // The clock may have been set back since the deadline was stored.
+        let time_left = time_left.min(time_limit);
+        // What the step was last waiting for, which says why its time ran out.
+        let mut obstacle = Fault::failed("it did not finish");
+        let work = async {
+            if is_resumed && repeat == Repeat::Never {
+                self.find_out(run, action, &mut obstacle).await.map(Output::done)
+            } else {
+                self.perform(run, action, Instant::now() + time_left, &mut obstacle).await
+            }
+        };
+        // A long wait keeps its own deadline, and goes on with the nodes that were in time.
+        let limit = if effect == Effect::Waits { Duration::MAX } else { time_left };
+        let outcome = tokio::select! {
+            biased;
+            by = self.cancellations.wait_for(id), if action.can_be_called_off() => return Err(Halt::Cancelled(by)),
+            () = self.tasks.stopping.cancelled(), if effect == Effect::Waits => return Err(Halt::Paused),
+            outcome = timeout(limit, work) => outcome,
+        };
+        outcome.unwrap_or_else(|_| {
+            let fault = Fault { message: format!("out of time: {obstacle}"), ..obstacle };
+            Err(if effect == Effect::Changes { Halt::Unsure(fault) } else { Halt::Failed(fault) })
+        })
+    }
+
+    /// The list of steps.
+    async fn perform(
+        &self,
+        run: &mut Run,
+        action: &Action,
+        deadline: Instant,
+        obstacle: &mut Fault,
+    ) -> Result<Output, Halt> {
+        let text = match action {
+            Action::CreateConf { version } => self.create_conf(*version).await,
+            Action::Regenerate { agent } => self.regenerate(agent, obstacle).await,
+            Action::Edit { edit } => self.edit(edit).await,
+            Action::RollBack { from, to, keep_nodes } => {
+                self.roll_back(*from, *to, *keep_nodes).await
+            }
+            Action::Validate { conf } => self.validate(&self.unchanged_conf(conf).await?).await,
+            Action::Reconfigure { conf } => self.reconfigure(conf, obstacle).await,
+            Action::Verify { that } => self.verify(*that, obstacle).await,
+            Action::LookUpZones { instance_type } => self.look_up_zones(instance_type).await,
+
+            Action::StopUnit { unit } => self.stop_unit(unit).await,
+            Action::StartController { unit, conf } => {
+                self.start_controller(UnitVerb::Start, unit, conf).await
+            }
+            Action::RestartController { unit, conf } => {
+                self.start_controller(UnitVerb::Restart, unit, conf).await
+            }
+            Action::StartService { service, unit } => {
+                self.start_service(*service, unit, obstacle).await
+            }
+            Action::Disarm { units } => self.disarm(units).await,
+            Action::AwaitCompletion => self.await_completion(obstacle).await,
+            Action::Command { argv, timeout, kind } => {
+                self.command(run, argv, *timeout, *kind, obstacle).await
+            }
+
+            Action::Hold { note } => self.hold(run, note, obstacle).await,
+            Action::AwaitTurn { .. } => self.await_turn(run, deadline, obstacle).await,
+            Action::Recover { remedy, route } => {
+                self.recover(run, *remedy, *route, Stage::HandOver, obstacle).await
+            }
+            Action::AwaitReturn { remedy } => {
+                self.await_return(run, *remedy, deadline, obstacle).await
+            }
+            Action::Release => self.release(run, obstacle).await,
+
+            Action::Test { test, nodes } => return self.test(run, test, nodes, obstacle).await,
+        };
+        text.map(Output::done)
+    }
+
+    /// Finds out what came of a step that a crash cut short, and that must not be repeated.
+    async fn find_out(
+        &self,
+        run: &mut Run,
+        action: &Action,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        match action {
+            Action::Reconfigure { .. } => self.see_reconfigure_through().await,
+            Action::RestartController { unit, conf } => self.see_restart_through(unit, conf).await,
+            // Slurm shows which nodes were handed over, so the others still can be.
+            Action::Recover { remedy, route: Route::Slurm } => {
+                self.recover(run, *remedy, Route::Slurm, Stage::HandOverAgain, obstacle).await
+            }
+            Action::Recover { route: Route::Api, .. } => Err(Halt::Unsure(Fault::failed(
+                "the daemon stopped while asking SageMaker, which may have accepted",
+            ))),
+            _ => {
+                self.see_command_out(run).await;
+                Err(Halt::Unsure(Fault::failed(
+                    "the daemon stopped during it, and it is not marked repeatable",
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The steps that work on compute nodes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use headwarden_model::hyperpod::{RECOVERY_BATCH, Remedy};
+use headwarden_model::run::{Route, Run, Target};
+use headwarden_model::slurm::NodeUpdate;
+use headwarden_model::{Fault, FaultKind};
+use headwarden_slurm_conf::hostlist::compress;
+use tokio::time::Instant;
+
+use super::Halt;
+use super::survey::{Stage, Wait, names};
+use crate::runs::steps::Steps;
+use crate::sources::client_config;
+
+/// How long what comes up at the very last moment is waited out. It leaves the step time to ask.
+const LAST_LOOK: Duration = Duration::from_secs(120);
+
+/// Each reason once, with its nodes.
+pub fn left_out(run: &Run) -> String {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    run.left_out.iter().for_each(|(node, why)| by_reason.entry(why).or_default().push(node));
+    by_reason
+        .iter()
+        .map(|(why, nodes)| format!("{} is left out, since {why}", compress(nodes)))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+/// The nodes that are left, or else the `halt` that says why there are none.
+fn remaining(run: &Run, halt: fn(Fault) -> Halt) -> Result<String, Halt> {
+    Some(compress(run.targets().map(|target| &target.node)))
+        .filter(|nodes| !nodes.is_empty())
+        .ok_or_else(|| halt(Fault::failed(left_out(run))))
+}
+
+impl Steps {
+    pub(super) async fn hold(
+        &self,
+        run: &mut Run,
+        note: &str,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        let ready = self.survey(run, Stage::Hold, Wait::Brief, obstacle).await;
+        remaining(run, Halt::Refused)?;
+        self.update(&ready, NodeUpdate::Drain { reason: &run.reason(note) }).await?;
+        self.require_done(run, Stage::Hold, obstacle).await?;
+        Ok(format!("drained {}", remaining(run, Halt::Failed)?))
+    }
+
+    pub(super) async fn await_turn(
+        &self,
+        run: &mut Run,
+        deadline: Instant,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        self.survey(run, Stage::HandOver, Wait::Long(deadline), obstacle).await;
+        let halt = if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired };
+        Ok(format!("no job is on {}", remaining(run, halt)?))
+    }
+
+    pub(super) async fn recover(
+        &self,
+        run: &mut Run,
+        remedy: Remedy,
+        route: Route,
+        stage: Stage,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        let (id, deadline) = (run.id, Instant::now() + LAST_LOOK);
+        let ready = tokio::select! {
+            biased;
+            by = self.cancellations.wait_for(id) => return Err(Halt::Cancelled(by)),
+            ready = self.survey(run, stage, Wait::Until(deadline), obstacle) => ready,
+        };
+        remaining(run, if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired })?;
+        match route {
+            Route::Api => self.ask_sagemaker(run, remedy, &ready).await?,
+            Route::Slurm => {
+                self.update(&ready, NodeUpdate::HandOver(remedy)).await.map_err(Halt::Unsure)?;
+                self.require_done(run, Stage::HandOverAgain, obstacle).await?;
+            }
+        }
+        Ok(format!("HyperPod has been asked to {remedy} {}", remaining(run, Halt::Failed)?))
+    }
+
+    async fn ask_sagemaker(
+        &self,
+        run: &mut Run,
+        remedy: Remedy,
+        targets: &[Target],
+    ) -> Result<(), Halt> {
+        let (cloud, cluster) = self.sources.aws()?;
+        for (index, batch) in targets.chunks(RECOVERY_BATCH).enumerate() {
+            let instances: Vec<_> =
+                batch.iter().filter_map(|target| target.instance.clone()).collect();
+            let refusals = cloud.recover(&cluster, remedy, &instances).await.map_err(|fault| {
+                match fault.kind {
+                    FaultKind::Denied if index == 0 => Halt::Failed(fault),
+                    _ => Halt::Unsure(fault),
+                }
+            })?;
+            run.left_out.extend(batch.iter().filter_map(|target| {
+                Some((
+                    target.node.clone(),
+                    format!("SageMaker answered {}", refusals.get(target.instance.as_ref()?)?),
+                ))
+            }));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn await_return(
+        &self,
+        run: &mut Run,
+        remedy: Remedy,
+        deadline: Instant,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        self.survey(run, Stage::Return(remedy), Wait::Long(deadline), obstacle).await;
+        let halt = if Instant::now() < deadline { Halt::Failed } else { Halt::Unsure };
+        Ok(format!("Slurm shows a new boot time for {}", remaining(run, halt)?))
+    }
+
+    pub(super) async fn release(
+        &self,
+        run: &mut Run,
+        obstacle: &mut Fault,
+    ) -> Result<String, Halt> {
+        let ready = self.survey(run, Stage::Release, Wait::Brief, obstacle).await;
+        remaining(run, Halt::Refused)?;
+        self.update(&ready, NodeUpdate::Resume).await?;
+        self.require_done(run, Stage::Release, obstacle).await?;
+        Ok(format!("in service and responding: {}", remaining(run, Halt::Failed)?))
+    }
+
+    /// For the result of a run that did not succeed.
+    pub fn still_drained(&self, run: &Run) -> String {
+        let world = self.world.get();
+        let nodes = world.nodes.last().into_iter().flatten();
+        match compress(nodes.filter(|(_, node)| node.is_held_by(run.id)).map(|(name, _)| name)) {
+            held if held.is_empty() => held,
+            held => format!("; {held} stays drained until resume-node"),
+        }
+    }
+
+    async fn update(&self, targets: &[Target], update: NodeUpdate<'_>) -> Result<(), Fault> {
+        match targets {
+            [] => Ok(()),
+            _ => {
+                self.edges
+                    .slurm
+                    .update_nodes(client_config(&self.world.get())?, &names(targets), update)
+                    .await
+            }
+        }
+    }
+
+    async fn require_done(
+        &self,
+        run: &mut Run,
+        stage: Stage,
+        obstacle: &mut Fault,
+    ) -> Result<(), Halt> {
+        match &self.survey(run, stage, Wait::Brief, obstacle).await[..] {
+            [] => Ok(()),
+            unchanged => Err(Fault::failed(format!(
+                "Slurm accepted the change, and does not show it for {}",
+                compress(names(unchanged))
+            ))
+            .into()),
+        }
+    }
+}

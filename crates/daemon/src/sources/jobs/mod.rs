@@ -1,0 +1,6 @@
+//! The jobs, and what they write.
+
+pub mod history;
+pub mod output;
+pub mod queue;
+mod records;

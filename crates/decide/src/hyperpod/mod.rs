@@ -1,0 +1,7 @@
+//! Makes sense of what AWS says about a cluster.
+
+pub mod activity;
+pub mod capacity;
+pub mod cluster;
+pub mod health_reports;
+pub mod network;
