@@ -30,13 +30,28 @@ parameters=$(dirname "$resources")/provisioning_parameters.json
 [[ -e $parameters ]] || parameters=$here/provisioning_parameters.json
 role=$("$unpacked/usr/bin/headwarden" role "${addresses[@]}" --resource-config "$resources" --provisioning-parameters "$parameters")
 
+config=/etc/headwarden/config.toml
+is_kept_down_by_its_config() {
+  ! systemctl is-active --quiet headwarden && ! "$unpacked/usr/bin/headwarden" serve --check >/dev/null 2>&1
+}
+
+finish() {
+  if [[ $role == controller ]] && is_kept_down_by_its_config; then
+    say "$1, but the service does not run; see \"headwarden serve --check\", mend headwarden.toml and run this again"
+  else
+    say "$1"
+  fi
+  exit 0
+}
+
 case $role in
   controller)
     # Before the first start, which looks for a backup where this says.
-    if [[ -e $here/headwarden.toml && ! -e /etc/headwarden/config.toml ]]; then
-      install -D -m 600 "$here/headwarden.toml" /etc/headwarden/config.toml
-    elif cmp -s "$here/headwarden.toml" /etc/headwarden/config.toml; then
-      chmod 600 /etc/headwarden/config.toml
+    if cmp -s "$here/headwarden.toml" $config; then
+      chmod 600 $config
+    elif [[ -e $here/headwarden.toml ]] && { [[ ! -e $config ]] || is_kept_down_by_its_config; }; then
+      install -D -m 600 --backup "$here/headwarden.toml" $config
+      systemctl try-restart headwarden 2>/dev/null || true
     fi
     ;;
   login) export HEADWARDEN_NO_SERVICE=1 ;;
@@ -45,8 +60,7 @@ esac
 
 is_installed() { [[ $(dpkg-query --show --showformat '${Status}' headwarden 2>/dev/null) == *' installed' ]]; }
 if is_installed && cmp -s "$unpacked/usr/bin/headwarden" /usr/bin/headwarden; then
-  say "it is installed already"
-  exit 0
+  finish "it is installed already"
 fi
 # unattended-upgrades often holds dpkg's lock on a new instance.
 until said=$(LC_ALL=C dpkg --install "$deb" 2>&1); do
@@ -54,4 +68,4 @@ until said=$(LC_ALL=C dpkg --install "$deb" 2>&1); do
   sleep 2
 done
 echo "$said"
-say "installed on this $role node"
+finish "installed on this $role node"

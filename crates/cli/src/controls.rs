@@ -1,4 +1,4 @@
-//! `maintenance`, `breaker`, `token` and `notify`.
+//! `maintenance`, `breaker`, `reload`, `token` and `notify`.
 
 use std::process::ExitCode;
 
@@ -39,6 +39,17 @@ pub async fn breaker(client: &Client, out: Output, command: BreakerCommand) -> R
             })
         }
     }
+}
+
+pub async fn reload(client: &Client, out: Output) -> Result<()> {
+    let reloaded: wire::Reloaded = client.post(&["reload"], &()).await?;
+    out.print(&reloaded, |reloaded| match reloaded.awaiting_restart.join(", ") {
+        keys if keys.is_empty() => "The configuration is reloaded.\n".to_owned(),
+        keys => show::text::block(
+            "",
+            &format!("The configuration is reloaded, but only a restart applies {keys}."),
+        ),
+    })
 }
 
 pub async fn token(client: &Client, out: Output, command: TokenCommand) -> Result<()> {

@@ -103,6 +103,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         }
         ClientCommand::Maintenance(command) => controls::maintenance(&client, out, command).await?,
         ClientCommand::Breaker(command) => controls::breaker(&client, out, command).await?,
+        ClientCommand::Reload => controls::reload(&client, out).await?,
         ClientCommand::Token(command) => controls::token(&client, out, command).await?,
         ClientCommand::Notify(command) => return controls::notify(&client, out, command).await,
         ClientCommand::Conf(ConfCommand::Check { .. }) => {

@@ -23,4 +23,4 @@ pub use self::config::Config;
 pub use self::error::{Error, Result};
 pub use self::runs::Caller;
 pub use self::shared::Edges;
-pub use self::wiring::{Daemon, Handover, check_site_files};
+pub use self::wiring::{Daemon, Handover, Loader, check_site_files};

@@ -67,8 +67,12 @@ impl Upkeep {
             exposed.retain(|file| settings.files_with_secrets.contains(file));
             for file in &settings.files_with_secrets {
                 match self.host.others_can_read(file).await {
-                    Ok(true) => drop(exposed.insert(file.clone())),
-                    Ok(false) => drop(exposed.remove(file)),
+                    Ok(true) => {
+                        exposed.insert(file.clone());
+                    }
+                    Ok(false) => {
+                        exposed.remove(file);
+                    }
                     // A file on a hung mount is taken to be as it was.
                     Err(_) => {}
                 }

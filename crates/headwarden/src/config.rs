@@ -54,11 +54,15 @@ fn load_as_any_user(given: Option<&Path>) -> Result<Config> {
 }
 
 /// Leaves a copy of the default file without its secrets, so that the file itself can be root's alone.
-pub fn publish(config: &Config, runtime_dir: &Path) -> Result<()> {
+pub fn publish(config: &Config, runtime_dir: &Path) {
     let (file, copy) = (Path::new(DEFAULT_CONFIG), runtime_dir.join(PUBLIC_COPY));
-    if config.file.as_deref() == Some(file) {
+    let write = || -> Result<()> {
         fs::write(&copy, Config::public_part(&read_text(file)?)?)?;
-        fs::set_permissions(&copy, Permissions::from_mode(0o644))?;
+        Ok(fs::set_permissions(&copy, Permissions::from_mode(0o644))?)
+    };
+    if config.file.as_deref() == Some(file)
+        && let Err(error) = write()
+    {
+        tracing::warn!("other users' commands may not see the configuration: {error}");
     }
-    Ok(())
 }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use headwarden_aws::{Access, Aws};
 use headwarden_cli::{AwsOptions, CANNOT};
-use headwarden_daemon::{Config, Daemon, check_site_files};
+use headwarden_daemon::{Config, Daemon, Loader, check_site_files};
+use headwarden_diagnose::mask;
 use headwarden_host::{Layout, LocalHost, Processes, watch_units};
-use headwarden_model::VariantArray;
 use headwarden_model::world::Source;
+use headwarden_model::{Fault, VariantArray};
 use headwarden_store::{Damage, set_aside};
 use sd_notify::NotifyState;
 
@@ -40,17 +41,17 @@ pub async fn check(file: Option<&Path>) -> Result<ExitCode> {
 
 pub async fn run(file: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Result<()> {
     // The flags outrank the file, at the start and at each reload.
-    let load = || {
-        let mut config = Config { observe_only, ..config::load(file)? };
+    let with_flags = move |mut config: Config| {
         config.aws.region = aws.region.clone().or(config.aws.region);
-        anyhow::Ok(config)
+        Config { observe_only, ..config }
     };
-    let config = load()?;
+    let config = with_flags(config::load(file)?);
+    let loader = loader(&config, with_flags.clone());
     logging::start();
     // Once an upgrade has replaced the file, the kernel no longer gives its path.
     let program = std::env::current_exe().context("cannot find this program's file")?;
 
-    let cloud = Aws::new(Access::Standard { profile: aws.profile.clone() });
+    let cloud = Aws::new(Access::Standard { profile: aws.profile });
     let around = Surroundings::real(&config, Arc::new(cloud))?;
     let Layout { slurm_conf, units, .. } = around.layout.clone();
 
@@ -63,6 +64,7 @@ pub async fn run(file: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Re
             return start_anew(&program, &state_dir, Some(damage)).await;
         }
     };
+    service.daemon.reload_from(loader).await;
     let daemon = service.daemon.clone();
     tokio::spawn(watch_units(units, move || daemon.sources.wake(Source::Units)));
     tokio::spawn(feed_watchdog(service.daemon.clone()));
@@ -82,7 +84,10 @@ pub async fn run(file: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Re
 
     let outcome = loop {
         match service.run().await {
-            Ok(Stop::HungUp) => service.reload(load()).await,
+            // The daemon logs how it went.
+            Ok(Stop::HungUp) => {
+                let _ = service.daemon.reload().await;
+            }
             outcome => break outcome,
         }
     };
@@ -98,6 +103,20 @@ pub async fn run(file: Option<&Path>, observe_only: bool, aws: AwsOptions) -> Re
         Stop::ToReopen => start_anew(&program, &state_dir, None).await,
         Stop::Damaged(damage) => start_anew(&program, &state_dir, Some(damage)).await,
     }
+}
+
+/// Once there has been a file, its loss is an error: the defaults could turn a repair on and a pager off.
+fn loader(at_start: &Config, with_flags: impl Fn(Config) -> Config + Send + 'static) -> Loader {
+    let (mut file, runtime_dir) = (at_start.file.clone(), at_start.paths.runtime_dir.clone());
+    Box::new(move || {
+        let config = config::load(file.as_deref()).map_err(|error| {
+            // The cause may quote a line with a secret in it.
+            Fault::failed(error.to_string()).quoting(mask(&error.root_cause().to_string()))
+        })?;
+        file.clone_from(&config.file);
+        config::publish(&config, &runtime_dir);
+        Ok(with_flags(config))
+    })
 }
 
 /// As the same process, so that it works with or without systemd. It returns only if that fails.

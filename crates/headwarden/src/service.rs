@@ -10,9 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use headwarden_api::{Listeners, Token};
 use headwarden_daemon::{BackupFiles, Config, Daemon};
-use headwarden_diagnose::mask;
 use headwarden_host::watch_dir;
-use headwarden_model::Fault;
 use headwarden_model::world::Source;
 use headwarden_store::backup::INCOMING;
 use headwarden_store::{Damage, OpenError, Store};
@@ -63,9 +61,7 @@ impl Service {
             .with_context(cannot_create)?;
         let listeners = Listeners::bind(config.http.listen, &runtime_dir.join(SOCKET_NAME)).await?;
         let scratch_dir = empty_dir(&runtime_dir.join("scratch")).with_context(cannot_create)?;
-        if let Err(error) = config::publish(&config, &runtime_dir) {
-            tracing::warn!("other users' commands may not see the configuration: {error}");
-        }
+        config::publish(&config, &runtime_dir);
 
         let own_names = [around.short_hostname(), &around.hostname].map(str::to_owned);
         let hosts = [&own_names[..], &config.http.hosts].concat();
@@ -80,23 +76,6 @@ impl Service {
         let address = listeners.address();
         let api = tokio::spawn(listeners.serve(daemon.clone(), token, hosts));
         Ok(Self { daemon, address, api, signals, state_dir, runtime_dir })
-    }
-
-    /// Applies a configuration that has been read again, or tells why it could not be.
-    pub async fn reload(&self, config: Result<Config>) {
-        match config {
-            Ok(config) => {
-                if let Err(error) = config::publish(&config, &self.runtime_dir) {
-                    tracing::warn!("other users' commands may not see the configuration: {error}");
-                }
-                self.daemon.reload(config).await;
-            }
-            // The cause may quote a line with a secret in it.
-            Err(error) => {
-                let cause = error.root_cause().to_string();
-                self.daemon.refuse_reload(Fault::failed(error.to_string()).quoting(mask(&cause)));
-            }
-        }
     }
 
     /// Returns once it gets a signal, or fails.

@@ -44,6 +44,11 @@ pub(crate) async fn is_step_running(runner: &dyn Runner, name: &str) -> bool {
     systemctl(runner, "is-active", name).await.is_ok_and(|output| output.exit == Exit::Success)
 }
 
+/// systemd-run says this of a program that is missing or may not be executed.
+fn could_not_start(output: &Output) -> bool {
+    output.text().starts_with("Failed to find executable")
+}
+
 pub(crate) async fn run_step(
     runner: &dyn Runner,
     name: &str,
@@ -55,6 +60,9 @@ pub(crate) async fn run_step(
     let output = runner.run(command(&unit_of(name), argv, timeout)).await?;
     let what = match output.exit {
         Exit::Success | Exit::Reached => return Ok(output.text()),
+        _ if could_not_start(&output) => {
+            return Err(Fault::missing("the program cannot be started").quoting(output.text()));
+        }
         _ if started.elapsed() >= timeout => {
             format!("the command was ended after {} s", timeout.as_secs())
         }

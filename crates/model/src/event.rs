@@ -91,8 +91,12 @@ pub enum EventKind {
 
     SourceFailed,
     SourceRecovered,
-    DeliveryFailed,
-    DeliveryRecovered,
+    DeliveryFailed {
+        channel: String,
+    },
+    DeliveryRecovered {
+        channel: String,
+    },
     AlertRefused,
     ClockStepped,
     HistoryLoaded,

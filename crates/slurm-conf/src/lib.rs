@@ -4,6 +4,7 @@
 //! Nothing here touches the disk.
 
 mod accounting;
+mod closures;
 mod config;
 mod diff;
 mod edit;
@@ -20,6 +21,7 @@ mod trial;
 mod untested;
 
 pub use accounting::{Registered, accounting_fault, needs_registered};
+pub use closures::closures;
 pub use config::{Config, Node, Partition};
 pub use diff::diff;
 pub use edit::{with_addresses, with_include, with_nodes_from};

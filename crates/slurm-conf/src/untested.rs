@@ -203,6 +203,8 @@ impl Edit<'_> {
 
     fn partition(&self, change: &Change, can_have_jobs: bool) -> Option<&'static str> {
         let preempts = self.new.get("PreemptType").is_some_and(|it| !it.ends_with("none"));
+        let enforced = self.new.get("AccountingStorageEnforce");
+        let enforces_limits = ["limits", "safe", "all"].iter().any(|it| has_option(enforced, it));
         let is_registered = |qos: String| {
             qos == "all" || self.lookups.registered.as_ref().is_some_and(|it| it.qos.contains(&qos))
         };
@@ -210,13 +212,21 @@ impl Edit<'_> {
             "qos" | "allowqos" | "denyqos" if !names(change.new).all(is_registered) => {
                 Some("slurmdbd was not asked, or does not have this QOS")
             }
+            // Its limits apply to the jobs that already run.
+            "qos" if change.new.is_some() && enforces_limits && can_have_jobs => Some(ON_JOBS),
             "tresbillingweights" => self.tres(),
             "preemptmode" | "priority" | "prioritytier" if preempts && can_have_jobs => {
                 Some(ON_JOBS)
             }
-            "overtimelimit" if change.is_lowered() => Some(ON_JOBS),
+            "overtimelimit" if self.with_the_clusters(change).is_lowered() => Some(ON_JOBS),
             _ => None,
         }
+    }
+
+    /// A partition that does not set a key has the cluster's value.
+    fn with_the_clusters<'a>(&'a self, change: &Change<'a>) -> Change<'a> {
+        let Change { key, old, new } = *change;
+        Change { key, old: old.or(self.old.get(key)), new: new.or(self.new.get(key)) }
     }
 }
 
@@ -297,6 +307,8 @@ mod tests {
             ("0.[1-2]", "0.[3-4]", "NodeAddr or NodeHostname"),
             ("NodeName", "NodeName=DEFAULT Port=1\nNodeName", "Port"),
             ("ALL", "ALL PriorityTier=2 AllowQos=ALL", ""),
+            ("ALL", "ALL OverTimeLimit=0", "OverTimeLimit of partition dev"),
+            ("ALL", "ALL OverTimeLimit=UNLIMITED", ""),
             (
                 "ALL",
                 "ALL PriorityTier=2\nPreemptType=x",
@@ -307,6 +319,19 @@ mod tests {
         }
         let gres = edited("gpu", "gpu").with("gres.conf", b"Name=efa".to_vec());
         assert_eq!(found(&gres, &Lookups::default()), "gres.conf");
+    }
+
+    #[test]
+    fn a_qos_that_is_enforced_is_untested_on_a_partition_that_may_have_jobs() {
+        let file = |partitions: &str| {
+            Snapshot::from_iter([(MAIN, format!("AccountingStorageEnforce=limits\n{partitions}"))])
+        };
+        let old = file("PartitionName=dev");
+        let new = file("PartitionName=dev QOS=short\nPartitionName=new QOS=short");
+        let registered = Some(Registered { qos: ["short".into()].into() });
+        let lookups = Lookups { registered, ..Lookups::default() };
+        let found = untested((&Config::new(&old), &old), (&Config::new(&new), &new), &lookups);
+        assert_eq!(Vec::from_iter(found.into_keys()), ["QOS of partition dev"]);
     }
 
     #[test]

@@ -80,30 +80,36 @@ impl SlurmClient {
     }
 
     /// Written once for each version, so that Slurm can still be seen if its disk fills up.
-    fn slim(&self, via: &Version) -> Result<Arc<Scratch>, Fault> {
+    fn slim(&self, client_config: &Version) -> Result<Arc<Scratch>, Fault> {
         let mut kept = self.slim.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, slim)) = kept.as_ref().filter(|(of, it)| *of == via.digest && it.exists()) {
+        if let Some((_, slim)) =
+            kept.as_ref().filter(|(of, it)| *of == client_config.digest && it.exists())
+        {
             return Ok(slim.clone());
         }
-        let files = Snapshot::from_iter([(MAIN, client_copy(&via.config, &via.snapshot))]);
+        let files = Snapshot::from_iter([(
+            MAIN,
+            client_copy(&client_config.config, &client_config.snapshot),
+        )]);
         let slim = Arc::new(Scratch::new(&self.install.scratch_dir, &files)?);
         slim.link(&self.install.slurm_conf, CERTIFICATE);
-        Ok(kept.insert((via.digest.clone(), slim)).1.clone())
+        Ok(kept.insert((client_config.digest.clone(), slim)).1.clone())
     }
 
-    async fn ask(&self, via: &Version, words: &[&str]) -> Result<Output, Fault> {
-        self.ask_with(Some(via), self.command(words)).await
+    async fn ask(&self, client_config: &Version, words: &[&str]) -> Result<Output, Fault> {
+        self.ask_with(Some(client_config), self.command(words)).await
     }
 
-    /// Runs a client on just enough of `via` to reach the daemons, or else as our user's shell would.
+    /// Runs a client on just enough of `client_config` to reach the daemons, or else as our user's shell would.
     pub(crate) async fn ask_with(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         mut command: Command,
     ) -> Result<Output, Fault> {
-        if let Some(via) = via {
-            let slim = self.slim(via)?;
-            let patience = via.config.get("MessageTimeout").and_then(|it| it.parse().ok());
+        if let Some(client_config) = client_config {
+            let slim = self.slim(client_config)?;
+            let patience =
+                client_config.config.get("MessageTimeout").and_then(|it| it.parse().ok());
             let patience = patience.map(|seconds| Duration::from_secs(seconds).min(MOST_PATIENCE));
             command.timeout = command.timeout.max(patience.unwrap_or_default() + MARGIN);
             return self.runner.run(command.env("SLURM_CONF", slim.main())).await;
@@ -134,10 +140,10 @@ impl SlurmClient {
         understood(words[0], self.ask_with(None, self.command(words)).await?, parse)
     }
 
-    pub(crate) async fn read_nodes(&self, via: Option<&Version>) -> Result<Nodes, Fault> {
+    pub(crate) async fn read_nodes(&self, client_config: Option<&Version>) -> Result<Nodes, Fault> {
         let end = end_mark()?;
         let sinfo = ["sinfo", "--noheader", "--all", "--Format", &nodes::format(&end)];
-        let output = self.ask_with(via, self.command(&sinfo)).await?;
+        let output = self.ask_with(client_config, self.command(&sinfo)).await?;
         // sinfo can fail and still exit with 0, and prints nothing for a cluster that has no nodes.
         let has_complained = output.stderr.contains("error:");
         understood("sinfo", output, |text| {
@@ -145,16 +151,16 @@ impl SlurmClient {
         })
     }
 
-    async fn list_jobs(&self, via: &Version, words: &[&str]) -> Result<Vec<Job>, Fault> {
-        understood(words[0], self.ask(via, words).await?, parse::jobs)
+    async fn list_jobs(&self, client_config: &Version, words: &[&str]) -> Result<Vec<Job>, Fault> {
+        understood(words[0], self.ask(client_config, words).await?, parse::jobs)
     }
 }
 
 #[async_trait]
 impl Slurm for SlurmClient {
-    async fn controller(&self, via: &Version) -> Result<Result<Loaded, NoAnswer>, Fault> {
+    async fn controller(&self, client_config: &Version) -> Result<Result<Loaded, NoAnswer>, Fault> {
         // A ping gives up on a stopped controller at once, where other calls retry for 9 s.
-        let ping = self.ask(via, &["scontrol", "ping"]).await?;
+        let ping = self.ask(client_config, &["scontrol", "ping"]).await?;
         let Some(host) = parse::acting_host(&ping.stdout) else {
             return match ping.exit == Exit::TimedOut || ping.stdout.contains(" is DOWN") {
                 true => Ok(Err(parse::no_answer(&ping.text()))),
@@ -163,18 +169,18 @@ impl Slurm for SlurmClient {
                 }
             };
         };
-        let shown = self.ask(via, &["scontrol", "show", "config"]).await?;
+        let shown = self.ask(client_config, &["scontrol", "show", "config"]).await?;
         if shown.exit != Exit::Success {
             return Ok(Err(parse::no_answer(&shown.stderr)));
         }
         understood("scontrol show config", shown, |text| parse::loaded(host, text)).map(Ok)
     }
 
-    async fn slurmdbd(&self, via: &Version) -> Result<Result<(), NoAnswer>, Fault> {
+    async fn slurmdbd(&self, client_config: &Version) -> Result<Result<(), NoAnswer>, Fault> {
         // Unlike `sacctmgr ping`, this exists before 24.11 and reaches the database.
         let output = self
             .ask(
-                via,
+                client_config,
                 &["sacctmgr", "--noheader", "--parsable2", "list", "cluster", "format=cluster"],
             )
             .await?;
@@ -185,38 +191,40 @@ impl Slurm for SlurmClient {
         })
     }
 
-    async fn nodes(&self, via: &Version) -> Result<Nodes, Fault> {
-        let mut listed = self.read_nodes(Some(via)).await?;
+    async fn nodes(&self, client_config: &Version) -> Result<Nodes, Fault> {
+        let mut listed = self.read_nodes(Some(client_config)).await?;
         // sinfo leaves out the nodes that are in no partition. scontrol has them, and costs far more.
         let lacks_one =
-            via.config.nodes().iter().any(|it| !listed.contains_key(&(&it.name).into()));
-        let may_be_dynamic = via.config.get("MaxNodeCount").is_some();
+            client_config.config.nodes().iter().any(|it| !listed.contains_key(&(&it.name).into()));
+        let may_be_dynamic = client_config.config.get("MaxNodeCount").is_some();
         if lacks_one || may_be_dynamic {
-            let output = self.ask(via, &["scontrol", "--all", "show", "node"]).await?;
+            let output = self.ask(client_config, &["scontrol", "--all", "show", "node"]).await?;
             listed.extend(understood("scontrol show node", output, nodes::in_no_partition)?);
         }
         Ok(listed)
     }
 
-    async fn reserved(&self, via: &Version) -> Result<Vec<(NodeName, State)>, Fault> {
-        let output = self.ask(via, &["scontrol", "--oneliner", "show", "reservation"]).await?;
+    async fn reserved(&self, client_config: &Version) -> Result<Vec<(NodeName, State)>, Fault> {
+        let output =
+            self.ask(client_config, &["scontrol", "--oneliner", "show", "reservation"]).await?;
         understood("scontrol show reservation", output, parse::reserved)
     }
 
     async fn start_times(
         &self,
-        via: &Version,
+        client_config: &Version,
         of: Start,
         nodes: &[NodeName],
     ) -> Result<BTreeMap<NodeName, Timestamp>, Fault> {
-        let output =
-            self.ask(via, &["scontrol", "show", "node", &hostlist::compress(nodes)]).await?;
+        let output = self
+            .ask(client_config, &["scontrol", "show", "node", &hostlist::compress(nodes)])
+            .await?;
         Ok(nodes::start_times(&output.checked("scontrol show node")?, of))
     }
 
     async fn update_nodes(
         &self,
-        via: &Version,
+        client_config: &Version,
         nodes: &[NodeName],
         update: NodeUpdate<'_>,
     ) -> Result<(), Fault> {
@@ -228,24 +236,24 @@ impl Slurm for SlurmClient {
         let names = format!("nodename={}", hostlist::compress(nodes));
         let reason = reason.map(|reason| format!("reason={reason}"));
         let words = ["scontrol", "update", &names, state].into_iter().chain(reason.as_deref());
-        self.ask(via, &Vec::from_iter(words)).await?.checked("scontrol update").map(drop)
+        self.ask(client_config, &Vec::from_iter(words)).await?.checked("scontrol update").map(drop)
     }
 
-    async fn backlog(&self, via: &Version) -> Result<u64, Fault> {
-        understood("sdiag", self.ask(via, &["sdiag"]).await?, parse::backlog)
+    async fn backlog(&self, client_config: &Version) -> Result<u64, Fault> {
+        understood("sdiag", self.ask(client_config, &["sdiag"]).await?, parse::backlog)
     }
 
-    async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
-        self.list_jobs(via, &["squeue", "--noheader", "--all", parse::JOB_FORMAT]).await
+    async fn jobs(&self, client_config: &Version) -> Result<Vec<Job>, Fault> {
+        self.list_jobs(client_config, &["squeue", "--noheader", "--all", parse::JOB_FORMAT]).await
     }
 
-    async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault> {
+    async fn accounted_jobs(&self, client_config: &Version) -> Result<Vec<Job>, Fault> {
         let (states, format) = (
             "--state=running,suspended,pending",
             "--format=JobIDRaw,Partition,NodeList,State,User,End",
         );
         self.list_jobs(
-            via,
+            client_config,
             &["sacct", "--noheader", "--parsable2", "--allusers", "--allocations", states, format],
         )
         .await
@@ -262,9 +270,10 @@ impl Slurm for SlurmClient {
         )
     }
 
-    async fn fetch_conf(&self, via: Option<&Version>) -> Result<Snapshot, Fault> {
+    async fn fetch_conf(&self, client_config: Option<&Version>) -> Result<Snapshot, Fault> {
         const READY: &str = "headwarden-is-ready";
-        let port = via.and_then(|via| via.config.get("SlurmctldPort")?.split('-').next());
+        let port = client_config
+            .and_then(|client_config| client_config.config.get("SlurmctldPort")?.split('-').next());
         let server = format!("{}:{}", self.install.hostname, port.unwrap_or("6817"));
         // scontrol fetches the files into memory as it starts, and then complains of the word,
         // or sooner of an include that it was not served, which is then read from the disk.

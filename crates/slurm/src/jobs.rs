@@ -47,7 +47,7 @@ const FAILURES: &str = "--state=failed,timeout,out_of_memory,node_fail,boot_fail
 impl SlurmClient {
     async fn squeue<T>(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         filter: &[&str],
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
@@ -57,7 +57,7 @@ impl SlurmClient {
         let words = [&["squeue", "--noheader", "--all", "--states=all"], filter].concat();
         // Any user can see the arguments, and could put `end` in a comment before it is read.
         let output = self
-            .ask_with(via, self.command(&words).env("SQUEUE_FORMAT2", format.join(",")))
+            .ask_with(client_config, self.command(&words).env("SQUEUE_FORMAT2", format.join(",")))
             .await?;
         if output.stderr.contains("Invalid job id specified") {
             return Ok(Vec::new());
@@ -67,7 +67,7 @@ impl SlurmClient {
 
     async fn sacct<T>(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         filter: &[&str],
         names: &[&'static str],
         read: impl Fn(&Record) -> Option<T>,
@@ -78,7 +78,7 @@ impl SlurmClient {
         let always =
             ["sacct", "--noheader", "--parsable", "--allusers", "--allocations", "--duplicates"];
         let words = [&always[..], &[&delimiter, &format], filter].concat();
-        let output = self.ask_with(via, self.command(&words)).await?;
+        let output = self.ask_with(client_config, self.command(&words)).await?;
         understood("sacct", output, |text| records(text, names, &end)?.iter().map(read).collect())
     }
 }
@@ -99,47 +99,53 @@ pub(crate) fn relative(time: Timestamp) -> String {
 
 #[async_trait]
 impl Scheduler for SlurmClient {
-    async fn job_states(&self, via: Option<&Version>) -> Result<Vec<JobStatus>, Fault> {
-        let listed = self.squeue(via, &[], &QUEUED, |record| listed(record, QUEUED)).await?;
+    async fn job_states(&self, client_config: Option<&Version>) -> Result<Vec<JobStatus>, Fault> {
+        let listed =
+            self.squeue(client_config, &[], &QUEUED, |record| listed(record, QUEUED)).await?;
         Ok(listed.into_iter().flatten().collect())
     }
 
     async fn accounted_failures(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         from: Timestamp,
         to: Timestamp,
     ) -> Result<Vec<JobStatus>, Fault> {
         let (from, to) =
             (format!("--starttime={}", relative(from)), format!("--endtime={}", relative(to)));
         let listed = self
-            .sacct(via, &[FAILURES, &from, &to], &ACCOUNTED, |record| listed(record, ACCOUNTED))
+            .sacct(client_config, &[FAILURES, &from, &to], &ACCOUNTED, |record| {
+                listed(record, ACCOUNTED)
+            })
             .await?;
         Ok(listed.into_iter().flatten().collect())
     }
 
     async fn job_details(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault> {
         let names: Vec<_> = QUEUED.into_iter().chain(QUEUED_DETAILS.split(' ')).collect();
-        self.squeue(via, &[&only(jobs)], &names, queued).await.map(join_components)
+        self.squeue(client_config, &[&only(jobs)], &names, queued).await.map(join_components)
     }
 
     async fn accounted_details(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault> {
         let names: Vec<_> = ACCOUNTED.into_iter().chain(ACCOUNTED_DETAILS.split(' ')).collect();
         for lately in [&ACCOUNTED_LATELY[..], &ACCOUNTED_LATELY[..1]] {
-            match self.sacct(via, &[&only(jobs)], &[&names, lately].concat(), accounted).await {
+            match self
+                .sacct(client_config, &[&only(jobs)], &[&names, lately].concat(), accounted)
+                .await
+            {
                 Err(fault) if fault.in_full().contains("Invalid field") => {}
                 answer => return answer.map(join_components),
             }
         }
-        self.sacct(via, &[&only(jobs)], &names, accounted).await.map(join_components)
+        self.sacct(client_config, &[&only(jobs)], &names, accounted).await.map(join_components)
     }
 
     async fn queue(&self) -> Result<Queue, Fault> {
@@ -152,7 +158,7 @@ impl Scheduler for SlurmClient {
 
     async fn node_aliases(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         nodes: &str,
     ) -> Result<BTreeMap<NodeName, [String; 2]>, Fault> {
         let (nodes, format) = (format!("--nodes={nodes}"), "--format=%N|%n|%o");
@@ -161,13 +167,13 @@ impl Scheduler for SlurmClient {
             [name, host, address] => Some((name.into(), [host, address].map(str::to_owned))),
             _ => None,
         };
-        understood("sinfo", self.ask_with(via, sinfo).await?, |text| {
+        understood("sinfo", self.ask_with(client_config, sinfo).await?, |text| {
             text.lines().map(aliases).collect()
         })
     }
 
-    async fn private_in_accounting(&self, via: &Version) -> Result<PrivateData, Fault> {
-        self.read_private_in_accounting(via).await
+    async fn private_in_accounting(&self, client_config: &Version) -> Result<PrivateData, Fault> {
+        self.read_private_in_accounting(client_config).await
     }
 }
 

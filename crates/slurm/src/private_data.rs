@@ -12,10 +12,11 @@ use crate::parse::field;
 impl SlurmClient {
     pub(crate) async fn read_private_in_accounting(
         &self,
-        via: &Version,
+        client_config: &Version,
     ) -> Result<PrivateData, Fault> {
-        let output =
-            self.ask_with(Some(via), self.command(&["sacctmgr", "show", "config"])).await?;
+        let output = self
+            .ask_with(Some(client_config), self.command(&["sacctmgr", "show", "config"]))
+            .await?;
         let (shown, is_its_own) = understood("sacctmgr show config", output, |text| {
             let (_, slurmdbd) = text.split_once("SlurmDBD configuration")?;
             // From 26.05, sacctmgr prints slurm.conf's value in the place of slurmdbd's.

@@ -117,3 +117,10 @@ pub struct Caller {
     pub name: Option<String>,
     pub scope: Option<Scope>,
 }
+
+/// The answer to `POST /v1/reload`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reloaded {
+    /// The keys that have changed, and that only a restart applies.
+    pub awaiting_restart: Vec<String>,
+}

@@ -1,4 +1,4 @@
-//! Maintenance, the breaker, tokens and notification channels.
+//! Maintenance, the breaker, reloading, tokens and notification channels.
 
 use axum::Json;
 use axum::extract::State;
@@ -17,6 +17,7 @@ pub fn routes() -> Routes {
         .routes(routes!(end_maintenance))
         .routes(routes!(breaker))
         .routes(routes!(reset_breaker))
+        .routes(routes!(reload))
         .routes(routes!(tokens, create_token))
         .routes(routes!(revoke_token))
         .routes(routes!(test_channels))
@@ -84,6 +85,16 @@ async fn reset_breaker(
 ) -> Reply<wire::Breaker> {
     daemon.controls.reset_breaker(&who, body.reason.as_deref()).await?;
     Ok(Json(daemon.queries.breaker(Trusted).await?))
+}
+
+/// Reads the configuration's file again, and applies it. A bad file leaves the settings as they are.
+#[utoipa::path(
+    post, path = "/v1/reload",
+    responses((status = OK, body = wire::Reloaded))
+)]
+async fn reload(State(daemon): Shared, _: Operator) -> Reply<wire::Reloaded> {
+    let awaiting_restart = daemon.reload().await?.into_iter().map(str::to_owned).collect();
+    Ok(Json(wire::Reloaded { awaiting_restart }))
 }
 
 /// The named tokens, without their secrets.

@@ -80,6 +80,8 @@ pub enum ClientCommand {
     /// Show or reset the breaker, which trips after repeated failures
     #[command(subcommand)]
     Breaker(BreakerCommand),
+    /// Have the daemon apply its configuration's file again
+    Reload,
     /// Create, list and revoke the tokens of the HTTP API
     #[command(subcommand)]
     Token(TokenCommand),
@@ -105,6 +107,7 @@ impl ClientCommand {
                 | Self::Breaker(BreakerCommand::Reset(_))
                 | Self::Token(TokenCommand::Create { .. } | TokenCommand::Revoke { .. })
                 | Self::Notify(_)
+                | Self::Reload
                 | Self::Runbook(RunbookCommand::Run(_))
                 | Self::Conf(ConfCommand::Accept(_))
         )

@@ -71,6 +71,8 @@ sudo headwarden maintenance end
 headwarden breaker show
 # Once the cause of the failures is mended
 sudo headwarden breaker reset --reason 'the disk has room again'
+# After an edit of /etc/headwarden/config.toml
+sudo headwarden reload
 # One with which Alertmanager can ask for runs
 sudo headwarden token create alertmanager --scope trigger >alertmanager.token
 # Their names and scopes
@@ -121,6 +123,8 @@ headwarden bundle --cluster ml case.tar.gz
 headwarden completions bash >~/.local/share/bash-completion/completions/headwarden
 # Watch for a while before you let it act
 sudo headwarden serve --observe-only
+# Find the mistakes in the configuration, the rules and the runbooks
+sudo headwarden serve --check
 # A large one, with its page on a port of your choice
 headwarden demo --nodes 4096 --listen 127.0.0.1:8000
 "#;

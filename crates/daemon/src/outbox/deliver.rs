@@ -117,7 +117,7 @@ impl Outbox {
         .await;
         let dropped = |notice: &Notice| {
             self.world.own_event(
-                EventKind::DeliveryFailed,
+                EventKind::DeliveryFailed { channel: channel.to_owned() },
                 format!(
                     "{channel} rejected a message {REJECTIONS} times, and it is dropped: {}",
                     notice.summary

@@ -18,7 +18,6 @@ impl Outbox {
         let mut reviews = self.incidents.subscribe();
         while reviews.changed().await.is_ok() {
             let IncidentSnapshot { open, store_fault, .. } = reviews.borrow_and_update().clone();
-            // A channel that a reload adds is then told of what is open.
             if !self.settings.get().channels.is_empty() {
                 self.announce(&open, store_fault.is_none()).await;
             }
@@ -38,12 +37,22 @@ impl Outbox {
         }
         let mut waiting = self.store.unfinished_runs().await.unwrap_or_default();
         waiting.retain(|run| run.state == RunState::WaitingApproval);
-        notices.extend(notified.news(&world, open, &waiting, self.settings.get().hold_down));
+        let hold_down = self.settings.get().hold_down;
+        notices.extend(notified.news(&world, open, &waiting, hold_down));
+        let newcomers = notified.newcomers(self.channels().into_iter().collect());
         if *notified == before {
             return;
         }
 
-        self.enqueue(self.addressed(&notices), Some(&notified)).await;
+        let mut addressed = self.addressed(&notices);
+        if !newcomers.is_empty() {
+            // A channel that has just been added gets all that stands, in place of what is new.
+            let all = NotificationState::default().news(&world, open, &waiting, hold_down);
+            addressed.retain(|(channel, _)| !newcomers.contains(channel));
+            addressed
+                .extend(self.addressed(&all).into_iter().filter(|(to, _)| newcomers.contains(to)));
+        }
+        self.enqueue(addressed, Some(&notified)).await;
     }
 
     /// Queues each notice for its channel, in the store together with `notified` or else in memory.

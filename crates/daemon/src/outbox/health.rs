@@ -49,13 +49,14 @@ impl Outbox {
             Some(it) if !was_failing => self
                 .world
                 .own_event(
-                    EventKind::DeliveryFailed,
+                    EventKind::DeliveryFailed { channel: name.to_owned() },
                     format!("delivery to {name} fails: {}", it.fault),
                 )
                 .quoting(it.fault.detail.clone()),
-            None if was_failing => self
-                .world
-                .own_event(EventKind::DeliveryRecovered, format!("delivery to {name} works again")),
+            None if was_failing => self.world.own_event(
+                EventKind::DeliveryRecovered { channel: name.to_owned() },
+                format!("delivery to {name} works again"),
+            ),
             _ => return,
         };
         tracing::warn!("{}", event.summary);

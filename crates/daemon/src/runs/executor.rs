@@ -145,16 +145,14 @@ impl Runs {
 
     /// Chooses the next step, and stores that it has begun. A test is stored with that, or not at all.
     async fn begin_next_step(&self, run: &mut Run) -> Result<ControlFlow<(RunState, String)>> {
-        let (index, next) = (run.journal.len(), next(&run.plan, &run.journal));
-        let is_over = index == run.plan.steps.len() && matches!(next, Next::GoOn { .. });
+        let (index, Next { test, leave_out }) = (run.journal.len(), next(&run.plan, &run.journal));
+        run.left_out.extend(leave_out);
+        let is_over = index == run.plan.steps.len() && test.is_none();
         if let Some(cancellation) = self.cancellations.of(run.id).filter(|_| !is_over) {
             let result = format!("cancelled by {}", cancellation.by);
             return Ok(ControlFlow::Break((RunState::Cancelled, result)));
         }
-        match next {
-            Next::Test(step) => run.plan.steps.insert(index, step),
-            Next::GoOn { leave_out } => run.left_out.extend(leave_out),
-        }
+        run.plan.steps.splice(index..index, test);
         let Some(step) = run.plan.steps.get(index) else {
             return Ok(ControlFlow::Break(conclusion(run)));
         };
@@ -198,11 +196,12 @@ impl Runs {
 
 /// How a run ends that has taken all its steps.
 fn conclusion(run: &Run) -> (RunState, String) {
-    match (run.left_out.is_empty(), run.targets().next()) {
-        (true, _) => (RunState::Succeeded, "every step is done".to_owned()),
-        (false, None) => (RunState::Failed, left_out(run)),
-        (false, Some(_)) => {
-            (RunState::Failed, format!("it is done for the others, but {}", left_out(run)))
-        }
+    if run.left_out.is_empty() {
+        return (RunState::Succeeded, "every step is done".to_owned());
     }
+    let result = match run.plan.limits {
+        Some(_) => format!("every step is done, but {}", left_out(run, "is not cleared")),
+        None => format!("it is done for the others, but {}", left_out(run, "is left out")),
+    };
+    (RunState::Failed, result)
 }

@@ -16,6 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::handover::Handover;
 use self::reload::Configuration;
+pub use self::reload::Loader;
 pub use self::site_files::check_site_files;
 use crate::backup::{self, Schedule};
 use crate::config::Config;

@@ -1,5 +1,7 @@
 //! What `serve --check` finds in the files that a configuration leads to.
 
+use std::path::Path;
+
 use headwarden_diagnose::Rules;
 use headwarden_model::Fault;
 use headwarden_model::host::Host;
@@ -22,6 +24,16 @@ pub async fn check_site_files(config: &Config, host: &dyn Host) -> Vec<Fault> {
     match read_runbooks(host, &config.paths.runbooks_dir).await {
         Ok(runbooks) => {
             faults.extend(runbooks.values().filter_map(|runbook| runbook.clone().err()));
+            for (name, runbook) in &runbooks {
+                let steps = runbook.iter().flat_map(|it| it.steps.iter().chain([&it.verify]));
+                for program in steps.filter_map(|step| step.run.first()) {
+                    if host.changed_at(Path::new(program)).await.is_err() {
+                        faults.push(Fault::missing(format!(
+                            "{name}.toml runs {program}, which is not there"
+                        )));
+                    }
+                }
+            }
             let world = World { runbooks: Observation::of(runbooks), ..World::default() };
             faults.extend(
                 faults_in_alert_rules(&config.alerts, &world).into_iter().map(Fault::failed),

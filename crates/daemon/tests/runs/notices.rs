@@ -483,28 +483,37 @@ fn a_new_node_pages_again_although_the_alert_was_acknowledged() {
     assert_eq!(actions(), ["trigger", "acknowledge", "resolve", "trigger"]);
 }
 
+fn reload_channels(rig: &Rig, toml: &str) {
+    let notify = Config::parse(toml).expect("the channels").notify;
+    let config = Config { notify, ..rig.config.clone() };
+    rig.call(async |daemon| {
+        daemon.reload_from(Box::new(move || Ok(config.clone()))).await;
+        daemon.reload().await.expect("the reload");
+    });
+}
+
 #[test]
-fn a_reload_mends_a_channel_and_its_page_goes_out_once() {
+fn a_channel_that_a_reload_adds_or_mends_hears_once_of_what_is_open() {
     let receiver = Receiver::new();
-    let channel = |url: &str| {
-        format!(
-            "incidents.hold_down = '0s'\nnotify.hook = {{ kind = 'webhook', url = '{url}/hook', secret = 's' }}"
-        )
+    let channel = |name: &str, url: &str| {
+        format!("notify.{name} = {{ kind = 'webhook', url = '{url}/{name}', secret = 's' }}\n")
     };
-    let reload = |rig: &Rig, toml: &str| {
-        let config = Config { notify: Config::parse(toml).unwrap().notify, ..rig.config.clone() };
-        rig.call(async |daemon| daemon.reload(config).await);
+    let opened = |path| {
+        let notices = receiver.bodies(path).into_iter();
+        notices
+            .filter(|it| it["kind"] == "incident-opened" && it["cause"] == "hyperpod.agent")
+            .count()
     };
     let rig = Rig::configured(3, "incidents.hold_down = '0s'");
     rig.head.stop("sagemaker-cluster-agent");
     rig.incident("agent-down");
-    reload(&rig, &channel("http://127.0.0.1:9"));
+    reload_channels(&rig, &channel("first", "http://127.0.0.1:9"));
     until("a failure", || rig.status().deliveries.first()?.failing_since);
 
-    reload(&rig, &channel(&receiver.url));
-    until("an empty queue", || (rig.status().deliveries[0].queued == 0).then_some(()));
-    let opened = receiver.bodies("/hook").into_iter().filter(|it| it["kind"] == "incident-opened");
-    assert_eq!(Vec::from_iter(opened.map(|it| it["cause"].clone())), ["hyperpod.agent"]);
-    reload(&rig, "");
+    reload_channels(&rig, &(channel("first", &receiver.url) + &channel("second", &receiver.url)));
+    until("both", || (opened("/first") > 0 && opened("/second") > 0).then_some(()));
+    rig.let_it_poll();
+    assert_eq!([opened("/first"), opened("/second")], [1, 1]);
+    reload_channels(&rig, "");
     assert_eq!(rig.status().deliveries.len(), 0);
 }

@@ -118,8 +118,7 @@ fn a_check_that_bisects_names_the_node_that_fails_and_a_crash_repeats_no_choice(
             "Check ip-10-1-1-13: failed",
         ]
     );
-    let result =
-        "it is done for the others, but ip-10-1-1-13 is left out, since it fails the check";
+    let result = "every step is done, but ip-10-1-1-13 is not cleared, since it fails by itself";
     assert_eq!(
         (run.state, run.result.as_deref(), run.plan.digest()),
         (Failed, Some(result), digest)

@@ -26,21 +26,16 @@ fn stuck(world: &World) -> Result<Verdict, Blind> {
         count(jobs.len(), "job"),
         span(world.policy.stuck_after)
     );
-    let mut report = Report::new(
-        Cause::SlurmCompleting,
-        "jobs-stuck-completing",
-        world.whole_cluster(),
-        summary,
-    )
-    .try_this(
-        "See which nodes have not let go. A hung epilog or mount there is the usual reason.",
-        "scontrol completing",
-    )
-    .offer(
-        "If nothing of the jobs is left on them, a restart of the controller clears them.",
-        Runbook::RestartController,
-    );
-    report.0.nodes =
-        BTreeSet::from_iter(jobs.iter().flat_map(|job| job.nodes.clone())).into_iter().collect();
-    report.alone()
+    let nodes = BTreeSet::from_iter(jobs.iter().flat_map(|job| job.nodes.clone()));
+    Report::new(Cause::SlurmCompleting, "jobs-stuck-completing", world.whole_cluster(), summary)
+        .try_this(
+            "See which nodes have not let go. A hung epilog or mount there is the usual reason.",
+            "scontrol completing",
+        )
+        .offer(
+            "If nothing of the jobs is left on them, a restart of the controller clears them.",
+            Runbook::RestartController,
+        )
+        .about_nodes(nodes)
+        .alone()
 }

@@ -121,10 +121,13 @@ pub const SETTINGS: Check =
 
 fn settings(world: &World) -> Result<Verdict, Blind> {
     let Some(fault) = &world.last_reload.fault else { return CLEAR };
-    let summary = format!("{fault}, so the old settings still hold and a restart would fail");
+    let summary = format!("{fault}, so the old settings still hold");
     Report::new(Cause::HeadwardenConfig, "reload-refused", world.head(), summary)
         .evidence(&fault.detail)
-        .try_this("Mend the file, and check it.", "headwarden serve --check")
-        .try_this("Then apply it.", "systemctl reload headwarden")
+        .try_this(
+            "Mend the file before the daemon restarts, and check it.",
+            "headwarden serve --check",
+        )
+        .try_this("Then apply it.", "headwarden reload")
         .alone()
 }

@@ -4,7 +4,7 @@ use headwarden_model::diagnosis::Finding;
 use headwarden_model::incident::{Owner, Problem, Severity};
 use headwarden_model::run::Request;
 use headwarden_model::world::Blind;
-use headwarden_model::{Advice, Captured, Cause, Subject};
+use headwarden_model::{Advice, Captured, Cause, NodeName, Subject};
 
 use super::Verdict;
 use crate::words::shell_word;
@@ -92,6 +92,12 @@ impl Report {
         self.try_this(text, command("plan", &request.into()))
     }
 
+    pub fn about_nodes(mut self, nodes: impl IntoIterator<Item = NodeName>) -> Self {
+        self.0.nodes = nodes.into_iter().collect();
+        self
+    }
+
+    /// The verdict of a check that has found this problem and no other.
     pub fn alone(self) -> Result<Verdict, Blind> {
         Ok(Verdict::from_iter([self]))
     }

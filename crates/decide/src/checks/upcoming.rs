@@ -31,9 +31,15 @@ fn plan_ending(world: &World) -> Result<Verdict, Blind> {
         let end = group.setup.plan_ends_at.filter(|end| end.duration_since(world.now) <= NOTICE)?;
         let verb = if end > world.now { "ends" } else { "ended" };
         let summary = format!("the training plan of {} {verb} at {}", group.name, utc(end));
-        let report = about(world, group, Cause::AwsCapacity, "plan-ending", summary).say(
-            "Its instances are taken away from 30 minutes before that. Extend the plan, or have the jobs write checkpoints and scale the group to 0.",
-        );
+        let advice = match end > world.now {
+            true => {
+                "Its instances are taken away from 30 minutes before that. Extend the plan, or have the jobs write checkpoints and scale the group to 0."
+            }
+            false => {
+                "The group can get no instances under it. Move the work to a group with capacity, and scale this one to 0."
+            }
+        };
+        let report = about(world, group, Cause::AwsCapacity, "plan-ending", summary).say(advice);
         Some(with_jobs(world, group, end - WINDING_DOWN, report))
     };
     Ok(watch.cluster.groups.iter().filter(|group| group.target > 0).filter_map(report).collect())

@@ -25,11 +25,15 @@ pub fn is_full(space: Space) -> bool {
         || space.free_inodes.is_some_and(|free| free < 100)
 }
 
-/// The primary, if it answers and this node is one of its backups.
+/// The primary, if this node is one of its backups and nothing shows that the primary has failed.
 pub fn stands_by_for(world: &World) -> Option<&str> {
     let controllers = world.usable_conf()?.config.controllers();
     let (primary, backups) = controllers.split_first()?;
     let is_backup = !world.is_us(primary) && backups.iter().any(|host| world.is_us(host));
-    let is_acting = world.answering().ok()?.host.split('.').next() == primary.split('.').next();
+    let is_acting = match world.answering() {
+        Ok(loaded) => loaded.host.split('.').next() == primary.split('.').next(),
+        // Just after a start nothing is known, and a reconfigure is a moment's silence.
+        Err(_) => world.silence().is_none_or(|silence| silence.lasted < PATIENCE),
+    };
     (is_backup && is_acting).then_some(*primary)
 }

@@ -3,7 +3,7 @@
 use headwarden_model::run::{Guard, GuardVerdict};
 use headwarden_model::world::World;
 use headwarden_model::{Captured, Fault};
-use headwarden_slurm_conf::{Config, Lookups, Snapshot};
+use headwarden_slurm_conf::{Config, Lookups, Snapshot, closures};
 
 use crate::guards::{self, GuardSpec};
 
@@ -28,6 +28,7 @@ pub fn check_conf(
     };
     let warnings = [
         guards::settings(world, &config),
+        partitions_stay_open(world, &config),
         guards::inventory(world, &config),
         guards::hyperpod_idle(world),
     ];
@@ -43,4 +44,17 @@ pub fn check_conf(
     all.chain(warnings.map(|guard| Guard { blocks: false, ..guard }))
         .map(|guard| Guard { forceable: false, ..guard })
         .collect()
+}
+
+fn partitions_stay_open(world: &World, new: &Config) -> Guard {
+    let guard = GuardSpec::strict("partitions");
+    let Some(loaded) = world.history.loaded.as_ref().or(world.usable_conf()) else {
+        return guard.pass("there is no earlier file to compare them with");
+    };
+    match closures(&loaded.config, new).join("\n") {
+        lines if lines.is_empty() => guard.pass("each takes the jobs that it took"),
+        lines => {
+            guard.fail_quoting("some new jobs may be refused, or never start", Captured::new(lines))
+        }
+    }
 }

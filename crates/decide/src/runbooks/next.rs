@@ -10,12 +10,12 @@ use headwarden_slurm_conf::hostlist::compress;
 
 use crate::words::{count, span};
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Next {
-    /// This test comes before the plan's next step.
-    Test(Step),
-    /// The run goes on as planned, without these nodes. Each has the reason.
-    GoOn { leave_out: BTreeMap<NodeName, String> },
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Next {
+    /// A test to take before the plan's next step.
+    pub test: Option<Step>,
+    /// The nodes that the run is to go on without, each with the reason.
+    pub leave_out: BTreeMap<NodeName, String>,
 }
 
 /// What a strategy makes of the results. It can ask for tests and for nothing else.
@@ -41,7 +41,7 @@ pub fn next(plan: &Plan, journal: &[StepRecord]) -> Next {
     });
     let taken = Vec::from_iter(taken);
     let (Some(limits), Some(first)) = (&plan.limits, taken.first()) else {
-        return Next::GoOn { leave_out: BTreeMap::new() };
+        return Next::default();
     };
     let mut findings = Findings::default();
     match limits.strategy {
@@ -52,12 +52,13 @@ pub fn next(plan: &Plan, journal: &[StepRecord]) -> Next {
     for (test, nodes) in findings.wanted {
         let action = Action::Test { test: test.clone(), nodes: nodes.to_vec() };
         let Some(limit) = limit_passed(plan, limits, &taken, &action) else {
-            return Next::Test(Step { title: format!("Check {}", compress(nodes)), action });
+            let step = Step { title: format!("Check {}", compress(nodes)), action };
+            return Next { test: Some(step), leave_out };
         };
-        let why = format!("it was not cleared within {limit}");
+        let why = format!("the run reached its limit of {limit}");
         leave_out.extend(nodes.iter().map(|node| (node.clone(), why.clone())));
     }
-    Next::GoOn { leave_out }
+    Next { test: None, leave_out }
 }
 
 /// The limit of the approval that taking this test would pass.
@@ -85,20 +86,22 @@ fn limit_passed(
 fn bisect<'a>(test: &'a Test, nodes: &'a [NodeName], taken: &[Taken], findings: &mut Findings<'a>) {
     let result_of = |nodes: &[NodeName]| taken.iter().find(|it| it.nodes == nodes)?.record.result;
     let has_passed = |nodes| result_of(nodes) == Some(StepResult::Passed);
-    let (left, right) = nodes.split_at(nodes.len() / 2);
-    let why = match result_of(nodes) {
-        None => return findings.wanted.push((test, nodes)),
-        Some(StepResult::Passed) => return,
-        _ if nodes.len() == 1 => "it fails the check",
-        _ if has_passed(left) && has_passed(right) => {
-            "the check fails for them together, and passes for each half"
-        }
-        _ => {
-            bisect(test, left, taken, findings);
-            return bisect(test, right, taken, findings);
-        }
+    let mut blame = |why: &str| {
+        findings.failed.extend(nodes.iter().map(|node| (node.clone(), why.to_owned())));
     };
-    findings.failed.extend(nodes.iter().map(|node| (node.clone(), why.to_owned())));
+    let (left, right) = nodes.split_at(nodes.len() / 2);
+    match result_of(nodes) {
+        None => findings.wanted.push((test, nodes)),
+        Some(StepResult::Passed) => {}
+        Some(_) if nodes.len() == 1 => blame("it fails by itself"),
+        Some(_) if has_passed(left) && has_passed(right) => {
+            blame("they fail together, though each half passes")
+        }
+        Some(_) => {
+            bisect(test, left, taken, findings);
+            bisect(test, right, taken, findings);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -153,8 +156,8 @@ mod tests {
                 ..StepRecord::begun(began, step)
             });
             match next(&plan, &journal) {
-                Next::Test(step) => plan.steps.push(step),
-                Next::GoOn { leave_out } => {
+                Next { test: Some(step), .. } => plan.steps.push(step),
+                Next { test: None, leave_out } => {
                     assert_eq!(plan.digest(), digest, "the approval still holds");
                     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
                     for (node, why) in &leave_out {
@@ -178,22 +181,22 @@ mod tests {
         assert_eq!(play(plan(15, 60), any_of(&[])), ("n[1-8]".into(), String::new()));
         let (tested, left_out) = play(plan(15, 60), any_of(&[6]));
         assert_eq!(tested, "n[1-8] n[1-4] n[5-8] n[5-6] n5 n6 n[7-8]");
-        assert_eq!(left_out, "n6: it fails the check");
-        assert_eq!(play(plan(15, 60), any_of(&[1, 8])).1, "n[1,8]: it fails the check");
+        assert_eq!(left_out, "n6: it fails by itself");
+        assert_eq!(play(plan(15, 60), any_of(&[1, 8])).1, "n[1,8]: it fails by itself");
     }
 
     #[test]
     fn nodes_that_fail_only_together_are_not_taken_for_sound() {
         assert_eq!(
             play(plan(15, 60), |nodes| nodes.len() > 4).1,
-            "n[1-8]: the check fails for them together, and passes for each half"
+            "n[1-8]: they fail together, though each half passes"
         );
     }
 
     #[test]
     fn a_run_stops_at_its_limits_and_clears_no_node_that_it_did_not_reach() {
         for (plan, limit) in [(plan(3, 60), "3 checks"), (plan(15, 3), "3m")] {
-            let expected = format!("n[5-8]: it was not cleared within {limit}");
+            let expected = format!("n[5-8]: the run reached its limit of {limit}");
             assert_eq!(play(plan, any_of(&[6])), ("n[1-8] n[1-4] n[5-8]".into(), expected));
         }
     }

@@ -1,4 +1,4 @@
-//! SIGHUP, and `serve --check`.
+//! `reload`, SIGHUP and `serve --check`.
 
 use std::fs;
 
@@ -37,8 +37,10 @@ async fn a_reload_applies_a_good_file_and_a_bad_one_is_a_ticket_until_it_is_mend
     assert!(incident["evidence"].to_string().contains("`off`, `ask`, `auto`"), "{incident}");
     assert_eq!(rig.mode_of("drain-node").await, "off");
 
+    assert_error(&rig.run("reload").await, "the old settings still hold");
+
     rig.edit_config("'of'", "'auto'");
-    rig.hang_up();
+    assert!(rig.run("reload").await.status.success());
     rig.until_incidents(&["headwarden.config reload-refused repaired"]).await;
     assert_eq!(rig.mode_of("drain-node").await, "auto");
 }
@@ -52,8 +54,8 @@ async fn a_key_that_needs_a_restart_says_so_for_as_long_as_it_differs() {
     };
     rig.edit_config("/state'", "/elsewhere'");
     rig.configure("runbooks.drain-node.mode = 'off'");
-    rig.hang_up();
-    rig.until_mode("drain-node", "off").await;
+    assert_eq!(rig.json("reload").await["awaiting_restart"].to_string(), r#"["paths.state_dir"]"#);
+    assert_eq!(rig.mode_of("drain-node").await, "off");
     assert!(is_noted().await && !rig.path("elsewhere").exists());
 
     rig.edit_config("/elsewhere'", "/state'");

@@ -6,7 +6,7 @@ const IDENTITY: &str = "cat /var/spool/slurmctld/clustername";
 const RUN: &str = "runbook run restore-accounting --yes";
 
 fn lose_include(lab: &Lab) {
-    lab.sh(&format!("cp {CONF} /root/expected; sed -i /^Include/d {CONF}; {RECONFIGURE}"));
+    lab.at_a_stroke(&format!("cp {CONF} /root/expected; sed -i /^Include/d {CONF}; {RECONFIGURE}"));
 }
 
 #[test]

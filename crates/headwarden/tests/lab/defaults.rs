@@ -83,11 +83,12 @@ fn systemctl_reload_applies_a_good_file_and_fails_for_a_bad_one() {
     let before = pid();
     lab.configure("runbooks.drain-node.mode = 'off'");
     lab.sh("systemctl reload headwarden");
-    lab.until_works("headwarden runbook list | grep 'drain-node *off'");
+    lab.sh("headwarden runbook list | grep '^drain-node.* off '");
 
     lab.configure("runbooks.drain-node.mode = ");
     assert!(!lab.works("systemctl reload headwarden"));
     lab.until_incidents(&["headwarden.config open"]);
-    lab.sh("headwarden runbook list | grep 'drain-node *off'");
+    assert!(!lab.works("rm /etc/headwarden/config.toml; systemctl reload headwarden"));
+    lab.sh("headwarden runbook list | grep '^drain-node.* off '");
     assert_eq!(pid(), before);
 }

@@ -95,8 +95,12 @@ fn one_fault_pages_once_and_the_standby_tells_only_of_its_own() {
         lab.until_open_on(head, "page partition-closed");
     }
     lab.until("the page", || (lab.notices_of("") == before + 1).then_some(()));
+    // Nor does it tell while it starts, and has not heard from the primary yet.
+    lab.sh("systemctl restart standby");
+    lab.until_works(&format!("(headwarden {STANDBY} status || true) | grep 'nodes in service'"));
     lab.until_read_again("nodes");
-    assert_eq!(lab.notices_of(STANDBY), 0);
+    let sent = lab.sh("sqlite3 /var/lib/standby/headwarden.db 'SELECT body FROM outbox'");
+    assert_eq!((lab.notices_of(STANDBY), &*sent), (0, ""));
     assert!(lab.status_of(STANDBY)["notes"].to_string().contains("This head stands by"));
 
     lab.sh("systemctl stop backup");
@@ -120,4 +124,7 @@ fn a_takeover_is_a_ticket_until_the_primary_is_back() {
     assert_eq!(code, 0, "{result}");
     lab.until_healthy();
     lab.assert_undisturbed(&job);
+    lab.until_works(
+        "sqlite3 /var/lib/standby/headwarden.db 'SELECT body FROM outbox' | grep incident-resolved",
+    );
 }

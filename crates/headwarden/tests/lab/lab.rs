@@ -276,6 +276,14 @@ impl Lab {
         self.sh(RECONFIGURE);
     }
 
+    /// Pauses the daemon meanwhile, or on a slow machine it would propose a run for a state half way.
+    #[track_caller]
+    pub fn at_a_stroke(&self, script: &str) {
+        let signal =
+            |name| format!("systemctl kill --kill-whom=main --signal={name} headwarden || true");
+        self.sh(&format!("{}; {script}; {}", signal("STOP"), signal("CONT")));
+    }
+
     /// Adds the partition `ops`, as an operator would, on the first node.
     pub fn add_partition(&self) {
         self.sh(&format!("sed -i '/^PartitionName=dev/a PartitionName=ops Nodes=ip-127-1-1-11' {CONF}; {RECONFIGURE}"));

@@ -163,3 +163,20 @@ fn the_history_comes_through_a_patch_and_a_hung_mount_stalls_only_the_backup() {
     lab.until_runs(&["restore-slurm-conf succeeded"]);
     lab.sh("systemctl stop server");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_config_with_a_mistake_is_named_and_a_second_run_takes_the_mended_one() {
+    let lab = bare();
+    let install =
+        |toml: &str| lab.sh(&format!("echo \"{toml}\" >/root/headwarden.toml; {INSTALL} 2>&1"));
+    assert!(install("aws.pol = '3s'").contains("but the service does not run"));
+    install("aws.poll = '3s'");
+    lab.until_healthy();
+    install("aws.poll = '4s'");
+    assert_eq!(
+        lab.sh("cat /etc/headwarden/config.toml"),
+        "aws.poll = '3s'",
+        "one that works is kept"
+    );
+}

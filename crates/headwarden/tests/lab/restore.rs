@@ -253,7 +253,7 @@ fn a_lost_partition_is_reported_until_it_is_accepted() {
     let lab = Lab::boot();
     lab.add_partition();
     lab.start_daemon();
-    lab.sh(&format!("sed -i /PartitionName=ops/d {CONF}; {RECONFIGURE}"));
+    lab.at_a_stroke(&format!("sed -i /PartitionName=ops/d {CONF}; {RECONFIGURE}"));
     lab.until("it to be loaded", || {
         (lab.list("conf history").get(1)?["running"] == true).then_some(())
     });

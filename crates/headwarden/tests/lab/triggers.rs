@@ -143,3 +143,25 @@ fn at_a_terminal_only_a_yes_sends_the_request() {
     assert_eq!(answer("y", FIRST), Some(0));
     lab.until_runs(&["drain-node succeeded"]);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_check_that_bisects_names_the_bad_node_and_none_if_it_cannot_start() {
+    let lab = Lab::watched();
+    lab.sh(r#"mkdir -p /etc/headwarden/runbooks.d; cd /etc/headwarden/runbooks.d
+cat >halve.toml <<'END'
+about = ""
+params.node.type = "nodes"
+steps = [{ run = ["/bin/true"] }]
+verify = { run = ["/root/check", "{{node}}"], timeout = "3s", bisect = true }
+END"#);
+    let run = || lab.run("halve 'node=ip-127-1-1-[11-12]'").1;
+    assert!(!lab.works("headwarden serve --check"));
+    assert_eq!(run(), "step 2: the program cannot be started");
+
+    lab.sh("printf '#!/bin/sh\n[ $1 = ip-127-1-1-11 ]\n' >/root/check; chmod 755 /root/check; headwarden serve --check");
+    assert_eq!(
+        run(),
+        "every step is done, but ip-127-1-1-12 is not cleared, since it fails by itself"
+    );
+}

@@ -21,16 +21,16 @@ use crate::conf::Version;
 use crate::diagnosis::Diagnosis;
 use crate::{Captured, Fault, NodeName, words};
 
-/// What Slurm knows of jobs. Without a `via`, it is asked as a user would.
+/// What Slurm knows of jobs. Without a `client_config`, it is asked as a user would.
 #[async_trait]
 pub trait Scheduler: Send + Sync {
     /// Every job that the controller remembers.
-    async fn job_states(&self, via: Option<&Version>) -> Result<Vec<JobStatus>, Fault>;
+    async fn job_states(&self, client_config: Option<&Version>) -> Result<Vec<JobStatus>, Fault>;
 
     /// The runs that accounting saw end badly between two times.
     async fn accounted_failures(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         from: Timestamp,
         to: Timestamp,
     ) -> Result<Vec<JobStatus>, Fault>;
@@ -38,14 +38,14 @@ pub trait Scheduler: Send + Sync {
     /// Those of these jobs that the controller remembers. An array's id gives all its tasks.
     async fn job_details(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault>;
 
     /// The same from accounting, with each run of a job that was requeued.
     async fn accounted_details(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault>;
 
@@ -58,12 +58,12 @@ pub trait Scheduler: Send + Sync {
     /// The `NodeHostname` and `NodeAddr` of each node of a host list.
     async fn node_aliases(
         &self,
-        via: Option<&Version>,
+        client_config: Option<&Version>,
         nodes: &str,
     ) -> Result<BTreeMap<NodeName, [String; 2]>, Fault>;
 
     /// The `PrivateData` of slurmdbd.conf.
-    async fn private_in_accounting(&self, via: &Version) -> Result<PrivateData, Fault>;
+    async fn private_in_accounting(&self, client_config: &Version) -> Result<PrivateData, Fault>;
 }
 
 /// A job as a person names it: `12`, the array task `12_3`, or the component `12+1`.

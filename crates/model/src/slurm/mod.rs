@@ -19,48 +19,48 @@ use crate::{Captured, Fault, NodeName, words};
 
 /// Slurm's commands.
 ///
-/// `via` is the version that says how to reach the daemons, so that these work while the real
+/// `client_config` is the version that says how to reach the daemons, so that these work while the real
 /// slurm.conf is missing or broken. The outer `Err` always means that we could not ask.
 #[async_trait]
 pub trait Slurm: Scheduler {
-    async fn controller(&self, via: &Version) -> Result<Result<Loaded, NoAnswer>, Fault>;
+    async fn controller(&self, client_config: &Version) -> Result<Result<Loaded, NoAnswer>, Fault>;
 
-    async fn slurmdbd(&self, via: &Version) -> Result<Result<(), NoAnswer>, Fault>;
+    async fn slurmdbd(&self, client_config: &Version) -> Result<Result<(), NoAnswer>, Fault>;
 
-    async fn nodes(&self, via: &Version) -> Result<Nodes, Fault>;
+    async fn nodes(&self, client_config: &Version) -> Result<Nodes, Fault>;
 
     /// The nodes in a reservation that is active, which their state shows only after a while, and the flags that it gives them.
-    async fn reserved(&self, via: &Version) -> Result<Vec<(NodeName, State)>, Fault>;
+    async fn reserved(&self, client_config: &Version) -> Result<Vec<(NodeName, State)>, Fault>;
 
     /// When each of these nodes, or its slurmd, last started, if Slurm knows.
     async fn start_times(
         &self,
-        via: &Version,
+        client_config: &Version,
         of: Start,
         nodes: &[NodeName],
     ) -> Result<BTreeMap<NodeName, Timestamp>, Fault>;
 
     async fn update_nodes(
         &self,
-        via: &Version,
+        client_config: &Version,
         nodes: &[NodeName],
         update: NodeUpdate<'_>,
     ) -> Result<(), Fault>;
 
     /// How many records the controller has yet to send to slurmdbd.
-    async fn backlog(&self, via: &Version) -> Result<u64, Fault>;
+    async fn backlog(&self, client_config: &Version) -> Result<u64, Fault>;
 
     /// The jobs that have not ended, according to the controller.
-    async fn jobs(&self, via: &Version) -> Result<Vec<Job>, Fault>;
+    async fn jobs(&self, client_config: &Version) -> Result<Vec<Job>, Fault>;
 
     /// The same according to accounting, which knows while the controller is dead.
-    async fn accounted_jobs(&self, via: &Version) -> Result<Vec<Job>, Fault>;
+    async fn accounted_jobs(&self, client_config: &Version) -> Result<Vec<Job>, Fault>;
 
     /// Whether the controller runs exactly this slurm.conf and its includes.
     async fn runs(&self, snapshot: &Snapshot) -> Result<bool, Fault>;
 
     /// The files that the controller has in memory. It only works while slurm.conf is missing.
-    async fn fetch_conf(&self, via: Option<&Version>) -> Result<Snapshot, Fault>;
+    async fn fetch_conf(&self, client_config: Option<&Version>) -> Result<Snapshot, Fault>;
 
     /// Has a client read the files, which finds bad syntax and unknown keys.
     async fn parse(&self, snapshot: &Snapshot) -> Result<Result<(), Captured>, Fault>;

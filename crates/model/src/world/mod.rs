@@ -68,6 +68,7 @@ pub struct Port {
 world! {
     sources {
         inventory: Inventory = Inventory from Head,
+        /// The rules themselves are the daemon's. This says whether they could be read.
         rules: () = Rules from Head,
         runbooks: SiteRunbooks = Runbooks from Head,
         units: Units = Units from Head,

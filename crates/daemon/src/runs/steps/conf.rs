@@ -78,7 +78,7 @@ impl Steps {
     pub(super) async fn regenerate(
         &self,
         agent: &str,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let mut restarted = false;
         loop {
@@ -94,7 +94,7 @@ impl Steps {
             // One restart, not a stop and a start: the agent comes back even if we crash here.
             if !std::mem::replace(&mut restarted, true) {
                 self.edges.host.command_unit(UnitVerb::Restart, agent).await?;
-                *obstacle = Fault::failed(
+                *waiting_for = Fault::failed(
                     "the agent has not written a slurm.conf with the inventory's nodes",
                 );
             }
@@ -150,7 +150,7 @@ impl Steps {
     pub(super) async fn verify(
         &self,
         outcome: Outcome,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         loop {
             // Neither of these mends by waiting, and waiting would hold up the next repair.
@@ -159,13 +159,13 @@ impl Steps {
             }
             match self.edges.slurm.confirm(outcome).await {
                 Ok(()) => return Ok("confirmed".to_owned()),
-                Err(fault) => *obstacle = fault,
+                Err(fault) => *waiting_for = fault,
             }
             let controller = self.edges.host.units().await?.remove(&Service::Slurmctld);
             if controller.is_some_and(|unit| unit.has_no_process()) {
                 return Err(Fault {
-                    message: format!("{obstacle}, and slurmctld is not running"),
-                    ..obstacle.clone()
+                    message: format!("{waiting_for}, and slurmctld is not running"),
+                    ..waiting_for.clone()
                 }
                 .into());
             }
@@ -206,7 +206,9 @@ impl Steps {
         for (name, file) in &changed {
             match on_disk.files.get(*name) {
                 Some(old) => self.edges.host.replace_conf(name, old, &file.bytes).await?,
-                None => drop(self.edges.host.create_conf(name, file).await?),
+                None => {
+                    self.edges.host.create_conf(name, file).await?;
+                }
             }
         }
         Ok(match list(changed.iter().map(|(name, _)| name)) {

@@ -67,13 +67,13 @@ impl Steps {
         let (id, StepSpec { effect, repeat, time_limit, .. }) = (run.id, action.spec());
         // The clock may have been set back since the deadline was stored.
         let time_left = time_left.min(time_limit);
-        // What the step was last waiting for, which says why its time ran out.
-        let mut obstacle = Fault::failed("it did not finish");
+        // A step that waits keeps this up to date, so that it can say why its time ran out.
+        let mut waiting_for = Fault::failed("it did not finish");
         let work = async {
             if is_resumed && repeat == Repeat::Never {
-                self.find_out(run, action, &mut obstacle).await.map(Output::done)
+                self.find_out(run, action, &mut waiting_for).await.map(Output::done)
             } else {
-                self.perform(run, action, Instant::now() + time_left, &mut obstacle).await
+                self.perform(run, action, Instant::now() + time_left, &mut waiting_for).await
             }
         };
         // A long wait keeps its own deadline, and goes on with the nodes that were in time.
@@ -85,7 +85,7 @@ impl Steps {
             outcome = timeout(limit, work) => outcome,
         };
         outcome.unwrap_or_else(|_| {
-            let fault = Fault { message: format!("out of time: {obstacle}"), ..obstacle };
+            let fault = Fault { message: format!("out of time: {waiting_for}"), ..waiting_for };
             Err(if effect == Effect::Changes { Halt::Unsure(fault) } else { Halt::Failed(fault) })
         })
     }
@@ -96,18 +96,18 @@ impl Steps {
         run: &mut Run,
         action: &Action,
         deadline: Instant,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<Output, Halt> {
         let text = match action {
             Action::CreateConf { version } => self.create_conf(*version).await,
-            Action::Regenerate { agent } => self.regenerate(agent, obstacle).await,
+            Action::Regenerate { agent } => self.regenerate(agent, waiting_for).await,
             Action::Edit { edit } => self.edit(edit).await,
             Action::RollBack { from, to, keep_nodes } => {
                 self.roll_back(*from, *to, *keep_nodes).await
             }
             Action::Validate { conf } => self.validate(&self.unchanged_conf(conf).await?).await,
-            Action::Reconfigure { conf } => self.reconfigure(conf, obstacle).await,
-            Action::Verify { that } => self.verify(*that, obstacle).await,
+            Action::Reconfigure { conf } => self.reconfigure(conf, waiting_for).await,
+            Action::Verify { that } => self.verify(*that, waiting_for).await,
             Action::LookUpZones { instance_type } => self.look_up_zones(instance_type).await,
 
             Action::StopUnit { unit } => self.stop_unit(unit).await,
@@ -118,25 +118,25 @@ impl Steps {
                 self.start_controller(UnitVerb::Restart, unit, conf).await
             }
             Action::StartService { service, unit } => {
-                self.start_service(*service, unit, obstacle).await
+                self.start_service(*service, unit, waiting_for).await
             }
             Action::Disarm { units } => self.disarm(units).await,
-            Action::AwaitCompletion => self.await_completion(obstacle).await,
+            Action::AwaitCompletion => self.await_completion(waiting_for).await,
             Action::Command { argv, timeout, kind } => {
-                self.command(run, argv, *timeout, *kind, obstacle).await
+                self.command(run, argv, *timeout, *kind, waiting_for).await
             }
 
-            Action::Hold { note } => self.hold(run, note, obstacle).await,
-            Action::AwaitTurn { .. } => self.await_turn(run, deadline, obstacle).await,
+            Action::Hold { note } => self.hold(run, note, waiting_for).await,
+            Action::AwaitTurn { .. } => self.await_turn(run, deadline, waiting_for).await,
             Action::Recover { remedy, route } => {
-                self.recover(run, *remedy, *route, Stage::HandOver, obstacle).await
+                self.recover(run, *remedy, *route, Stage::HandOver, waiting_for).await
             }
             Action::AwaitReturn { remedy } => {
-                self.await_return(run, *remedy, deadline, obstacle).await
+                self.await_return(run, *remedy, deadline, waiting_for).await
             }
-            Action::Release => self.release(run, obstacle).await,
+            Action::Release => self.release(run, waiting_for).await,
 
-            Action::Test { test, nodes } => return self.test(run, test, nodes, obstacle).await,
+            Action::Test { test, nodes } => return self.test(run, test, nodes, waiting_for).await,
         };
         text.map(Output::done)
     }
@@ -146,14 +146,14 @@ impl Steps {
         &self,
         run: &mut Run,
         action: &Action,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         match action {
             Action::Reconfigure { .. } => self.see_reconfigure_through().await,
             Action::RestartController { unit, conf } => self.see_restart_through(unit, conf).await,
             // Slurm shows which nodes were handed over, so the others still can be.
             Action::Recover { remedy, route: Route::Slurm } => {
-                self.recover(run, *remedy, Route::Slurm, Stage::HandOverAgain, obstacle).await
+                self.recover(run, *remedy, Route::Slurm, Stage::HandOverAgain, waiting_for).await
             }
             Action::Recover { route: Route::Api, .. } => Err(Halt::Unsure(Fault::failed(
                 "the daemon stopped while asking SageMaker, which may have accepted",

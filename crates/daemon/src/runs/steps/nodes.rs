@@ -18,13 +18,13 @@ use crate::sources::client_config;
 /// How long what comes up at the very last moment is waited out. It leaves the step time to ask.
 const LAST_LOOK: Duration = Duration::from_secs(120);
 
-/// Each reason once, with its nodes.
-pub fn left_out(run: &Run) -> String {
+/// Each reason once, as in `n1 is left out, since ...`.
+pub fn left_out(run: &Run, verdict: &str) -> String {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     run.left_out.iter().for_each(|(node, why)| by_reason.entry(why).or_default().push(node));
     by_reason
         .iter()
-        .map(|(why, nodes)| format!("{} is left out, since {why}", compress(nodes)))
+        .map(|(why, nodes)| format!("{} {verdict}, since {why}", compress(nodes)))
         .collect::<Vec<_>>()
         .join("; ")
 }
@@ -33,7 +33,7 @@ pub fn left_out(run: &Run) -> String {
 fn remaining(run: &Run, halt: fn(Fault) -> Halt) -> Result<String, Halt> {
     Some(compress(run.targets().map(|target| &target.node)))
         .filter(|nodes| !nodes.is_empty())
-        .ok_or_else(|| halt(Fault::failed(left_out(run))))
+        .ok_or_else(|| halt(Fault::failed(left_out(run, "is left out"))))
 }
 
 impl Steps {
@@ -41,12 +41,12 @@ impl Steps {
         &self,
         run: &mut Run,
         note: &str,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
-        let ready = self.survey(run, Stage::Hold, Wait::Brief, obstacle).await;
+        let ready = self.survey(run, Stage::Hold, Wait::Brief, waiting_for).await;
         remaining(run, Halt::Refused)?;
         self.update(&ready, NodeUpdate::Drain { reason: &run.reason(note) }).await?;
-        self.require_done(run, Stage::Hold, obstacle).await?;
+        self.require_done(run, Stage::Hold, waiting_for).await?;
         Ok(format!("drained {}", remaining(run, Halt::Failed)?))
     }
 
@@ -54,9 +54,9 @@ impl Steps {
         &self,
         run: &mut Run,
         deadline: Instant,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
-        self.survey(run, Stage::HandOver, Wait::Long(deadline), obstacle).await;
+        self.survey(run, Stage::HandOver, Wait::Long(deadline), waiting_for).await;
         let halt = if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired };
         Ok(format!("no job is on {}", remaining(run, halt)?))
     }
@@ -67,20 +67,20 @@ impl Steps {
         remedy: Remedy,
         route: Route,
         stage: Stage,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let (id, deadline) = (run.id, Instant::now() + LAST_LOOK);
         let ready = tokio::select! {
             biased;
             by = self.cancellations.wait_for(id) => return Err(Halt::Cancelled(by)),
-            ready = self.survey(run, stage, Wait::Until(deadline), obstacle) => ready,
+            ready = self.survey(run, stage, Wait::Until(deadline), waiting_for) => ready,
         };
         remaining(run, if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired })?;
         match route {
             Route::Api => self.ask_sagemaker(run, remedy, &ready).await?,
             Route::Slurm => {
                 self.update(&ready, NodeUpdate::HandOver(remedy)).await.map_err(Halt::Unsure)?;
-                self.require_done(run, Stage::HandOverAgain, obstacle).await?;
+                self.require_done(run, Stage::HandOverAgain, waiting_for).await?;
             }
         }
         Ok(format!("HyperPod has been asked to {remedy} {}", remaining(run, Halt::Failed)?))
@@ -117,9 +117,9 @@ impl Steps {
         run: &mut Run,
         remedy: Remedy,
         deadline: Instant,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
-        self.survey(run, Stage::Return(remedy), Wait::Long(deadline), obstacle).await;
+        self.survey(run, Stage::Return(remedy), Wait::Long(deadline), waiting_for).await;
         let halt = if Instant::now() < deadline { Halt::Failed } else { Halt::Unsure };
         Ok(format!("Slurm shows a new boot time for {}", remaining(run, halt)?))
     }
@@ -127,12 +127,12 @@ impl Steps {
     pub(super) async fn release(
         &self,
         run: &mut Run,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
-        let ready = self.survey(run, Stage::Release, Wait::Brief, obstacle).await;
+        let ready = self.survey(run, Stage::Release, Wait::Brief, waiting_for).await;
         remaining(run, Halt::Refused)?;
         self.update(&ready, NodeUpdate::Resume).await?;
-        self.require_done(run, Stage::Release, obstacle).await?;
+        self.require_done(run, Stage::Release, waiting_for).await?;
         Ok(format!("in service and responding: {}", remaining(run, Halt::Failed)?))
     }
 
@@ -162,9 +162,9 @@ impl Steps {
         &self,
         run: &mut Run,
         stage: Stage,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<(), Halt> {
-        match &self.survey(run, stage, Wait::Brief, obstacle).await[..] {
+        match &self.survey(run, stage, Wait::Brief, waiting_for).await[..] {
             [] => Ok(()),
             unchanged => Err(Fault::failed(format!(
                 "Slurm accepted the change, and does not show it for {}",

@@ -39,7 +39,7 @@ impl Steps {
     pub(super) async fn reconfigure(
         &self,
         conf: &str,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let slurm = &self.edges.slurm;
         // A reconfigure that fails now changes the cluster's id, so both are checked at the last moment.
@@ -54,7 +54,7 @@ impl Steps {
         }
         let units = self.edges.host.units().await.unwrap_or_default();
         match units.get(&Service::Slurmctld).filter(|unit| !unit.has_no_process()) {
-            Some(unit) => self.reconfigure_unit(&unit.name, conf, obstacle).await,
+            Some(unit) => self.reconfigure_unit(&unit.name, conf, waiting_for).await,
             None => Ok(slurm.reconfigure().await.map(|()| RELOADED.to_owned())?),
         }
     }
@@ -64,7 +64,7 @@ impl Steps {
         &self,
         unit: &str,
         conf: &str,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let (host, slurm) = (&self.edges.host, &self.edges.slurm);
         let old_pid = host.main_pid(unit).await.map_err(Halt::Refused)?;
@@ -100,7 +100,7 @@ impl Steps {
                 _ if is_new_process => {}
                 // It may take longer than MessageTimeout to load, so only the step's deadline ends this wait.
                 Some((Err(fault), _)) if is_lost_answer(fault) && old_pid.is_some() => {
-                    *obstacle = fault.clone();
+                    *waiting_for = fault.clone();
                     continue;
                 }
                 Some((outcome, at)) if old_pid.is_none() || at.elapsed() >= TIME_TO_SWITCH => {
@@ -109,7 +109,7 @@ impl Steps {
                 _ => continue,
             }
             match slurm.confirm(Outcome::ConfIsLoaded).await {
-                Err(fault) if self.unchanged_conf(conf).await.is_ok() => *obstacle = fault,
+                Err(fault) if self.unchanged_conf(conf).await.is_ok() => *waiting_for = fault,
                 // After a later edit the files cannot match, and the next step judges the result.
                 _ if was_stopped => {
                     return Ok(format!(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use headwarden_model::run::{CommandKind, Lane, Run, StepResult, Test};
-use headwarden_model::{Fault, NodeName};
+use headwarden_model::{Fault, FaultKind, NodeName};
 use tokio::time::sleep;
 
 use super::{Halt, Output};
@@ -28,14 +28,14 @@ impl Steps {
         argv: &[String],
         timeout: Duration,
         kind: CommandKind,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let (host, name) = (&self.edges.host, step_name(run));
         loop {
             // The run may have waited for a day since its file was read.
             host.vet_step(argv).await.map_err(Halt::Refused)?;
             match host.run_step(&name, argv, timeout).await {
-                Err(fault) if kind == CommandKind::Verify => *obstacle = fault,
+                Err(fault) if kind == CommandKind::Verify => *waiting_for = fault,
                 outcome => return Ok(outcome?),
             }
             sleep(PAUSE).await;
@@ -47,15 +47,24 @@ impl Steps {
         run: &Run,
         test: &Test,
         nodes: &[NodeName],
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<Output, Halt> {
         let (Test::Command { timeout, .. }, argv) = (test, test.argv(nodes));
-        let check = self.command(run, &argv, *timeout, CommandKind::Verify, obstacle);
+        let check = self.command(run, &argv, *timeout, CommandKind::Verify, waiting_for);
         match tokio::time::timeout(*timeout, check).await {
             Ok(text) => Ok(Output { result: StepResult::Passed, text: text? }),
+            // That says nothing about the nodes.
+            Err(_) if waiting_for.kind == FaultKind::Missing => {
+                Err(Halt::Failed(waiting_for.clone()))
+            }
             Err(_) => {
                 self.end_command(run).await;
-                Ok(Output { result: StepResult::Failed, text: obstacle.in_full() })
+                let text = format!(
+                    "it did not pass in {} s: {}",
+                    timeout.as_secs(),
+                    waiting_for.in_full()
+                );
+                Ok(Output { result: StepResult::Failed, text })
             }
         }
     }

@@ -9,7 +9,7 @@ use headwarden_model::run::{Run, Target};
 use headwarden_model::slurm::Start;
 use headwarden_model::world::World;
 use headwarden_model::{Captured, Fault, NodeName};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::RETRY;
 use crate::runs::steps::Steps;
@@ -52,45 +52,43 @@ impl Steps {
         run: &mut Run,
         stage: Stage,
         wait: Wait,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Vec<Target> {
         let started = Instant::now();
         let mut strikes = BTreeMap::<NodeName, usize>::new();
         self.sources.refresh_nodes().await;
         loop {
             let is_late = matches!(wait, Wait::Until(at) | Wait::Long(at) if Instant::now() >= at);
-            let (mut ready, mut waiting_for) = (Vec::new(), None);
+            let (mut ready, mut awaited) = (Vec::new(), None);
             for (target, standing) in self.standings(&self.world.get(), run, stage).await {
                 let seen = strikes.remove(&target.node).unwrap_or(0) + 1;
                 match standing {
                     Standing::Done => {}
                     Standing::Ready => ready.push(target),
                     Standing::Waiting(what) if is_late => {
-                        drop(run.left_out.insert(target.node, format!("time ran out ({what})")))
+                        run.left_out.insert(target.node, format!("time ran out ({what})"));
                     }
-                    Standing::Waiting(what) => waiting_for = Some(what),
+                    Standing::Waiting(what) => awaited = Some(what),
                     Standing::Lost(why)
                         if !matches!(wait, Wait::Long(_)) || is_late || seen >= STRIKES =>
                     {
-                        drop(run.left_out.insert(target.node, why.to_owned()))
+                        run.left_out.insert(target.node, why.to_owned());
                     }
                     Standing::Lost(why) => {
-                        waiting_for = Some(format!("{}: {why}", target.node));
+                        awaited = Some(format!("{}: {why}", target.node));
                         strikes.insert(target.node, seen);
                     }
                 }
             }
-            let Some(what) = waiting_for else { return ready };
+            let Some(what) = awaited else { return ready };
             if matches!(wait, Wait::Long(_)) || started.elapsed() > WORTH_SHOWING {
                 self.show_wait(run, &what).await;
             }
-            *obstacle = Fault::failed(what);
+            *waiting_for = Fault::failed(what);
             match wait {
-                Wait::Long(at) => {
-                    sleep(
-                        self.settings.get().poll.min(at.saturating_duration_since(Instant::now())),
-                    )
-                    .await
+                Wait::Long(deadline) => {
+                    let next_poll = Instant::now() + self.settings.get().poll;
+                    sleep_until(next_poll.min(deadline)).await;
                 }
                 Wait::Brief | Wait::Until(_) => {
                     sleep(RETRY * 2).await;

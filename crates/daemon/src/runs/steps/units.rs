@@ -51,7 +51,7 @@ impl Steps {
         &self,
         service: Service,
         unit: &str,
-        obstacle: &mut Fault,
+        waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         if service == Service::Agent
             && self.sources.conf_on_disk().await.map_err(Halt::Refused)?.main().is_none()
@@ -82,7 +82,7 @@ impl Steps {
             };
             match silence {
                 Some(it) => {
-                    *obstacle =
+                    *waiting_for =
                         Fault::failed(format!("{unit} does not answer")).quoting(it.detail.reveal())
                 }
                 None => return Ok(format!("{unit} is running")),
@@ -110,7 +110,7 @@ impl Steps {
         }
     }
 
-    pub(super) async fn await_completion(&self, obstacle: &mut Fault) -> Result<String, Halt> {
+    pub(super) async fn await_completion(&self, waiting_for: &mut Fault) -> Result<String, Halt> {
         loop {
             self.sources.refresh(Source::Controller).await;
             self.sources.refresh(Source::Jobs).await;
@@ -120,7 +120,7 @@ impl Steps {
                     return Ok("no job is stuck".to_owned());
                 }
                 left => {
-                    *obstacle = Fault::failed(format!(
+                    *waiting_for = Fault::failed(format!(
                         "{} still stuck, so look at their nodes",
                         count(left, "job")
                     ))

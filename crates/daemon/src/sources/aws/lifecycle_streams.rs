@@ -66,10 +66,10 @@ impl Poller for Samples {
                 join_all(batch.iter().map(|it| read(sources, cloud, &cluster, it))).await;
             for (wanted, reading) in batch.iter().cloned().zip(readings) {
                 match reading {
-                    Ok(reading) => drop(self.0.insert(
-                        wanted.instance.clone(),
-                        Sample { wanted, at: Instant::now(), reading },
-                    )),
+                    Ok(reading) => {
+                        let instance = wanted.instance.clone();
+                        self.0.insert(instance, Sample { wanted, at: Instant::now(), reading });
+                    }
                     Err(new) => fault = Some(new),
                 }
             }

@@ -127,12 +127,14 @@ impl Poller for Follower {
 
 /// Given how many files each job wants read, how much of each it gets. The first in line get equal shares.
 fn share_out(budget: u64, files: Vec<Option<u64>>) -> Vec<Option<u64>> {
-    let (most, mut taken) = (MAX_FILES_PER_POLL.min(budget / LEAST_SHARE), 0);
-    let served = files
-        .into_iter()
-        .map(|files| files.filter(|files| taken + files <= most).inspect(|files| taken += files));
-    let served: Vec<_> = served.collect();
-    served.into_iter().map(|files| files.map(|_| budget / taken)).collect()
+    let most_files = MAX_FILES_PER_POLL.min(budget / LEAST_SHARE);
+    let (mut files_taken, mut is_served) = (0, Vec::new());
+    for wanted in files {
+        let fitting = wanted.filter(|wanted| files_taken + wanted <= most_files);
+        files_taken += fitting.unwrap_or(0);
+        is_served.push(fitting.is_some());
+    }
+    is_served.into_iter().map(|is_served| is_served.then(|| budget / files_taken)).collect()
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

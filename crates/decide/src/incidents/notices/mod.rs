@@ -27,6 +27,8 @@ const MAX_EVIDENCE: usize = 3;
 pub struct NotificationState {
     incidents: BTreeMap<IncidentId, Telling>,
     approvals: BTreeMap<RunId, Severity>,
+    /// The channels that have been told all that. `None` stands for every channel.
+    channels: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +98,12 @@ impl NotificationState {
             .copied()
             .filter(|id| open.iter().all(|incident| incident.id != *id))
             .collect()
+    }
+
+    /// Notes that these are the channels now, and returns those that have been told nothing yet.
+    pub fn newcomers(&mut self, channels: BTreeSet<String>) -> BTreeSet<String> {
+        let known = self.channels.replace(channels.clone());
+        known.map(|known| &channels - &known).unwrap_or_default()
     }
 
     /// It is told again if it is still open.

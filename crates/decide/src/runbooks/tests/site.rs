@@ -44,6 +44,7 @@ fn a_mistake_in_the_file_is_found_when_it_is_read() {
         ("own", "/bin/a", "a", "step 1: run must start"),
         ("own", "/bin/b", "/bin/{{node}}", "verify: run must start"),
         ("own", "{{node}}", "{{nodes}}", "step 1: there is no parameter"),
+        ("own", "verify.run", "verify.bisect = true\nverify.run", "verify: bisect needs"),
         ("own", "about", "params.b.type = 'nodes'\nabout", "params: only one"),
         ("own", "about", "params.b = { type = 'word', default = '-x' }\nabout", "params.b.default"),
         (
