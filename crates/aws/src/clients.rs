@@ -1,6 +1,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sagemaker::config::{Credentials, SharedCredentialsProvider};
@@ -83,10 +84,13 @@ async fn config(access: &Access, region: Option<Region>) -> SdkConfig {
         .operation_attempt_timeout(Duration::from_secs(10))
         .operation_timeout(Duration::from_secs(30))
         .build();
+    // The timeouts do its job. When the clock jumps forward during a call, it spins through every tenth of a second.
+    let stalls = StalledStreamProtectionConfig::disabled();
     match access {
         Access::Standard { profile } => {
-            let mut loader =
-                aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts);
+            let mut loader = aws_config::defaults(BehaviorVersion::latest())
+                .timeout_config(timeouts)
+                .stalled_stream_protection(stalls);
             if let Some(region) = region {
                 loader = loader.region(region);
             }
@@ -98,6 +102,7 @@ async fn config(access: &Access, region: Option<Region>) -> SdkConfig {
         Access::Isolated { endpoint } => SdkConfig::builder()
             .behavior_version(BehaviorVersion::latest())
             .timeout_config(timeouts)
+            .stalled_stream_protection(stalls)
             .region(region)
             .endpoint_url(endpoint)
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new(

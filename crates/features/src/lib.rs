@@ -20,6 +20,6 @@ mod tests {
         let libraries = root["workspace"]["dependencies"].as_table().unwrap().keys();
         let missing =
             libraries.filter(is_shipped).filter(|name| ours["dependencies"].get(name).is_none());
-        assert_eq!(Vec::from_iter(missing), [&String::new(); 0]);
+        assert_eq!(Vec::from_iter(missing), Vec::<&String>::new());
     }
 }

@@ -35,12 +35,14 @@ pub(super) fn event(kind: EventKind, incident: &Incident, what: &str) -> Event {
 impl Incidents {
     pub(crate) async fn keep_reviewing(self: Arc<Self>) {
         let mut world = self.world.subscribe();
+        let read_clocks = || (Timestamp::now(), Instant::now());
+        let mut clocks = read_clocks();
         loop {
-            let clocks = (Timestamp::now(), Instant::now());
             self.review().await;
             let _ = timeout(self.time_to_next_review(clocks.0), world.changed()).await;
-            self.allow_for_a_step(Timestamp::now().duration_since(clocks.0 + clocks.1.elapsed()))
-                .await;
+            // One reading ends a span and begins the next, so that no step falls between two.
+            let (wall, steady) = std::mem::replace(&mut clocks, read_clocks());
+            self.allow_for_a_step(clocks.0.duration_since(wall + (clocks.1 - steady))).await;
         }
     }
 
