@@ -8,6 +8,7 @@ from cluster import cluster
 from cost import against_clustermgtd, soak, steady
 from load import load
 from pages import pages
+from probes import probes
 from speed import reaction, storm
 
 
@@ -26,6 +27,8 @@ def main(release: Path, part: str, nodes: int = 256, jobs: int = 100) -> None:
     elif part == "load":
         with cluster(release, 16, 40, is_varied=False) as lab:
             load(lab)
+    elif part == "probes":
+        probes(release)
     elif part == "small":
         with cluster(release, 256, 100) as lab:
             steady(lab, most_percent=1, most_megabytes=36)

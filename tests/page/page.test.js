@@ -97,6 +97,7 @@ for (const [look, options] of Object.entries({
       [`incidents/${run.incident}`, "+Include accounting.conf"],
       ["nodes", "Out of service"],
       ["nodes/10.1.1.16", "in place of"],
+      ["nodes/10.1.1.14", "GPU driver: 570"],
       ["runs", "restore-slurm-conf"],
       [`runs/${run.id}`, "guards passed"],
       ["config", "-Include accounting.conf"],
@@ -190,6 +191,22 @@ test("text from a log, a config file or a note is never markup", async (t) => {
     await page.getByText(`<b>${where}</b>`).first().waitFor();
     assert.equal(await page.locator("main :is(img, b)").count(), 0);
   }
+});
+
+test("a node shows its probe and its test", async (t) => {
+  await demo.end();
+  const page = await open(t, browser, `${demo.url}/#/nodes/ip-10-1-1-14`);
+  await page.locator("[data-key=Test]").getByRole("link").click();
+  await page.getByText("of its peers' bandwidth").first().waitFor();
+
+  assert.throws(() => demo.run("probe", "ip-10-1-1-13"), { status: 1 });
+  await page.goto(`${demo.url}/#/nodes/ip-10-1-1-13`);
+  const probe = page.locator("[data-key=Probe]");
+  await probe.getByText("bad memory that it could not remap").waitFor();
+  assert.equal(await probe.getByText("remapped_rows.failure").count(), 0);
+  await signIn(page, demo.token);
+  await probe.getByText("remapped_rows.failure: Yes").waitFor();
+  await inspect(page, "probe");
 });
 
 test("4,096 nodes fit on one screen, and the arrow keys lead to any of them", async (t) => {

@@ -1,10 +1,12 @@
 //! What the daemon has recorded, from its database when it cannot be asked.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use headwarden_store::{EventFilter, Store, Window};
 use headwarden_wire::Audience::Trusted;
-use headwarden_wire::{Event, Incident, Page, Run};
+use headwarden_wire::{Event, Incident, NodeProbe, Page, Run};
 
 use crate::Bundle;
 
@@ -49,6 +51,13 @@ impl Bundle {
 
         let shown = |all: Vec<_>| Page::whole(all.iter().map(|it| Run::new(it, Trusted)));
         self.add_json(&RUNS.file(), store.runs(RUNS.window()).await.map(shown));
+
+        let shown = |all: BTreeMap<_, Arc<_>>| {
+            Page::whole(
+                all.iter().filter_map(|(node, health)| NodeProbe::new(node, health, Trusted)),
+            )
+        };
+        self.add_json("probes.json", store.node_health().await.map(shown));
         store.close().await;
     }
 }

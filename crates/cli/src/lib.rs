@@ -48,6 +48,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Jobs { list, failed } => read::jobs(&client, out, list, failed).await?,
         ClientCommand::Nodes(list) => read::nodes(&client, out, list).await?,
         ClientCommand::Node { id, extent } => read::node(&client, out, &id, extent).await?,
+        ClientCommand::Probe { nodes } => return read::probe(&client, out, &nodes).await,
         ClientCommand::Report { since } => {
             out.print(&client.get(&["report"], &[("since", Some(since))]).await?, show::report)?;
         }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use headwarden_model::node::ProbeVerdict;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::args::{Events, Extent, List};
 use crate::client::{Client, Query};
 use crate::direct::exit_code;
-use crate::{Output, show};
+use crate::{CANNOT, Output, show};
 
 const DEFAULT_LIMIT: u32 = 50;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(500);
@@ -83,6 +84,17 @@ pub async fn node(client: &Client, out: Output, id: &str, extent: Extent) -> Res
     let story =
         wire::NodeStory { node, timeline: page.items, timeline_is_cut: page.next.is_some() };
     out.print(&story, |story| show::story(story, Timestamp::now()))
+}
+
+pub async fn probe(client: &Client, out: Output, nodes: &[String]) -> Result<ExitCode> {
+    let request = wire::ProbeRequest { nodes: nodes.join(",") };
+    let report: wire::ProbeReport = client.post(&["probes"], &request).await?;
+    out.print(&report, show::probes)?;
+    Ok(ExitCode::from(match report.verdict {
+        ProbeVerdict::Pass => 0,
+        ProbeVerdict::Fail => 1,
+        ProbeVerdict::Unknown => CANNOT,
+    }))
 }
 
 pub async fn conf_history(client: &Client, out: Output, list: List) -> Result<()> {

@@ -2,7 +2,7 @@
 //!
 //! `sources` fill the world, `incidents` reviews it, `runs` acts on it, and `outbox` tells people.
 //! A part uses only those before it in this order, which is also the order of their locks:
-//! `shared`, `sources`, `incidents`, `outbox`, `controls`, `tokens`, `runs`, `backup`, `queries`.
+//! `shared`, `sources`, `incidents`, `outbox`, `controls`, `tokens`, `probes`, `runs`, `backup`, `queries`.
 
 mod backup;
 mod config;
@@ -10,6 +10,7 @@ mod controls;
 mod error;
 mod incidents;
 mod outbox;
+mod probes;
 mod queries;
 mod runs;
 mod shared;

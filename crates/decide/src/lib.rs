@@ -12,6 +12,7 @@ pub mod guards;
 pub mod hyperpod;
 pub mod incidents;
 pub mod jobs;
+pub mod probes;
 pub mod remedies;
 pub mod report;
 pub mod runbooks;

@@ -17,6 +17,8 @@ use headwarden_model::*;
 use headwarden_slurm_conf::{ACCOUNTING, MAIN, Snapshot};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::probes::{Taken, record};
+
 pub const CONF: &str = "ClusterName=ml\nSlurmctldHost=head\nProlog=/p\nInclude accounting.conf\n\
     PartitionName=dev Nodes=ALL\nPartitionName=ops Nodes=n1\n\
     NodeName=n1 NodeAddr=10.0.0.1\nNodeName=n2 NodeAddr=10.0.0.2\nNodeName=n3 NodeAddr=10.0.0.3";
@@ -76,6 +78,13 @@ pub fn finding(cause: Cause, rule: &str, symptom: bool) -> Finding {
         specific_advice: None,
         evidence: Captured::new(rule),
     }
+}
+
+pub fn lost_gpu() -> Option<ProbeFinding> {
+    Some(
+        ProbeFinding::fail(Cause::GpuHardware, "gpu-lost", "a GPU is lost")
+            .mended_by(Remedy::Reboot),
+    )
 }
 
 pub fn silence(reason: NoAnswerReason, seconds: u64) -> Silence {
@@ -351,6 +360,7 @@ pub trait Scene: Sized {
                 finished_at: Some(now),
                 output: None,
                 result: None,
+                scores: Vec::new(),
             };
             let run = Run {
                 id: RunId(world.runs.len() as i64 + 1),
@@ -371,6 +381,18 @@ pub trait Scene: Sized {
 
     fn mode(self, runbook: Runbook, mode: Mode) -> Self {
         self.with(|world| Arc::make_mut(&mut world.policy).modes.extend([(runbook.into(), mode)]))
+    }
+
+    /// Root has just probed the node, and found this.
+    fn probed(self, name: &str, occasion: Occasion, finding: Option<ProbeFinding>) -> Self {
+        self.with(|world| {
+            let (at, findings) = (world.now, Vec::from_iter(finding));
+            let probe = Probe { at, occasion, as_job_user: false, findings, slurmd_errors: None };
+            let hardware = Some(Hardware::default());
+            let taken = Taken { instance: None, probe, hardware, is_in_service: false };
+            Arc::make_mut(&mut world.node_health)
+                .insert(name.into(), record(None, taken, &[]).into());
+        })
     }
 
     fn no_history(self) -> Self {

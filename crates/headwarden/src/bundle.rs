@@ -112,6 +112,7 @@ async fn add_daemon(
         );
     }
     bundle.add_json("nodes.json", client.list::<Value>(&["nodes"], &[], None).await);
+    bundle.add_json("probes.json", client.list::<Value>(&["probes"], &[], None).await);
     bundle.add_json("report.json", client.get::<Value>(&["report"], &[]).await);
     Ok(Some(status))
 }

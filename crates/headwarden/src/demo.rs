@@ -10,11 +10,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use headwarden_aws::{Access, Aws};
 use headwarden_cli::{Output, demo_dir};
-use headwarden_daemon::Config;
+use headwarden_daemon::{Caller, Config, Daemon};
 use headwarden_host::{Layout, default_unit_names};
 use headwarden_jobs::InProcess;
+use headwarden_model::run::Runbook::TestNodes;
 use headwarden_model::world::Source;
 use headwarden_sim::{Account, HOSTNAME, Head, story};
+use headwarden_wire::RunRequest;
 
 use crate::service::Service;
 use crate::surroundings::Surroundings;
@@ -68,6 +70,7 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
     (config.slurm.poll, config.aws.poll) = (Duration::from_secs(1), Duration::from_millis(500));
     config.paths.rules_dir = dir.join("rules.d");
     config.paths.runbooks_dir = dir.join("runbooks.d");
+    config.paths.probes_dir = dir.join("probes.d");
     let aws = Aws::new(Access::Isolated { endpoint: account.endpoint().to_owned() });
     let around = surroundings(dir, head.clone(), Arc::new(aws));
     let mut service = Service::start(config, around).await?;
@@ -79,8 +82,11 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
         "This is the real daemon on a SIMULATED cluster: no AWS account and no Slurm is touched.\n{suggestions}"
     ));
     let daemon = service.daemon.clone();
+    let search = async |nodes: &str| {
+        test_nodes(&daemon, nodes).await.unwrap_or_else(|error| error.to_string())
+    };
     let play = async {
-        story::play(&head, &account, nodes, |event| say(&format!("* {event}"))).await?;
+        story::play(&head, &account, nodes, |event| say(&format!("* {event}")), search).await?;
         say(&format!(
             "That is the whole story, and a run now waits for your approval. Ctrl-C ends the demo.\n{suggestions}"
         ));
@@ -96,6 +102,17 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
     outcome
 }
 
+async fn test_nodes(daemon: &Daemon, nodes: &str) -> Result<String> {
+    let request =
+        RunRequest { params: TestNodes.with("node", nodes).params, ..RunRequest::default() };
+    let mut run = daemon.runs.request(TestNodes, request, &Caller::person("on-call"), None).await?;
+    while !run.state.is_final() {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        run = daemon.runs.get(run.id).await?;
+    }
+    Ok(run.result.unwrap_or_default())
+}
+
 pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings {
     Surroundings {
         hostname: HOSTNAME.to_owned(),
@@ -107,6 +124,7 @@ pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings 
         },
         slurm_prefix: None,
         runner: head,
+        gauge: headwarden_sim::roomy_disk,
         outputs: Arc::new(InProcess),
         cloud: aws,
         simulated: true,
@@ -116,8 +134,15 @@ pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings 
 fn suggestions(address: SocketAddr, token: &Path) -> String {
     // As it was started, since under `cargo run` it is not on the PATH.
     let program = std::env::args().next().unwrap_or_else(|| "headwarden".to_owned());
-    let commands =
-        ["status", "incidents --all", "job 3", "node ip-10-1-1-16", "report", "events --follow"];
+    let commands = [
+        "status",
+        "incidents --all",
+        "job 3",
+        "node ip-10-1-1-16",
+        "probe all",
+        "report",
+        "events --follow",
+    ];
     let lines: String =
         commands.iter().map(|command| format!("  {program} --demo {command}\n")).collect();
     format!(

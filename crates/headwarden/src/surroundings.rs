@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use headwarden_daemon::{Config, Edges};
-use headwarden_host::{Layout, LocalHost, Processes, Runner};
+use headwarden_host::{Gauge, Layout, LocalHost, Processes, Runner, statvfs};
 use headwarden_jobs::Helper;
 use headwarden_model::hyperpod::Cloud;
 use headwarden_model::job::Outputs;
@@ -19,6 +19,7 @@ pub struct Surroundings {
     pub layout: Layout,
     pub slurm_prefix: Option<PathBuf>,
     pub runner: Arc<dyn Runner>,
+    pub gauge: Gauge,
     pub outputs: Arc<dyn Outputs>,
     pub cloud: Arc<dyn Cloud>,
     pub simulated: bool,
@@ -32,6 +33,7 @@ impl Surroundings {
             layout: discover::layout(config)?,
             slurm_prefix: discover::slurm_prefix(config),
             runner: Arc::new(Processes),
+            gauge: statvfs,
             outputs: Arc::new(Helper::default()),
             cloud,
             simulated: false,
@@ -44,7 +46,7 @@ impl Surroundings {
     }
 
     pub fn host(&self) -> LocalHost {
-        LocalHost::new(self.layout.clone(), self.runner.clone())
+        LocalHost::new(self.layout.clone(), self.runner.clone()).gauged_by(self.gauge)
     }
 
     /// Slurm's clients get their private configs in `scratch_dir`.

@@ -20,8 +20,9 @@ mod turns;
 mod watch;
 mod worker;
 
-pub use local::{Layout, LocalHost};
+pub use local::{Gauge, Layout, LocalHost, statvfs};
 pub use process::Processes;
+pub use programs::{named_by, run_by};
 pub use runner::{Command, Exit, Output, Runner};
 pub use systemd::{UnitNames, default_unit_names};
 pub use text::{read_bytes, read_rule_files, read_text};

@@ -34,15 +34,34 @@ pub struct Layout {
     pub units: UnitNames,
 }
 
+/// Tells how full the file system of a directory is.
+pub type Gauge = fn(PathBuf) -> io::Result<Space>;
+
+pub fn statvfs(dir: PathBuf) -> io::Result<Space> {
+    let stat = rustix::fs::statvfs(&dir)?;
+    Ok(Space {
+        device: dir.metadata()?.dev(),
+        total_bytes: stat.f_blocks.saturating_mul(stat.f_frsize),
+        free_bytes: stat.f_bavail.saturating_mul(stat.f_frsize),
+        free_inodes: (stat.f_files > 0).then_some(stat.f_favail),
+    })
+}
+
 pub struct LocalHost {
     layout: Layout,
     runner: Arc<dyn Runner>,
+    gauge: Gauge,
     workers: Workers,
 }
 
 impl LocalHost {
     pub fn new(layout: Layout, runner: Arc<dyn Runner>) -> Self {
-        Self { layout, runner, workers: Workers::default() }
+        Self { layout, runner, gauge: statvfs, workers: Workers::default() }
+    }
+
+    #[must_use]
+    pub fn gauged_by(self, gauge: Gauge) -> Self {
+        Self { gauge, ..self }
     }
 
     /// The end of a file, of up to `most` bytes.
@@ -216,7 +235,7 @@ impl Host for LocalHost {
         self.at("read", dir, |dir| read_rule_files(&dir)).await
     }
 
-    async fn runbook_files(
+    async fn trusted_files(
         &self,
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault> {
@@ -263,16 +282,7 @@ impl Host for LocalHost {
     }
 
     async fn space(&self, dir: &Path) -> Result<Space, Fault> {
-        let measure = |dir: PathBuf| {
-            let stat = rustix::fs::statvfs(&dir)?;
-            Ok(Space {
-                device: dir.metadata()?.dev(),
-                total_bytes: stat.f_blocks.saturating_mul(stat.f_frsize),
-                free_bytes: stat.f_bavail.saturating_mul(stat.f_frsize),
-                free_inodes: (stat.f_files > 0).then_some(stat.f_favail),
-            })
-        };
-        self.at("measure", dir, measure).await
+        self.at("measure", dir, self.gauge).await
     }
 
     async fn shared_mounts(&self, root: &Path) -> Result<Vec<PathBuf>, Fault> {

@@ -121,6 +121,9 @@ impl Process {
             std::env::var_os("PATH").unwrap_or_else(|| "/usr/sbin:/usr/bin:/sbin:/bin".into());
         process.args(&command.args).env_clear().env("PATH", path).env("LC_ALL", "C");
         process.envs(command.env.iter().cloned()).process_group(0);
+        if let Some(user) = command.user {
+            process.uid(user.uid).gid(user.gid).current_dir("/");
+        }
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Starting waits for the program to be read, and that may be from a hung mount.
         let started = tokio::task::spawn_blocking(move || {

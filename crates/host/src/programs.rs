@@ -23,7 +23,7 @@ const SHEBANG_BYTES: u64 = 256;
 const MAX_INTERPRETERS: u32 = 5;
 
 /// The command's program, and what each launcher among its words launches.
-pub(crate) fn run_by(argv: &[&str]) -> Vec<PathBuf> {
+pub fn run_by(argv: &[&str]) -> Vec<PathBuf> {
     let (mut found, mut is_awaited) = (Vec::new(), true);
     for (index, word) in argv.iter().enumerate() {
         let option = index.checked_sub(1).map(|at| argv[at]).filter(|it| it.starts_with('-'));
@@ -48,7 +48,7 @@ pub(crate) fn run_by(argv: &[&str]) -> Vec<PathBuf> {
 }
 
 /// Every file that an argument could name. A program such as `srun` or `flock` may run any of them.
-pub(crate) fn named_by(argv: &[&str]) -> BTreeSet<PathBuf> {
+pub fn named_by(argv: &[&str]) -> BTreeSet<PathBuf> {
     let ends_a_word = |c: char| c.is_whitespace() || is_separator(c) || "=\"'".contains(c);
     let words = argv.iter().skip(1).flat_map(|argument| argument.split(ends_a_word));
     let places = |word: &str| {

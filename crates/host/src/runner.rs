@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use headwarden_model::Fault;
+use headwarden_model::job::User;
 
 #[derive(Clone, Debug)]
 pub struct Command {
@@ -18,6 +19,8 @@ pub struct Command {
     pub until: &'static [&'static str],
     /// With this it takes turns only with commands of the same lane, and not with all that look like it.
     pub lane: Option<String>,
+    /// Without one, it runs as we do.
+    pub user: Option<User>,
 }
 
 impl Command {
@@ -28,7 +31,7 @@ impl Command {
     ) -> Self {
         let args = args.into_iter().map(Into::into).collect();
         let (program, env) = (program.into(), Vec::new());
-        Self { program, args, env, timeout, input: "", until: &[], lane: None }
+        Self { program, args, env, timeout, input: "", until: &[], lane: None, user: None }
     }
 
     #[must_use]

@@ -51,6 +51,10 @@ pub enum EventKind {
         old: InstanceId,
         new: InstanceId,
     },
+    /// The findings are the event's detail.
+    NodeProbed {
+        verdict: String,
+    },
     UnitChanged {
         state: String,
     },

@@ -66,8 +66,8 @@ pub trait Host: Send + Sync {
     /// The site's rule files, in the order of their names. None if there is no such directory.
     async fn rule_files(&self, dir: &Path) -> Result<Vec<RuleFile>, Fault>;
 
-    /// The site's runbook files by name, each with its text or why it cannot be trusted.
-    async fn runbook_files(
+    /// The site's runbooks or probe checks by name, each with its text or why it cannot be trusted.
+    async fn trusted_files(
         &self,
         dir: &Path,
     ) -> Result<BTreeMap<String, Result<String, String>>, Fault>;

@@ -11,7 +11,7 @@ use headwarden_slurm_conf::{Config, Snapshot, hostlist};
 
 use crate::head::{State, read_dir};
 use crate::jobs::Job;
-use crate::{CLUSTER, HOSTNAME, Head, lock, nodes};
+use crate::{CLUSTER, HOSTNAME, Head, lock, nodes, srun};
 
 const NO_MUNGE: &str = "error: Munge encode failed: Failed to access \"/run/munge/munge.socket.2\": \
     No such file or directory (Did you start munged?)";
@@ -50,6 +50,7 @@ impl Head {
             |wanted| command.env.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
         Some(match (words, env("SLURM_CONF")) {
             (["systemd-run", .., "-f", path], _) => trial(&Config::new(&read_dir(Path::new(path)))),
+            (["srun", ..], _) => srun::run(&mut lock(&self.state), command),
             ([program, ..], Some(conf)) if !program.starts_with("system") => {
                 let output = client(&mut lock(&self.state), words, read_dir(Path::new(conf)));
                 let filter = words.iter().find_map(|word| word.strip_prefix("--jobs="));
@@ -70,7 +71,11 @@ impl Runner for Head {
             [command.name()].into_iter().chain(command.args.iter().map(String::as_str)).collect();
         // A command that systemd runs is known by its own words.
         let own = words.iter().position(|word| *word == "--").filter(|_| words[0] == "systemd-run");
-        let line = words[own.map_or(0, |at| at + 1)..].join(" ");
+        let mut line = words[own.map_or(0, |at| at + 1)..].join(" ");
+        // And an srun by its script, as in `srun probe`.
+        if words[0] == "srun" {
+            line.insert_str("srun".len(), &format!(" {}", srun::purpose(&command)));
+        }
         self.begin(&line).await;
         if lock(&self.state).failing.iter().any(|words| line.starts_with(words)) {
             return Ok(failed(words[0], "error: simulated failure"));

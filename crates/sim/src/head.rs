@@ -11,6 +11,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use crate::jobs::Job;
+use crate::srun::Machines;
 use crate::{CLUSTER, CLUSTER_ARN, GROUP, HOSTNAME, address, instance_id, lock, node_name};
 
 const AGENT: &str = "sagemaker-cluster-agent";
@@ -53,6 +54,7 @@ pub(crate) struct State {
     pub handed_over: Vec<String>,
     pub ran: Vec<String>,
     pub nodes: usize,
+    pub machines: Machines,
 }
 
 impl State {

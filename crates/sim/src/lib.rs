@@ -1,18 +1,22 @@
 //! A scripted cluster, for the demo and the tests. It is not AWS, and it is not Slurm.
 //!
-//! It stands in for two things only: the commands that the daemon runs ([`Head`]), and the other
-//! end of the SDK's HTTP ([`Account`]). The config directory is a real one.
+//! It stands in for three things only: the commands that the daemon runs ([`Head`]), the disks' free
+//! space, and the other end of the SDK's HTTP ([`Account`]). The config directory is a real one.
 
 mod aws;
 mod commands;
+mod disks;
 mod head;
 mod jobs;
 mod nodes;
+mod srun;
 pub mod story;
 mod systemd;
 
 pub use aws::{Account, AccountState, Instance, Mischief, minutes_ago};
+pub use disks::roomy_disk;
 pub use head::Head;
+pub use srun::Ailment;
 
 pub const CLUSTER: &str = "ml-cluster";
 pub const CLUSTER_ARN: &str = "arn:aws:sagemaker:us-west-2:123456789012:cluster/abcd1234efgh";

@@ -44,6 +44,7 @@ impl Head {
             .map(|(id, _)| format!("job {id} was ended by a boot"))
             .collect();
         state.harm.extend(lost);
+        state.machines.boot(&name, is_replaced);
         state.booted.insert(name, Timestamp::now().as_second());
         *state.replaced.entry(node).or_default() += usize::from(is_replaced);
         let nodes = state.nodes;

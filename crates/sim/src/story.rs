@@ -6,7 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use crate::{Account, AccountState, GROUP, Head, Instance, instance_id, minutes_ago, node_name};
+use crate::{
+    Account, AccountState, Ailment, GROUP, Head, Instance, instance_id, minutes_ago, node_name,
+};
 
 pub const NODES: usize = 8;
 
@@ -83,22 +85,33 @@ pub fn populate(head: &Head, nodes: usize) {
     }
 }
 
-/// Plays a failed job and six incidents in about twenty seconds, saying what the cluster is about to do.
+/// Plays a search, a failed job and the incidents, saying what the cluster is about to do.
+///
+/// `test_nodes` runs that runbook on a host list, and returns its result.
 pub async fn play(
     head: &Head,
     account: &Account,
     nodes: usize,
     say: impl Fn(&str),
+    test_nodes: impl AsyncFn(&str) -> String,
 ) -> io::Result<()> {
     account.state().move_to_bare_zone();
     head.start_job(3, 3);
+    head.afflict(3, Some(Ailment::FailedRemap));
+    head.afflict(7, Some(Ailment::SlowNetwork));
     sleep(BEAT).await;
+    say("Training is slow on four nodes, so someone runs test-nodes on them.");
+    let result = test_nodes("ip-10-1-1-[14-15,17-18]").await;
+    say(&format!("It ends with \"{result}\", and they have HyperPod replace that one."));
+    sleep(BEAT).await;
+    head.hold_node(7, "idle+fail", "Action:Replace");
     say(&format!(
         "A GPU of {} falls off the bus, and HyperPod replaces the instance.",
         node_name(6)
     ));
     let stream = format!("SagemakerHealthMonitoringAgent/{GROUP}/{}", instance_id(6));
     account.state().log_to(&stream, Timestamp::now(), LOST_GPU);
+    head.afflict(6, Some(Ailment::LostGpu));
     head.hold_node(6, "idle+fail", "Action:Replace");
     say("Job 3 dies with a wall of NCCL timeouts.");
     head.end_job(3, "FAILED", 1, &failed_training())?;

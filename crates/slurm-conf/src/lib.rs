@@ -26,7 +26,7 @@ pub use config::{Config, Node, Partition};
 pub use diff::diff;
 pub use edit::{with_addresses, with_include, with_nodes_from};
 pub use loss::{Loss, losses};
-pub use private_copy::{client_copy, flat_copy};
+pub use private_copy::{client_copy, flat_copy, srun_copy};
 pub use records::{Record, Records};
 pub use refusal::plainly_wrong;
 pub use snapshot::{File, Snapshot};

@@ -42,6 +42,19 @@ pub fn client_copy(config: &Config, snapshot: &Snapshot) -> String {
         .collect()
 }
 
+/// These have srun run the site's code on the head, or pass its message from node to node.
+const NOT_FOR_SRUN: &[&str] =
+    &["clifilter", "plugstack", "route", "srunepilog", "srunprolog", "topology", "treewidth"];
+
+/// The settings for an srun of ours. The lines of its nodes are still to be added.
+pub fn srun_copy(config: &Config) -> String {
+    let is_kept =
+        |key: &str| !NOT_FOR_SRUN.iter().any(|start| key.to_lowercase().starts_with(start));
+    let kept = config.settings().filter(|(_, line)| line.pairs().all(|(key, _)| is_kept(key)));
+    // With a tree this wide, no slurmd that hangs has the others' messages.
+    kept.map(|(_, line)| &*line.text).chain(["TreeWidth=65533\n"]).collect::<Vec<_>>().join("\n")
+}
+
 /// One file that says all that `config` does, with no include left to look up.
 pub fn flat_copy(config: &Config) -> String {
     config.lines().map(|line| format!("{}\n", line.text)).collect()

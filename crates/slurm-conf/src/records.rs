@@ -15,7 +15,7 @@ impl<'a> Record<'a> {
         self.0.extend(pairs.into_iter().map(|(key, value)| (key.to_lowercase(), (key, value))));
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
+    pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.get(&key.to_lowercase()).map(|(_, value)| *value)
     }
 

@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::conf::Version;
 use headwarden_model::node::{Nodes, State};
-use headwarden_model::slurm::{Job, Loaded, NoAnswer, NodeUpdate, Outcome, Slurm, Start};
+use headwarden_model::slurm::{
+    Job, Launch, Launched, Loaded, NoAnswer, NodeUpdate, Outcome, Slurm, Start,
+};
 use headwarden_model::{Captured, Fault, NodeName};
 use headwarden_slurm_conf::{
     Config, MAIN, Registered, Snapshot, accounting_fault, client_copy, flat_copy, hostlist,
@@ -29,7 +31,7 @@ const MARGIN: Duration = Duration::from_secs(5);
 const MOST_PATIENCE: Duration = Duration::from_secs(100);
 
 /// With TLS, the clients of Slurm 25.11 need it.
-const CERTIFICATE: &str = "ca_cert.pem";
+pub(crate) const CERTIFICATE: &str = "ca_cert.pem";
 
 /// Where Slurm is on this machine.
 #[derive(Clone, Debug)]
@@ -96,7 +98,11 @@ impl SlurmClient {
         Ok(kept.insert((client_config.digest.clone(), slim)).1.clone())
     }
 
-    async fn ask(&self, client_config: &Version, words: &[&str]) -> Result<Output, Fault> {
+    pub(crate) async fn ask(
+        &self,
+        client_config: &Version,
+        words: &[&str],
+    ) -> Result<Output, Fault> {
         self.ask_with(Some(client_config), self.command(words)).await
     }
 
@@ -237,6 +243,10 @@ impl Slurm for SlurmClient {
         let reason = reason.map(|reason| format!("reason={reason}"));
         let words = ["scontrol", "update", &names, state].into_iter().chain(reason.as_deref());
         self.ask(client_config, &Vec::from_iter(words)).await?.checked("scontrol update").map(drop)
+    }
+
+    async fn launch(&self, client_config: &Version, launch: Launch<'_>) -> Result<Launched, Fault> {
+        self.srun(client_config, launch).await
     }
 
     async fn backlog(&self, client_config: &Version) -> Result<u64, Fault> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod jobs;
+mod launch;
 mod node_faults;
 mod nodes;
 mod output;

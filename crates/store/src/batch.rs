@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use headwarden_model::hyperpod::Tenure;
 use headwarden_model::incident::Incident;
 use headwarden_model::job::JobRecord;
-use headwarden_model::{Event, IncidentId};
+use headwarden_model::node::NodeHealth;
+use headwarden_model::{Event, IncidentId, NodeName};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -20,6 +22,7 @@ pub struct Batch {
     pub jobs: Vec<JobRecord>,
     pub tenures: Vec<Tenure>,
     pub incidents: BTreeMap<IncidentId, Incident>,
+    pub node_health: BTreeMap<NodeName, Arc<NodeHealth>>,
     cursors: BTreeMap<String, Box<RawValue>>,
 }
 
@@ -38,14 +41,15 @@ impl Batch {
         self.jobs.extend(later.jobs);
         self.tenures.extend(later.tenures);
         self.incidents.extend(later.incidents);
+        self.node_health.extend(later.node_health);
         self.cursors.extend(later.cursors);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.bytes() == 0 && self.incidents.is_empty() && self.cursors.is_empty()
+        self.bytes() + self.incidents.len() + self.node_health.len() + self.cursors.len() == 0
     }
 
-    /// The rough size of what adds up. A cursor or an incident replaces its earlier self.
+    /// The rough size of what adds up. The rest replaces its earlier self.
     pub fn bytes(&self) -> usize {
         let event = |event: &Event| {
             let detail = event.detail.as_ref().map_or(0, |detail| detail.reveal().len());
@@ -67,6 +71,9 @@ impl Store {
         }
         for tenure in &batch.tenures {
             transaction.add_tenure(tenure).await?;
+        }
+        for (node, health) in &batch.node_health {
+            transaction.save_node_health(node, health).await?;
         }
         for event in &batch.events {
             transaction.add_event(event).await?;

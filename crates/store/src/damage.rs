@@ -19,7 +19,7 @@ const PREFIX: &str = "corrupt-";
 const MOST_SET_ASIDE: usize = 10;
 
 /// Tables that mean nothing without each other, those that hold back runs first.
-const GROUPS: [&[&str]; 9] = [
+const GROUPS: [&[&str]; 10] = [
     &["controls"],
     &["runs", "request_keys"],
     &["conf_versions", "conf_blobs", "conf_files", "conf_marks"],
@@ -27,6 +27,7 @@ const GROUPS: [&[&str]; 9] = [
     &["incidents", "outbox"],
     &["cursors"],
     &["tenures"],
+    &["node_health"],
     &["jobs"],
     &["events", "mentions"],
 ];

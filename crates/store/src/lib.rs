@@ -14,6 +14,7 @@ mod error;
 mod events;
 mod incidents;
 mod jobs;
+mod node_health;
 mod open;
 mod outbox;
 mod page;

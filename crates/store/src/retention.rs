@@ -22,13 +22,15 @@ struct Table {
     cap: u32,
 }
 
-const TABLES: [Table; 8] = [
+const TABLES: [Table; 9] = [
     Table { name: "outbox", spent: "true", time: "NULL", cap: 20_000 },
     Table { name: "events", spent: "true", time: "time", cap: 2_000_000 },
     Table { name: "incidents", spent: "NOT holds", time: "ended_at", cap: 50_000 },
     // A job takes one id as it starts and another as it ends.
     Table { name: "jobs", spent: "ended IS NOT NULL", time: "ended", cap: 400_000 },
     Table { name: "runs", spent: "finished", time: "created_at", cap: 50_000 },
+    // It has a row for each node's name, so only age matters.
+    Table { name: "node_health", spent: "true", time: "time", cap: u32::MAX },
     Table {
         name: "tenures",
         spent: "id NOT IN (SELECT max(id) FROM tenures GROUP BY node)",

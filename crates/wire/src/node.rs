@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Audience, Event, Incident};
+use crate::{Audience, Event, Incident, NodeProbe, NodeTested};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Node {
@@ -130,6 +130,11 @@ pub struct NodeInFull {
     pub log_link: Option<String>,
     /// Every instance that has had its name, oldest first.
     pub instances: Vec<Tenure>,
+    /// The latest of its present instance.
+    #[serde(default)]
+    pub probe: Option<NodeProbe>,
+    #[serde(default)]
+    pub test: Option<NodeTested>,
     /// Those that run on it now.
     pub jobs: Vec<String>,
     /// The open ones that it is in.

@@ -12,6 +12,7 @@ import {
   HOLDERS,
   link,
   linkOut,
+  nothing,
   notice,
   pager,
   section,
@@ -19,6 +20,7 @@ import {
   timeline,
   withheld,
 } from "../parts.js";
+import { probe, tested } from "../probes.js";
 
 /** @returns {Promise<View>} */
 export async function all() {
@@ -81,6 +83,8 @@ export async function one(place) {
       ssm_target && command(`aws ssm start-session --region ${region} --target ${ssm_target}`),
     ),
     open.length > 0 && section("Open incidents", h("div.card", {}, open)),
+    section("Probe", node.probe ? probe(node.probe) : nothing("None yet."), command(`headwarden probe ${name}`)),
+    node.test && section("Test", tested(node.test)),
   ];
   const story = section(
     "Timeline",

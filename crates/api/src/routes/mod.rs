@@ -7,6 +7,7 @@ mod incidents;
 mod jobs;
 mod metrics;
 mod nodes;
+mod probes;
 mod runs;
 mod status;
 mod stream;
@@ -29,6 +30,7 @@ pub fn all() -> Routes {
         stream::routes(),
         jobs::routes(),
         nodes::routes(),
+        probes::routes(),
         runs::routes(),
         conf::routes(),
         controls::routes(),

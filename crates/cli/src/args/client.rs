@@ -39,6 +39,12 @@ pub enum ClientCommand {
         #[command(flatten)]
         extent: Extent,
     },
+    /// Look at compute nodes now, and change nothing; exits 0 if all pass, 1 if any fails, otherwise 2
+    Probe {
+        /// Host lists, addresses or instance ids, or "all"
+        #[arg(required = true)]
+        nodes: Vec<String>,
+    },
     /// Show what failures have cost, and the nodes that keep failing
     Report {
         /// An age such as 2h or 7d, a date, or an RFC 3339 time
@@ -58,7 +64,7 @@ pub enum ClientCommand {
         #[arg(long)]
         no_wait: bool,
     },
-    /// Turn down a run that waits for approval, or call off a reboot, a replacement or a site's run
+    /// Turn down a run that waits for approval, or call off a reboot, a replacement, a test of nodes or a site's run
     Cancel(Decision),
     /// End an incident that needs no action
     Dismiss(Decision),

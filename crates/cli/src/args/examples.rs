@@ -37,6 +37,10 @@ sudo headwarden nodes
 sudo headwarden node ip-10-1-1-16
 # What became of an instance that has been replaced
 sudo headwarden node i-0123456789abcdef0 --since 28d
+# Are their GPUs, network cards, mounts and disks sound?
+sudo headwarden probe 'ip-10-1-1-[16-19]'
+# The nodes that fail, for a script
+sudo headwarden probe all --json | jq -r '.nodes[] | select(.verdict == "fail").node'
 # The last four weeks
 headwarden report
 # From a date on
@@ -49,6 +53,8 @@ headwarden runbook list
 sudo headwarden runbook plan restore-accounting
 # Show the plan, ask, and wait for the node's jobs before replacing it
 sudo headwarden runbook run replace-node node=ip-10-1-1-16
+# Find the bad one among idle nodes
+sudo headwarden runbook run test-nodes node='ip-10-1-1-[16-23]'
 # From a script
 sudo headwarden runbook run drain-node node='ip-10-1-1-[16-17]' --yes --no-wait
 # Turn it down, and say why

@@ -76,6 +76,7 @@ pub fn node(full: &NodeInFull, now: Timestamp) -> String {
         text +=
             &command("\n", &format!("aws ssm start-session --region {region} --target {target}"));
     }
+    text += &super::probe::of_node(full, now);
     text.extend(full.incidents.iter().map(|incident| format!("\n{}", heading(incident, now))));
     text
 }

@@ -1,3 +1,4 @@
+use headwarden_slurm_conf::hostlist::compress;
 use headwarden_wire::{Offender, Report, Toll};
 
 use super::text::{STRONG, WARN, clean, clock, command, length, paint, span, table};
@@ -90,5 +91,9 @@ pub fn report(report: &Report) -> String {
     text.extend(
         report.offenders.first().map(|it| command("", &format!("headwarden node {}", it.node))),
     );
+    if !report.offenders.is_empty() {
+        let nodes = compress(report.offenders.iter().map(|it| &it.node));
+        text += &command("", &format!("headwarden runbook plan test-nodes node='{nodes}'"));
+    }
     text
 }

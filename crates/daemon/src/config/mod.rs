@@ -11,7 +11,7 @@ use std::time::Duration;
 use headwarden_model::RunbookName;
 use headwarden_model::host::Service;
 use headwarden_model::job::JobLimits;
-use headwarden_model::run::{Budgets, Mode, Params, Policy, Runbook};
+use headwarden_model::run::{Budgets, Mode, Params, Policy, ProbePolicy, Runbook};
 use headwarden_notify::{Channel, Secret};
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -27,6 +27,7 @@ pub struct Config {
     pub aws: Aws,
     pub incidents: Incidents,
     pub jobs: Jobs,
+    pub probes: Probes,
     /// A service's unit, where it has none of the usual names.
     pub units: BTreeMap<Service, String>,
     pub runbooks: BTreeMap<Runbook, RunbookSettings>,
@@ -60,6 +61,7 @@ pub struct Paths {
     pub resource_config: PathBuf,
     pub rules_dir: PathBuf,
     pub runbooks_dir: PathBuf,
+    pub probes_dir: PathBuf,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -103,6 +105,21 @@ pub struct Jobs {
     pub warn_before: SignedDuration,
     #[serde(deserialize_with = "period")]
     pub stuck_after: SignedDuration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Probes {
+    pub automatic: bool,
+    #[serde(deserialize_with = "probe_timeout")]
+    pub timeout: Duration,
+    #[serde(deserialize_with = "some_period")]
+    pub sweep_every: Option<SignedDuration>,
+    pub prolog_is_harmless: bool,
+    #[serde(deserialize_with = "command")]
+    pub gpu_test: Option<Vec<String>>,
+    #[serde(deserialize_with = "command")]
+    pub network_test: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -165,6 +182,7 @@ impl Default for Paths {
             resource_config: "/opt/ml/config/resource_config.json".into(),
             rules_dir: "/etc/headwarden/rules.d".into(),
             runbooks_dir: "/etc/headwarden/runbooks.d".into(),
+            probes_dir: "/etc/headwarden/probes.d".into(),
         }
     }
 }
@@ -210,6 +228,19 @@ impl Default for Jobs {
             long,
             warn_before,
             stuck_after: SignedDuration::from_mins(10),
+        }
+    }
+}
+
+impl Default for Probes {
+    fn default() -> Self {
+        Self {
+            automatic: true,
+            timeout: Duration::from_secs(15),
+            sweep_every: None,
+            prolog_is_harmless: false,
+            gpu_test: None,
+            network_test: None,
         }
     }
 }
@@ -271,6 +302,13 @@ impl Config {
             observe_only: self.observe_only,
             stuck_after: self.jobs.stuck_after,
             jobs: self.jobs.limits(),
+            probes: ProbePolicy {
+                automatic: self.probes.automatic,
+                sweep_every: self.probes.sweep_every,
+                prolog_is_harmless: self.probes.prolog_is_harmless,
+                gpu_test: self.probes.gpu_test.clone(),
+                network_test: self.probes.network_test.clone(),
+            },
         }
     }
 }
@@ -322,6 +360,9 @@ mod tests {
             ("[backup]\ndir = 'fsx'", "a full path"),
             ("[history]\nmax_age = '7d'", "30 days or more"),
             ("[history]\nmax_size = 2", "such as \"64MiB\""),
+            ("[probes]\ntimeout = '5m'", "from 3s to 45s"),
+            ("[probes]\ngpu_test = ['dcgmi']", "a program's full path"),
+            ("[probes]\nnetwork_test = '/bin/true'", "a program's full path"),
             ("[slurm]\npoll = 10", "such as \"30s\""),
             ("[slurm]\npoll = '0s'", "from 100ms"),
             ("\n[runbooks.restore]", "restore-slurm-conf"),

@@ -69,6 +69,25 @@ pub fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, 
     period(deserializer).map(|duration| duration.unsigned_abs())
 }
 
+pub fn some_period<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SignedDuration>, D::Error> {
+    period(deserializer).map(Some)
+}
+
+/// A job of our own asks Slurm for one minute.
+pub fn probe_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let given = interval(deserializer).ok().filter(|it| (3..=45).contains(&it.as_secs()));
+    given.ok_or_else(|| D::Error::custom("expected a duration from 3s to 45s, such as \"15s\""))
+}
+
+pub fn command<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    let argv = Vec::deserialize(deserializer).unwrap_or_default();
+    headwarden_probe::check_command(&argv).map(|()| Some(argv)).map_err(D::Error::custom)
+}
+
 /// No less than a month, since lifecycle logs and budgets look back that far.
 pub fn age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
     let text = String::deserialize(deserializer).unwrap_or_default();

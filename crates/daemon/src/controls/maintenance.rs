@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use headwarden_decide::incidents::notices::maintenance_ended;
 use headwarden_decide::runbooks::{BadParams, find_nodes};
-use headwarden_model::run::Maintenance;
+use headwarden_model::run::{MAX_NODES, Maintenance};
 use headwarden_model::{Captured, EventKind, NodeName};
 use headwarden_slurm_conf::hostlist::compress;
 use headwarden_wire::MaintenanceStart;
@@ -120,7 +120,8 @@ impl Controls {
     }
 
     fn nodes_in(&self, list: Option<&str>) -> Result<Vec<NodeName>> {
-        let nodes = list.map(|list| find_nodes(&self.world.get(), "nodes", list)).transpose();
+        let nodes =
+            list.map(|list| find_nodes(&self.world.get(), "nodes", list, MAX_NODES)).transpose();
         Ok(nodes.map_err(|BadParams(why)| Error::Invalid(why))?.into_iter().flatten().collect())
     }
 }

@@ -4,6 +4,7 @@ mod conf;
 mod jobs;
 mod nodes;
 mod privacy;
+mod probes;
 mod report;
 mod status;
 

@@ -94,6 +94,7 @@ impl Queries {
             it.problem.nodes.contains(&name)
                 || id.is_some_and(|id| it.problem.instances.contains(id))
         });
+        let health = world.health_of(&name);
         Ok(wire::NodeInFull {
             node,
             region: cluster.map(|it| it.region.clone()),
@@ -102,6 +103,8 @@ impl Queries {
             log_link: cluster.zip(log_stream.as_ref()).map(|(it, stream)| it.console_link(stream)),
             log_stream,
             instances: tenures.iter().enumerate().map(tenure).collect(),
+            probe: health.and_then(|it| wire::NodeProbe::new(&name, it, audience)),
+            test: health.and_then(|it| it.tested.as_ref()).map(Into::into),
             jobs: jobs.map(|job| job.id.to_string()).collect(),
             incidents: incidents.map(|it| self.show_incident(it, audience)).collect(),
         })

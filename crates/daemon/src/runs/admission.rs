@@ -6,7 +6,10 @@ use std::time::Duration;
 use headwarden_decide::remedies::fixes::answers;
 use headwarden_decide::runbooks::{self, BadParams, Reach};
 use headwarden_decide::words::list;
-use headwarden_model::run::{Guard, GuardVerdict, Lane, Mode, Plan, Request, Run, RunState};
+use headwarden_model::node::Occasion;
+use headwarden_model::run::{
+    Guard, GuardVerdict, Lane, Mode, Plan, Request, Run, RunState, Runbook,
+};
 use headwarden_model::world::Source;
 use headwarden_model::{Asker, RunId, RunbookName};
 use headwarden_store::Window;
@@ -68,6 +71,9 @@ impl Runs {
     ) -> Result<Run> {
         let (arrived, request) =
             (Timestamp::now(), Request { runbook: runbook.into(), params: asked.params.clone() });
+        if caller.asker == Asker::Person {
+            self.probe_for(&request).await;
+        }
         let admission = self.look_again(&request.runbook).await;
         let plan = self.plan(&request, caller.asker).await;
         let key = key.filter(|_| !asked.dry_run).map(|key| caller.key(key));
@@ -182,7 +188,9 @@ impl Runs {
         approval: Approval,
         who: &str,
     ) -> Result<Run> {
-        let admission = self.look_again(&waiting(self.get(id).await?)?.plan.request.runbook).await;
+        let request = waiting(self.get(id).await?)?.plan.request;
+        self.probe_for(&request).await;
+        let admission = self.look_again(&request.runbook).await;
         let mut run = waiting(self.get(id).await?)?;
         if approval.plan_digest.is_some_and(|shown| shown != run.plan.digest()) {
             return Err(Error::Conflict(format!(
@@ -210,11 +218,12 @@ impl Runs {
         Ok(run)
     }
 
-    /// Turns down a waiting run, or calls off a reboot, a replacement or one of the site's.
+    /// Turns down a waiting run, or calls off a reboot, a replacement, a search or one of the site's.
     pub async fn cancel(&self, id: RunId, who: &str, reason: Option<&str>) -> Result<Run> {
         let admission = self.admission.lock().await;
         let run = self.get(id).await?;
-        let can_be_called_off = run.plan.steps.iter().any(|step| step.action.can_be_called_off());
+        let can_be_called_off = run.plan.search().is_some()
+            || run.plan.steps.iter().any(|step| step.action.can_be_called_off());
         if run.state == RunState::Running && can_be_called_off {
             drop(admission);
             self.incidents.decline(&run).await;
@@ -230,6 +239,18 @@ impl Runs {
             .await?;
         self.incidents.decline(&run).await;
         Ok(run)
+    }
+
+    /// So that a person who resumes nodes sees how they are now.
+    async fn probe_for(&self, request: &Request) {
+        let is_on = runbooks::entry(&self.world.get(), &request.runbook)
+            .is_some_and(|it| it.mode != Mode::Off);
+        if request.is(Runbook::ResumeNode) && is_on {
+            self.sources.refresh(Source::Nodes).await;
+            let plan = self.plan(request, Asker::Person).await;
+            let nodes = plan.iter().flat_map(Plan::nodes).cloned().collect();
+            self.steps.probes.probe(nodes, Occasion::BeforeResume).await;
+        }
     }
 
     /// Takes the admission lock, with a world that is fresh enough for this runbook to act on.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwarden_decide::runbooks::{Next, entry, next};
+use headwarden_decide::runbooks::{Next, entry, next, search};
 use headwarden_diagnose::mask;
 use headwarden_model::run::{Lane, Mode, Run, RunState, StepRecord, StepState};
 use headwarden_model::world::Source;
@@ -35,8 +35,10 @@ impl Runs {
         running.retain(|run| run.state == RunState::Running);
         for mut run in running {
             let (state, result) = match run.journal.last() {
+                // A search checks its nodes before each test, and must not leave them held.
                 Some(step)
-                    if Timestamp::now() < step.deadline && !self.is_switched_off(&run).await =>
+                    if (Timestamp::now() < step.deadline || run.plan.search().is_some())
+                        && !self.is_switched_off(&run).await =>
                 {
                     self.launch(run);
                     continue;
@@ -73,6 +75,10 @@ impl Runs {
 
     async fn execute(self: Arc<Self>, mut run: Run) {
         let (state, mut result) = match self.take_steps(&mut run).await {
+            Ok(Some(ending)) if run.plan.search().is_some() => {
+                self.steps.close_search(&run).await;
+                ending
+            }
             Ok(Some(ending)) => ending,
             Ok(None) => return,
             Err(error) => (
@@ -86,7 +92,7 @@ impl Runs {
         if run.plan.changes_something() {
             self.refresh_for(&run.plan.request.runbook).await;
         }
-        if state != RunState::Succeeded {
+        if state != RunState::Succeeded || run.plan.search().is_some() {
             result += &self.steps.still_drained(&run);
         }
 
@@ -145,7 +151,7 @@ impl Runs {
 
     /// Chooses the next step, and stores that it has begun. A test is stored with that, or not at all.
     async fn begin_next_step(&self, run: &mut Run) -> Result<ControlFlow<(RunState, String)>> {
-        let (index, Next { test, leave_out }) = (run.journal.len(), next(&run.plan, &run.journal));
+        let (index, Next { test, leave_out }) = (run.journal.len(), next(run));
         run.left_out.extend(leave_out);
         let is_over = index == run.plan.steps.len() && test.is_none();
         if let Some(cancellation) = self.cancellations.of(run.id).filter(|_| !is_over) {
@@ -179,6 +185,7 @@ impl Runs {
         let (flow, text) = match outcome.map_err(|halt: Halt| halt.ending(is_untouched)) {
             Ok(output) => {
                 (record.state, record.result) = (StepState::Succeeded, Some(output.result));
+                record.scores = output.scores;
                 (ControlFlow::Continue(()), output.text)
             }
             Err(Some((state, fault))) => {
@@ -196,6 +203,9 @@ impl Runs {
 
 /// How a run ends that has taken all its steps.
 fn conclusion(run: &Run) -> (RunState, String) {
+    if run.plan.search().is_some() {
+        return search::conclusion(run);
+    }
     if run.left_out.is_empty() {
         return (RunState::Succeeded, "every step is done".to_owned());
     }

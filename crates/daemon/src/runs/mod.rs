@@ -30,6 +30,7 @@ use crate::controls::Controls;
 use crate::error::{Error, Result};
 use crate::incidents::Incidents;
 use crate::outbox::Outbox;
+use crate::probes::Probes;
 use crate::shared::{Live, Recorder, Shared, SharedWorld, Tasks};
 use crate::sources::Sources;
 
@@ -72,6 +73,7 @@ impl Runs {
         incidents: Arc<Incidents>,
         controls: Arc<Controls>,
         outbox: Arc<Outbox>,
+        probes: Arc<Probes>,
     ) -> Result<Self> {
         let Shared { world, store, recorder, edges, tasks } = shared.clone();
         let journal = Arc::new(Journal::new(shared, controls, outbox));
@@ -82,6 +84,7 @@ impl Runs {
             store: store.clone(),
             tasks: tasks.clone(),
             sources: sources.clone(),
+            probes,
             journal: journal.clone(),
             cancellations: cancellations.clone(),
             edges,

@@ -26,6 +26,7 @@ use tokio::sync::watch;
 use self::conf_history::ConfHistory;
 pub use self::head::runbooks::read_runbooks;
 pub use self::head::slurm_conf::settled;
+pub use self::jobs::records::CASUALTIES;
 use self::poll::Clock;
 pub use self::poll::Poller;
 pub use self::slurm::slurmdbd::PRIVATE_DATA;

@@ -2,6 +2,7 @@
 
 mod conf_check;
 mod handover;
+mod offenders;
 mod one_pass;
 mod reload;
 mod site_files;
@@ -24,10 +25,11 @@ use crate::controls::Controls;
 use crate::error::Result;
 use crate::incidents::{self, Incidents};
 use crate::outbox::{self, Outbox};
+use crate::probes::{self, Probes};
 use crate::queries::Queries;
 use crate::runs::{self, Runs};
 use crate::shared::{Edges, Recorder, Shared, SharedWorld, Tasks};
-use crate::sources::{self, PRIVATE_DATA, SUSPECTS, Sources};
+use crate::sources::{self, CASUALTIES, PRIVATE_DATA, SUSPECTS, Sources};
 use crate::tokens::Tokens;
 use crate::upkeep::{self, Upkeep};
 
@@ -41,6 +43,7 @@ pub struct Daemon {
     pub outbox: Arc<Outbox>,
     pub controls: Arc<Controls>,
     pub tokens: Arc<Tokens>,
+    pub probes: Arc<Probes>,
     pub runs: Arc<Runs>,
     pub queries: Queries,
     shared: Shared,
@@ -59,7 +62,16 @@ impl Daemon {
         backup::take_over(&store).await?;
         let mut daemon = Self::assemble(config, site, store, edges, handover).await?;
         let Self {
-            sources, incidents, outbox, controls, tokens, runs, shared, configuration, ..
+            sources,
+            incidents,
+            outbox,
+            controls,
+            tokens,
+            probes,
+            runs,
+            shared,
+            configuration,
+            ..
         } = &mut daemon;
         backup::note_beginning(shared).await?;
 
@@ -76,6 +88,7 @@ impl Daemon {
         runs.start().await?;
         outbox.start();
         shared.tasks.spawn(incidents.clone().keep_reviewing());
+        shared.tasks.spawn(probes.clone().keep_watching());
         shared.tasks.spawn(controls.clone().keep_ending_lapsed());
 
         let settings = configuration.follow(|config| upkeep::Settings {
@@ -85,7 +98,11 @@ impl Daemon {
             poll: config.slurm.poll,
         });
         Upkeep::start(shared, settings);
-        Ok(Arc::new(daemon))
+
+        let poll = configuration.follow(|config| config.slurm.poll);
+        let daemon = Arc::new(daemon);
+        daemon.shared.tasks.spawn(daemon.clone().keep_ranking_offenders(poll));
+        Ok(daemon)
     }
 
     /// Makes each part from those before it, and starts none.
@@ -145,6 +162,13 @@ impl Daemon {
             Arc::new(Controls::new(&shared, sources.clone(), incidents.clone(), outbox.clone()));
         let tokens = Arc::new(Tokens::load(&shared, state_dir, sources.clone()).await?);
 
+        let settings = configuration.follow(|config| probes::Settings {
+            timeout: config.probes.timeout,
+            checks_dir: config.paths.probes_dir.clone(),
+            poll: config.slurm.poll,
+        });
+        let probes = Arc::new(Probes::load(&shared, settings, sources.clone()).await?);
+
         let settings = configuration.follow(|config| runs::Settings {
             poll: config.slurm.poll,
             alerts: config.alerts.clone(),
@@ -156,6 +180,7 @@ impl Daemon {
             incidents.clone(),
             controls.clone(),
             outbox.clone(),
+            probes.clone(),
         );
         let runs = Arc::new(runs.await?);
 
@@ -167,6 +192,7 @@ impl Daemon {
             outbox,
             controls,
             tokens,
+            probes,
             runs,
             queries,
             shared,
@@ -215,6 +241,8 @@ async fn stored_world(config: &Config, site: Site, store: &Store) -> Result<Worl
         controls: store.controls().await?.into(),
         runs: runs::remembered(store).await?,
         suspects: store.cursor(SUSPECTS).await?.unwrap_or_default(),
+        casualties: store.cursor(CASUALTIES).await?.unwrap_or_default(),
+        node_health: store.node_health().await?.into(),
         private_in_accounting: store.cursor(PRIVATE_DATA).await?,
         ..World::default()
     })

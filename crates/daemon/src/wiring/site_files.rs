@@ -8,10 +8,11 @@ use headwarden_model::host::Host;
 use headwarden_model::world::{Observation, World};
 
 use crate::config::Config;
+use crate::probes::read_checks;
 use crate::runs::faults_in_alert_rules;
 use crate::sources::read_runbooks;
 
-/// What is wrong with the site's rules and runbooks, the alerts that name them, and the files of secrets.
+/// What is wrong with the site's rules, runbooks and probe checks, the alerts that name them, and the files of secrets.
 pub async fn check_site_files(config: &Config, host: &dyn Host) -> Vec<Fault> {
     let mut faults = Vec::new();
     match host.rule_files(&config.paths.rules_dir).await.map(Rules::with_site) {
@@ -39,6 +40,10 @@ pub async fn check_site_files(config: &Config, host: &dyn Host) -> Vec<Fault> {
                 faults_in_alert_rules(&config.alerts, &world).into_iter().map(Fault::failed),
             );
         }
+        Err(fault) => faults.push(fault),
+    }
+    match read_checks(host, &config.paths.probes_dir).await {
+        Ok(checks) => faults.extend(checks.into_values().filter_map(Result::err)),
         Err(fault) => faults.push(fault),
     }
     for secret in config.all_secrets() {

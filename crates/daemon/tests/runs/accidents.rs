@@ -117,7 +117,7 @@ fn parallelcluster_node_pr_727_a_refusal_keeps_every_guards_verdict() {
         .filter(|guard| guard.verdict == GuardVerdict::Fail)
         .map(|guard| &guard.name)
         .collect();
-    assert_eq!((failed, guards.len()), (vec![&"held".to_owned()], 13));
+    assert_eq!((failed, guards.len()), (vec![&"held".to_owned()], 14));
 }
 
 #[test]

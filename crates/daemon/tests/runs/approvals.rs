@@ -18,12 +18,7 @@ fn lost_accounting() -> (Rig, RunId) {
 fn with_aws_denied_the_head_is_healthy_and_still_recovers() {
     let rig = Rig::new();
     let before = rig.conf();
-    // The disks are this machine's own, and may well be full.
-    until("health", || {
-        Some(rig.status()).filter(|s| {
-            s.health == Health::Ok || s.incidents.iter().any(|i| i.rule == "disk-filling")
-        })
-    });
+    until("health", || (rig.status().health == Health::Ok).then_some(()));
     rig.head.start("slurmd").unwrap();
     rig.until_run(RunId(1), Succeeded);
     assert_eq!((rig.conf(), rig.head.jobs()), (before, vec![1, 2]));

@@ -2,6 +2,7 @@
 
 use headwarden_model::run::Runbook::*;
 use headwarden_model::run::{Request, Run, RunState};
+use headwarden_sim::Ailment;
 
 use crate::killing::kill_at_every_point;
 use crate::rig::{Rig, on};
@@ -166,4 +167,17 @@ fn a_sites_own() {
         Request { runbook: "own".into(), params: Default::default() }
     };
     scenario(3, add, |rig, _| assert!(rig.head.count("/bin/once") <= 1));
+}
+
+#[test]
+fn testing_nodes() {
+    let arrange = || {
+        let rig = Rig::configured(6, "budgets.held_percent = 100");
+        rig.head.afflict(4, Some(Ailment::SlowNetwork));
+        (rig, on(TestNodes, &[3, 4, 5, 6]))
+    };
+    kill_at_every_point(6, arrange, |rig, run| {
+        let held = Vec::from_iter((1..=6).filter(|node| rig.head.reason(*node).is_some()));
+        assert_eq!(held, if run.state == RunState::Refused { vec![] } else { vec![4] });
+    });
 }

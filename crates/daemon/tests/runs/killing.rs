@@ -42,7 +42,10 @@ pub fn kill_at_every_point<S: Scenario>(
                 let work = move || {
                     let (mut scenario, request) = arrange();
                     let run = kill_at(&mut scenario, request, write, is_stored);
-                    assert_eq!(run.plan.steps.len(), steps);
+                    // A search adds its steps as it goes.
+                    if run.plan.search().is_none() || !run.journal.is_empty() {
+                        assert_eq!(run.plan.steps.len(), steps);
+                    }
                     judge(&mut scenario, &run);
                 };
                 thread.spawn_scoped(scope, work).expect("a thread");
@@ -73,9 +76,15 @@ fn kill_at(scenario: &mut impl Scenario, request: Request, write: usize, is_stor
     });
 
     let rig = scenario.rig();
+    let stored = rig.runs().into_iter().find(|run| run.id == id).expect("the run");
     rig.crash();
     rig.sql("DROP TRIGGER kill");
     if is_stored {
+        // A step that the run chooses is stored with its intent.
+        if let Some(step) = headwarden_decide::runbooks::next(&stored).test {
+            let step = serde_json::json!(step).to_string().replace('\'', "''");
+            rig.sql(&format!("UPDATE runs SET body = json_insert(body, '$.plan.steps[#]', json('{step}')) WHERE id = {}", id.0));
+        }
         let now = jiff::Timestamp::now();
         let intent = serde_json::json!({ "state": "running", "started_at": now, "deadline": now + jiff::SignedDuration::from_mins(2) });
         rig.sql(&format!("UPDATE runs SET body = json_insert(body, '$.journal[#]', json('{intent}')) WHERE id = {}", id.0));

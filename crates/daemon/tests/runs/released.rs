@@ -47,6 +47,7 @@ fn every_released_format_opens_with_all_that_it_holds() {
             assert_eq!(store.jobs(all, false).await.unwrap().len(), rows("jobs"));
             assert_eq!(store.queued("chat", 0, 1000).await.unwrap().len(), rows("outbox"));
             assert_eq!(store.tenures().await.unwrap().len(), rows("tenures"));
+            assert_eq!(store.node_health().await.unwrap().len(), rows("node_health"));
             let (controls, tokens) =
                 (store.controls().await.unwrap(), store.tokens().await.unwrap());
             assert_eq!(

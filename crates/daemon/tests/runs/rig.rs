@@ -61,6 +61,7 @@ impl Rig {
         config.paths.state_dir = dir.path().join("state");
         config.paths.rules_dir = dir.path().join("rules.d");
         config.paths.runbooks_dir = dir.path().join("runbooks.d");
+        config.paths.probes_dir = dir.path().join("probes.d");
         Self { head, config, cloud: None, running: None, dir }
     }
 
@@ -93,7 +94,9 @@ impl Rig {
             scratch_dir: dir.into(),
         };
         let edges = Edges {
-            host: Arc::new(LocalHost::new(layout, head.clone())),
+            host: Arc::new(
+                LocalHost::new(layout, head.clone()).gauged_by(headwarden_sim::roomy_disk),
+            ),
             slurm: Arc::new(SlurmClient::new(install, head.clone())),
             cloud: self.cloud.clone(),
             outputs: Arc::new(headwarden_jobs::InProcess),

@@ -11,6 +11,7 @@ use jiff::SignedDuration;
 
 use super::{CLEAR, Check, Evidence, Report, Verdict, Verdicts, nodes, verdict_of};
 use crate::facts::faults::NODES_CHECK;
+use crate::facts::probes::is_under_test;
 use crate::words::{count, shell_word};
 
 /// More nodes than this are no longer a few that somebody is working on.
@@ -47,9 +48,11 @@ pub fn is_in_doubt(world: &World) -> bool {
     unable > 0 && is_large_share(unable, fleet_size(world))
 }
 
-/// By `maintenance start`, or by a maintenance reservation in Slurm.
+/// By `maintenance start`, by a maintenance reservation in Slurm, or for `test-nodes`.
 fn is_in_maintenance(world: &World, name: &NodeName, node: &Node) -> bool {
-    node.has(State::MAINTENANCE) || world.controls.maintenance_of(Some(name), world.now).is_some()
+    node.has(State::MAINTENANCE)
+        || is_under_test(world, node)
+        || world.controls.maintenance_of(Some(name), world.now).is_some()
 }
 
 /// The nodes that cannot work, outside any maintenance.
@@ -273,11 +276,19 @@ pub fn impediments(world: &World) -> Vec<Note> {
             format!("{out} of {} can take no job", count(total, "node")),
         )
     });
+    let tested = fleet(world).filter(|(_, node)| is_under_test(world, node)).count();
+    let tested = is_large_share(tested, total).then(|| {
+        Note::revealing(
+            PrivateData::NODES,
+            format!("test-nodes holds {tested} of {}", count(total, "node")),
+        )
+    });
     let no_partition = has_no_partition(world).then(|| NO_PARTITION.to_owned());
     let blocked = blocked(world).into_iter().filter(|it| !it.is_dismissed(world));
     let of_partitions = no_partition.into_iter().chain(blocked.map(|it| it.summary()));
     share
         .into_iter()
+        .chain(tested)
         .chain(of_partitions.map(|text| Note::revealing(PARTITIONS.reveals, text)))
         .collect()
 }

@@ -8,7 +8,7 @@ use headwarden_model::node::Node;
 use headwarden_model::world::{Blind, World};
 use headwarden_model::{Advice, NodeName};
 
-use super::{CLEAR, Check, Evidence, Report, Verdict, proposals};
+use super::{CLEAR, Check, Evidence, Report, Verdict, probes, proposals};
 use crate::facts::faults::standing_detections;
 use crate::facts::recoveries::{allowance, in_flight};
 use crate::words::count;
@@ -42,7 +42,11 @@ pub(super) fn faulty(world: &World) -> Result<Verdict, Blind> {
         let faulty = Faulty { detection, node: name.cloned(), is_neglected };
         by_rule.entry(&detection.finding.rule).or_default().push(faulty);
     }
-    Ok(by_rule.values().filter_map(|members| report(world, members)).collect())
+    Ok(by_rule
+        .values()
+        .filter_map(|members| report(world, members))
+        .map(|it| probes::add_results(world, it))
+        .collect())
 }
 
 fn recovery_is_off(world: &World) -> bool {

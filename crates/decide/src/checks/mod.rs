@@ -17,6 +17,7 @@ mod job_hardware;
 mod jobs;
 mod nodes;
 mod own;
+mod probes;
 mod prolog;
 mod proposals;
 mod provisioning;
@@ -24,6 +25,7 @@ mod recoveries;
 mod report;
 mod services;
 mod state;
+mod suspicions;
 #[cfg(test)]
 mod tests;
 mod upcoming;
@@ -64,7 +66,6 @@ pub const ALL: &[Check] = &[
     availability::NODES_OUT,
     availability::PARTITIONS,
     controller_errors::STALE_NODES,
-    job_hardware::BLAMED,
     jobs::ON_CPU,
     jobs::STALLED,
     jobs::NEAR_ITS_LIMIT,
@@ -73,6 +74,10 @@ pub const ALL: &[Check] = &[
     provisioning::FAILED,
     recoveries::UNDER_WAY,
     hardware::FAULTY,
+    probes::FAILED,
+    probes::FAILED_BEFORE,
+    job_hardware::BLAMED,
+    suspicions::WORTH_TESTING,
     upcoming::PLAN_ENDING,
     upcoming::PATCHING,
     drift::PARTITIONS,

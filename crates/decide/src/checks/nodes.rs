@@ -11,9 +11,10 @@ use headwarden_model::run::Runbook;
 use headwarden_model::world::{Blind, World};
 use headwarden_model::{Advice, Asker, Captured, Cause, NodeName};
 
-use super::{Check, Evidence, Report, Verdict, hardware, prolog, proposals, recoveries};
+use super::{Check, Evidence, Report, Verdict, hardware, probes, prolog, proposals, recoveries};
 use crate::facts::controller_log::why_silent;
 use crate::facts::faults::NODES_CHECK;
+use crate::facts::probes::{failing, is_under_test};
 use crate::facts::reasons::{self, Kind, Meaning, NOT_RESPONDING, PROLOG_FAILED};
 use crate::facts::recoveries::Launching;
 use crate::words::count;
@@ -175,7 +176,7 @@ fn out_of_service(world: &World) -> Result<Verdict, Blind> {
             if pages && others.len() < half {
                 report.0.summary += "; with those that were dismissed, that is half of all nodes";
             }
-            reports.push(advised(world, report, &others, pages));
+            reports.push(probes::add_results(world, advised(world, report, &others, pages)));
         }
         if !dismissed.is_empty() {
             reports.push(describe(world, &dismissed, &variant).severity(Severity::Info));
@@ -197,12 +198,14 @@ fn members(world: &World) -> Result<Vec<Member<'_>>, Blind> {
     // These have an incident that says more than that we hold them.
     let faulty = hardware::faulty(world).unwrap_or_default().problems.into_iter();
     let suspects = world.suspects.iter().filter(|it| it.dismissed_at.is_none());
-    let explained: BTreeSet<_> =
-        faulty.flat_map(|it| it.nodes).chain(suspects.map(|it| it.node.clone())).collect();
+    let named = suspects.map(|it| &it.node).chain(failing(world).into_keys());
+    let explained = BTreeSet::from_iter(faulty.flat_map(|it| it.nodes).chain(named.cloned()));
     let (launching, why_silent) = (LazyCell::new(|| Launching::of(world)), why_silent(world));
 
     let mut members = Vec::new();
-    for (name, node) in nodes.iter().filter(|(_, node)| !node.can_work()) {
+    for (name, node) in
+        nodes.iter().filter(|(_, node)| !node.can_work() && !is_under_test(world, node))
+    {
         let mut add = |why, repair| members.push(Member { name, node, why, repair });
         let earlier = || {
             ours(world).map(|incident| &incident.problem).find(|problem| {
@@ -297,7 +300,10 @@ fn advised(world: &World, mut report: Report, group: &[&Member], pages: bool) ->
         let untouched = still_held.map(|member| member.name.clone()).collect();
         let all = std::mem::replace(&mut report.0.nodes, untouched);
         report = match first.why {
-            Why::Reason(Meaning::Rule(finding)) if finding.cause == Cause::GpuHardware => {
+            Why::Reason(Meaning::Rule(finding))
+                if finding.cause == Cause::GpuHardware
+                    && probes::faults_among(world, &report.0.nodes).is_empty() =>
+            {
                 let request = Runbook::RebootNode.on(&report.0.nodes);
                 report.suggest("See what a reboot would do. It needs --force held.", request)
             }
@@ -342,7 +348,7 @@ fn is_overdue(world: &World, launching: &Launching, node: &Node) -> bool {
     !node.is_busy() && since.is_some_and(|since| launching.is_overdue(world, remedy, since, None))
 }
 
-fn ending(incident: &Incident, world: &World) -> Resolution {
+pub(super) fn ending(incident: &Incident, world: &World) -> Resolution {
     let nodes = incident.problem.nodes.iter().filter_map(|name| world.node(name));
     let still_out: Vec<_> = nodes.filter(|node| node.is_out_of_service()).collect();
     let is_a_persons =

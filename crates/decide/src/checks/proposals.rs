@@ -4,23 +4,84 @@ use std::collections::BTreeSet;
 
 use headwarden_model::hyperpod::Remedy;
 use headwarden_model::incident::Severity;
-use headwarden_model::node::{Holder, Node, State};
+use headwarden_model::node::{Holder, Node, ProbeFinding, State};
 use headwarden_model::run::{MAX_NODES, Runbook};
 use headwarden_model::world::World;
 use headwarden_model::{Advice, Asker, NodeName};
 use headwarden_slurm_conf::hostlist;
 use jiff::SignedDuration;
 
-use super::{Report, prolog};
+use super::{Report, probes, prolog};
 use crate::facts::holds::{being_replaced, held_by_us, is_anothers, most_held};
 use crate::words::{count, shell_word};
 
 /// A new or rebooting node is silent for some minutes, and comes back by itself.
 const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
-/// For nodes that Slurm took out of service.
+/// For nodes that Slurm took out of service. What a probe has found on them comes before their reason.
 pub fn add(world: &World, report: Report) -> Report {
+    let failed = probes::faults_among(world, &report.0.nodes);
+    if failed.is_empty() {
+        return by_reason(world, report);
+    }
+    let mut report = for_findings(world, report, &failed);
+    report.0.nodes.retain(|name| failed.iter().all(|(faulty, _)| *faulty != name));
+    if report.0.fix.is_some() || report.0.nodes.is_empty() {
+        report
+    } else {
+        by_reason(world, report)
+    }
+}
+
+/// For nodes that a probe or a test has found a fault on.
+pub fn for_findings(
+    world: &World,
+    mut report: Report,
+    failed: &[(&NodeName, &ProbeFinding)],
+) -> Report {
+    let remedy = failed.iter().filter_map(|(_, fault)| fault.remedy).max();
+    let these =
+        failed.iter().filter(|(_, fault)| fault.remedy == remedy).map(|(name, _)| (*name).clone());
+    let all = std::mem::replace(&mut report.0.nodes, these.collect());
+    let tested = free(world, &report, Node::is_held_for_tests);
+    let is_anothers = |name| world.node(name).is_some_and(|it| is_anothers(it, Asker::Machine));
+    let theirs = Vec::from_iter(report.0.nodes.iter().filter(|it| is_anothers(it)).cloned());
+    let mut report = match remedy {
+        _ if !tested.is_empty() => {
+            drain(report, "They are still held for the tests. Drain them for this fault.", &tested)
+        }
+        Some(remedy) => for_fault(world, report, remedy),
+        None => {
+            let mut in_service = free(world, &report, |node| node.holder() == Holder::Nobody);
+            // What many have at once, such as a file server that hangs, is no fault of theirs.
+            in_service.retain(|_| failed.len() <= room(world).max(1));
+            drain(report, "Keep new jobs off them until it is mended.", &in_service)
+        }
+    };
+    if let Some(remedy) = remedy
+        .filter(|_| report.0.fix.is_none() && !theirs.is_empty() && world.hyperpod().is_some())
+    {
+        let runbook =
+            if remedy == Remedy::Replace { Runbook::ReplaceNode } else { Runbook::RebootNode };
+        report =
+            report.suggest(format!("The probe's advice is to {remedy} them."), runbook.on(&theirs));
+    }
+    report.0.nodes = all;
+    report
+}
+
+fn by_reason(world: &World, report: Report) -> Report {
     match report.0.rule.as_str() {
+        "launch-failed" => {
+            let mut sound = free(world, &report, |node| !node.has(State::NOT_RESPONDING));
+            sound.retain(|name| probes::has_passed(world, name));
+            propose(
+                report,
+                "A probe finds nothing wrong with them, so resume them.",
+                Runbook::ResumeNode,
+                &sound,
+            )
+        }
         "unexpected-reboot" => {
             let healthy =
                 free(world, &report, |node| !node.has(State::NOT_RESPONDING | State::INVALID_REG));

@@ -7,6 +7,7 @@ pub mod holds;
 pub mod inventory;
 pub mod jobs;
 pub(crate) mod launches;
+pub mod probes;
 pub mod provisioning;
 pub mod reasons;
 pub(crate) mod recoveries;

@@ -18,6 +18,8 @@ pub fn tripped_by(ended: &Run, world: &World) -> Option<Breaker> {
         matches!(run.state, RunState::Failed | RunState::NeedsOperator)
             && run.plan.changes_something()
             && !only_gives_back(&run.plan.request)
+            // It fails where it cannot tell, and has then left the nodes as they were.
+            && run.plan.search().is_none()
             && run.finished_at > breaker.reset_at.max(Some(world.now - WINDOW))
     };
     let earlier = world.runs.iter().map(|run| &**run).filter(|run| run.id != ended.id);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use headwarden_model::host::{Service, Unit};
 use headwarden_model::hyperpod::{ClusterStatus, InstanceStatus, Remedy};
-use headwarden_model::node::{Node, State};
+use headwarden_model::node::{Node, ProbeVerdict, State};
 use headwarden_model::run::{Guard, Plan, Route, Run, RunState, Runbook, Target};
 use headwarden_model::slurm::Job;
 use headwarden_model::world::World;
@@ -15,6 +15,7 @@ use super::{GuardSpec, JOBS};
 use crate::facts::faults::{faulty_instances, has_hardware_fault};
 use crate::facts::holds::{being_replaced, held_by_us, is_anothers, most_held};
 use crate::facts::jobs::jobs_on;
+use crate::facts::probes::{failing, probe_since_reason};
 use crate::facts::provisioning;
 use crate::facts::reasons::{Meaning, meaning};
 use crate::facts::recoveries::in_flight;
@@ -218,4 +219,43 @@ pub fn route(world: &World, plan: &Plan, remedy: Remedy, route: Route) -> Guard 
         (Route::Slurm, Ok(cluster), _) if cluster.setup.recovery_is_off => guard.unknown_advisory("NodeRecovery is None, so HyperPod may ignore the reason"),
         (Route::Slurm, ..) => guard.pass(format!("through the reason {}, which needs no IAM permission", remedy.reason())),
     }
+}
+
+/// Its name is what an operator forces, also for the probe that a run takes just before it resumes a node.
+pub const PROBE: &str = "probe";
+
+/// By what is known so far. A node is probed again just before it is resumed.
+pub fn proven(world: &World, plan: &Plan, asker: Asker) -> Guard {
+    let (guard, failing) = (GuardSpec::forceable(PROBE), failing(world));
+    let and_others = |all: usize| match all {
+        1 => String::new(),
+        all => format!("; {} too", count(all - 1, "more node")),
+    };
+    let failed = Vec::from_iter(plan.nodes().filter_map(|name| failing.get_key_value(name)));
+    if let Some((name, fault)) = failed.first() {
+        let detail = format!("{name} is faulty: {}{}", fault.summary, and_others(failed.len()));
+        return Guard { evidence: fault.evidence.clone(), ..guard.fail(detail) };
+    }
+    let probes = Vec::from_iter(
+        plan.nodes().filter_map(|name| Some((name, probe_since_reason(world, name)?))),
+    );
+    let unknown =
+        Vec::from_iter(probes.iter().filter(|(_, it)| it.trusted_verdict() != ProbeVerdict::Pass));
+    match unknown.first() {
+        Some((name, probe)) => {
+            let detail = format!(
+                "{name} is not proven sound: {}{}",
+                probe.headline(),
+                and_others(unknown.len())
+            );
+            if asker == Asker::Machine { guard.ask(detail) } else { guard.unknown_advisory(detail) }
+        }
+        None if probes.len() == plan.targets.len() => guard.pass("they have passed a probe"),
+        None => probed_on_return(),
+    }
+}
+
+pub fn probed_on_return() -> Guard {
+    GuardSpec::forceable(PROBE)
+        .pass("it probes each node before it resumes it, and resumes only those that pass")
 }

@@ -57,6 +57,8 @@ struct Obstacles {
 fn split(world: &World, incident: &Incident, request: Request) -> Vec<Fix> {
     let site = world.runbooks.last().and_then(|all| all.get(&request.runbook)?.as_ref().ok());
     let key = site.map_or(Some("node"), |it| nodes_param(it).map(String::as_str));
+    // A search needs all its nodes together.
+    let key = key.filter(|_| !request.is(Runbook::TestNodes));
     let Some((key, list)) = key.and_then(|key| request.params.get_key_value(key)) else {
         return vec![Fix { request, due_since: incident.opened_at(), nodes: BTreeSet::new() }];
     };

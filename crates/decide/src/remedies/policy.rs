@@ -115,6 +115,7 @@ mod tests {
             finished_at: None,
             output: None,
             result: None,
+            scores: Vec::new(),
         };
         Run {
             state,

@@ -20,6 +20,7 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     // A person's drain must keep machines off the node. Any other would only erase why it was drained.
     let by_machine = draft.requester == Asker::Machine;
     let is_done = |node: &Node| match node.holder() {
+        _ if node.is_held_for_tests() => false,
         Holder::Us(Asker::Person) => node.has(State::DRAIN),
         Holder::Us(Asker::Machine) | Holder::Slurm => node.has(State::DRAIN) && by_machine,
         _ => false,

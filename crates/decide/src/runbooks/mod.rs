@@ -11,10 +11,12 @@ mod restore_accounting;
 mod restore_slurm_conf;
 mod resume_node;
 mod rollback_slurm_conf;
+pub mod search;
 mod site;
 mod start_service;
 mod suggest_zones;
 mod targets;
+mod test_nodes;
 #[cfg(test)]
 mod tests;
 
@@ -73,6 +75,7 @@ pub fn definition(runbook: Runbook) -> &'static Definition {
         Runbook::ResumeNode => &resume_node::DEFINITION,
         Runbook::RebootNode => &recover_node::REBOOT,
         Runbook::ReplaceNode => &recover_node::REPLACE,
+        Runbook::TestNodes => &test_nodes::DEFINITION,
     }
 }
 

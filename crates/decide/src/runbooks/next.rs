@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 
 use headwarden_model::NodeName;
 use headwarden_model::run::{
-    Action, Plan, Step, StepRecord, StepResult, Strategy, Test, TestLimits,
+    Action, Plan, Run, Step, StepRecord, StepResult, Strategy, Test, TestLimits,
 };
 use headwarden_slurm_conf::hostlist::compress;
 
+use super::search;
 use crate::words::{count, span};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Next {
-    /// A test to take before the plan's next step.
+    /// A step to take before the plan's next step.
     pub test: Option<Step>,
     /// The nodes that the run is to go on without, each with the reason.
     pub leave_out: BTreeMap<NodeName, String>,
 }
 
-/// What a strategy makes of the results. It can ask for tests and for nothing else.
+/// What a bisection makes of the results. It can ask for tests and for nothing else.
 #[derive(Default)]
 struct Findings<'a> {
     failed: BTreeMap<NodeName, String>,
@@ -34,7 +35,19 @@ struct Taken<'a> {
 }
 
 /// For a run that is between two steps.
-pub fn next(plan: &Plan, journal: &[StepRecord]) -> Next {
+pub fn next(run: &Run) -> Next {
+    let Run { plan, journal, left_out, .. } = run;
+    match plan.limits.as_ref().map(|limits| &limits.strategy) {
+        Some(Strategy::Bisect) => next_half(plan, journal),
+        // Its first step is in the plan.
+        Some(Strategy::Search(_)) if journal.len() == plan.steps.len() => {
+            Next { test: search::next(plan, journal, left_out), ..Next::default() }
+        }
+        Some(Strategy::Search(_)) | None => Next::default(),
+    }
+}
+
+fn next_half(plan: &Plan, journal: &[StepRecord]) -> Next {
     let taken = plan.steps.iter().zip(journal).filter_map(|(step, record)| match &step.action {
         Action::Test { test, nodes } => Some(Taken { test, nodes, record }),
         _ => None,
@@ -44,9 +57,7 @@ pub fn next(plan: &Plan, journal: &[StepRecord]) -> Next {
         return Next::default();
     };
     let mut findings = Findings::default();
-    match limits.strategy {
-        Strategy::Bisect => bisect(first.test, first.nodes, &taken, &mut findings),
-    }
+    bisect(first.test, first.nodes, &taken, &mut findings);
 
     let mut leave_out = findings.failed;
     for (test, nodes) in findings.wanted {
@@ -155,7 +166,7 @@ mod tests {
                 result: Some(if fails(nodes) { StepResult::Failed } else { StepResult::Passed }),
                 ..StepRecord::begun(began, step)
             });
-            match next(&plan, &journal) {
+            match next_half(&plan, &journal) {
                 Next { test: Some(step), .. } => plan.steps.push(step),
                 Next { test: None, leave_out } => {
                     assert_eq!(plan.digest(), digest, "the approval still holds");

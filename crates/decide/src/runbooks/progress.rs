@@ -1,10 +1,10 @@
 //! How far each node of a run has come. People and HyperPod change nodes while a run waits, so every step asks anew.
 
-use headwarden_model::Asker;
 use headwarden_model::hyperpod::Remedy;
-use headwarden_model::node::{Holder, Node, State, UNEXPECTED_REBOOT};
-use headwarden_model::run::{Action, Guard, Route, Run, Target};
+use headwarden_model::node::{Holder, Node, Probe, ProbeVerdict, State, UNEXPECTED_REBOOT};
+use headwarden_model::run::{Action, Guard, GuardVerdict, Route, Run, Target};
 use headwarden_model::world::World;
+use headwarden_model::{Asker, NodeName};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::facts::jobs::jobs_on;
@@ -165,5 +165,49 @@ pub fn to_release(world: &World, run: &Run, target: &Target) -> Standing {
         Holder::Slurm => Ready,
         _ if has_recovered || is_newly_held(run, target, node) => THEIRS,
         _ => Ready,
+    }
+}
+
+/// Why a node that has had this probe is not to be resumed, if it is not.
+pub fn why_unproven(run: &Run, probe: &Probe) -> Option<String> {
+    let shown = run.plan.guards.iter().find(|guard| guard.name == guards::PROBE);
+    let has_been_asked =
+        run.operator().is_some() && shown.is_some_and(|it| it.verdict != GuardVerdict::Pass);
+    match probe.trusted_verdict() {
+        _ if run.forced.iter().any(|guard| guard == guards::PROBE) => None,
+        ProbeVerdict::Pass => None,
+        ProbeVerdict::Unknown if has_been_asked => None,
+        ProbeVerdict::Unknown => Some(format!("it is not proven sound: {}", probe.headline())),
+        ProbeVerdict::Fail => Some(format!("it fails its probe: {}", probe.headline())),
+    }
+}
+
+/// `Ready` if it is to be drained, and `Done` once it is out of service and has no job.
+pub fn to_borrow(world: &World, run: &Run, target: &Target) -> Standing {
+    let Some(node) = world.node(&target.node) else { return GONE };
+    match jobs_on(world, |name| *name == target.node).as_deref() {
+        _ if node.belongs_to_hyperpod() => HYPERPODS,
+        _ if is_newly_held(run, target, node) => THEIRS,
+        _ if node.has(State::NOT_RESPONDING | State::POWERED_DOWN) => {
+            Lost("its slurmd does not answer")
+        }
+        None => Waiting("the jobs cannot be listed".to_owned()),
+        Some([_, ..]) => Lost("it has a job"),
+        // What an earlier search left held becomes this one's to give back.
+        Some([]) if node.is_held_for_tests() && !node.is_held_by(run.id) => Ready,
+        Some([]) if node.is_out_of_service() => Done,
+        Some([]) => Ready,
+    }
+}
+
+/// Why a test must not load a node that was borrowed, if it must not.
+pub fn why_lost(world: &World, name: &NodeName) -> Option<&'static str> {
+    match world.node(name) {
+        None => Some("Slurm no longer has it"),
+        Some(node) if node.belongs_to_hyperpod() => Some("HyperPod has taken it over"),
+        Some(node) if !node.is_out_of_service() => Some("someone has resumed it"),
+        Some(_) => jobs_on(world, |it| it == name)
+            .is_some_and(|it| !it.is_empty())
+            .then_some("it has a job"),
     }
 }

@@ -47,6 +47,7 @@ fn plan(world: &World, draft: &mut Draft, remedy: Remedy) -> Result<(), BadParam
         JOBS.pass(format!("it waits for {jobs} to end, whatever is forced"))
     }));
     draft.guard(guards::fleet(world, &draft.plan));
+    draft.guard(guards::probed_on_return());
     draft.summary(format!("Reboot {nodes}{reason}."));
     if remedy == Remedy::Replace {
         draft.guard(guards::replacements(world, draft.plan.nodes(), None));

@@ -19,8 +19,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         return draft.nothing_to_do("they are in service");
     }
     draft.guard(guards::healthy(world, &draft.plan, draft.asker));
+    draft.guard(guards::proven(world, &draft.plan, draft.asker));
     let nodes = draft.nodes();
     draft.summary(format!("Return {nodes} to service."));
-    draft.step(format!("Resume {nodes}, and check that slurmd answers"), Action::Release);
+    draft.step(format!("Probe and resume {nodes}, and check that slurmd answers"), Action::Release);
     Ok(())
 }

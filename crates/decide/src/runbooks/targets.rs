@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use headwarden_model::node::Node;
-use headwarden_model::run::{MAX_NODES, Target};
+use headwarden_model::run::{MAX_NODES, Runbook, Target};
 use headwarden_model::world::World;
 use headwarden_model::{Captured, NodeName};
 use headwarden_slurm_conf::hostlist;
@@ -16,11 +16,16 @@ const MAX_REASON: usize = 120;
 const MARKS: &str = "-_.,:/#()+=%'";
 
 /// The nodes in a host list. Each may also be given as alerts name it: by address, instance id or `host.domain:port`.
-pub fn find_nodes(world: &World, key: &str, list: &str) -> Result<BTreeSet<NodeName>, BadParams> {
+pub fn find_nodes(
+    world: &World,
+    key: &str,
+    list: &str,
+    most: usize,
+) -> Result<BTreeSet<NodeName>, BadParams> {
     let bad = |why: String| BadParams(format!("{key}: {why}"));
     let given = hostlist::expand(list).map_err(|error| bad(error.to_string()))?;
-    if !(1..=MAX_NODES).contains(&given.len()) {
-        return Err(bad(format!("expected 1 to {MAX_NODES} nodes")));
+    if !(1..=most).contains(&given.len()) {
+        return Err(bad(format!("expected 1 to {most} nodes")));
     }
     let by_instance = LazyCell::new(|| world.node_names());
     let by_other_name = |host: &str| {
@@ -62,7 +67,7 @@ impl Draft {
         key: &str,
         needs_it: impl Fn(&Node) -> bool,
     ) -> Result<bool, BadParams> {
-        let names = find_nodes(world, key, &self.required(key, "ip-10-1-2-[3-4]")?)?;
+        let names = find_nodes(world, key, &self.required(key, "ip-10-1-2-[3-4]")?, MAX_NODES)?;
         // One spelling, so that the same request is known as the same.
         self.plan.request.params.insert(key.to_owned(), hostlist::compress(&names));
         let Ok(nodes) = world.nodes.fresh() else {
@@ -97,7 +102,9 @@ impl Draft {
             let theirs = hostlist::compress(
                 self.plan.targets.iter().filter(|it| it.hold.is_some()).map(|it| &it.node),
             );
-            if !theirs.is_empty() && self.plan.request.runbook.built_in().is_some() {
+            let erases =
+                self.plan.request.runbook.built_in().is_some_and(|it| it != Runbook::TestNodes);
+            if erases && !theirs.is_empty() {
                 self.note(format!(
                     "This takes {theirs} from whoever drained it, and erases their reason."
                 ));

@@ -38,10 +38,8 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
     })
     .await;
     let all = json("incidents --all").await.unwrap();
-    let mut story: Vec<_> = items(&all["items"])
-        .filter(|incident| incident["rule"] != "disk-filling")
-        .map(|incident| words(incident, ["cause", "state"]))
-        .collect();
+    let mut story: Vec<_> =
+        items(&all["items"]).map(|incident| words(incident, ["cause", "state"])).collect();
     story.sort();
     assert_eq!(
         story,
@@ -49,6 +47,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
             "aws.capacity open",
             "gpu.hardware resolved",
             "lifecycle.packages open",
+            "net.fabric resolved",
             "slurm.accounting open",
             "slurm.config-at-risk open",
             "slurm.config-missing resolved",
@@ -75,6 +74,10 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
             .status
             .success()
     );
+    let probed = run("probe all").await;
+    assert_eq!(probed.status.code(), Some(1));
+    assert!(text(&probed.stdout).contains("FAIL ip-10-1-1-13"), "{}", text(&probed.stdout));
+    assert!(text(&run("node ip-10-1-1-14").await.stdout).contains("Test PASS"));
     assert!(run("conf check").await.status.success());
     assert!(run("capacity g5.12xlarge").await.status.success());
     assert_error(&command("demo").output().await.unwrap(), "already running");

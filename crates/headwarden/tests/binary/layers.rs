@@ -6,10 +6,10 @@ use std::path::Path;
 /// Each module may use only those before it. What is not listed comes first.
 const ORDERS: [(&str, &str); 3] = [
     ("model", "diagnosis conf hyperpod node job slurm host run incident world"),
-    ("decide", "words hyperpod jobs facts guards runbooks checks remedies incidents report"),
+    ("decide", "words hyperpod jobs facts probes guards runbooks checks remedies incidents report"),
     (
         "daemon",
-        "error config shared sources incidents outbox controls tokens runs backup upkeep queries wiring",
+        "error config shared sources incidents outbox controls tokens probes runs backup upkeep queries wiring",
     ),
 ];
 

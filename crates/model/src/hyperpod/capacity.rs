@@ -35,6 +35,29 @@ impl InstanceType {
     pub fn is_accelerated(&self) -> bool {
         ["p", "g", "trn", "inf"].iter().any(|family| self.0.starts_with(family))
     }
+
+    /// What every instance of it has. All is 0 for a type that is not listed.
+    pub fn devices(&self) -> Devices {
+        let (gpus, nvlinks, efa, neuron) = match &*self.0 {
+            "p4d.24xlarge" | "p4de.24xlarge" => (8, 12, 4, 0),
+            "p5.48xlarge" | "p5e.48xlarge" => (8, 18, 32, 0),
+            "p5en.48xlarge" => (8, 18, 16, 0),
+            "p6-b200.48xlarge" => (8, 0, 8, 0),
+            "p6-b300.48xlarge" => (8, 0, 16, 0),
+            "trn1.32xlarge" | "trn1n.32xlarge" | "trn2.48xlarge" => (0, 0, 0, 16),
+            _ => (0, 0, 0, 0),
+        };
+        Devices { gpus, nvlinks, efa, neuron }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Devices {
+    pub gpus: usize,
+    /// Of each GPU.
+    pub nvlinks: usize,
+    pub efa: usize,
+    pub neuron: usize,
 }
 
 impl fmt::Display for InstanceType {

@@ -13,7 +13,7 @@ mod survey;
 pub use self::activity::{
     Activity, ClusterEvent, Detection, FailedStep, Happening, Phase, Remedy, Topic,
 };
-pub use self::capacity::{BadInstanceType, Capacity, InstanceType, Zone};
+pub use self::capacity::{BadInstanceType, Capacity, Devices, InstanceType, Zone};
 pub use self::cloud::{Call, Cloud, LogEvent, LogSearch, Page, RECOVERY_BATCH, SnsTopic, Streams};
 pub use self::cluster::{
     Cluster, ClusterFailure, ClusterRef, ClusterSetup, ClusterStatus, ClusterWatch, Fleet, Group,

@@ -162,6 +162,9 @@ pub struct Attempt {
     pub submitted: Timestamp,
 }
 
+/// The name of each job and step that we start, which tells them from users' own.
+pub const OUR_JOB_NAME: &str = "headwarden-probe";
+
 /// The part of a job that holds no user's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobStatus {
@@ -253,6 +256,11 @@ pub struct Batch {
 pub const NO_CREDENTIAL: &str = "slurm_cred_create failure";
 
 impl JobDetails {
+    /// We started it, to probe a node. Any user can pick the name, but not root's uid.
+    pub fn is_ours(&self) -> bool {
+        self.status.user.uid == 0 && self.name.reveal() == OUR_JOB_NAME
+    }
+
     /// Slurm held it because it could not make its credential.
     pub fn lacks_credential(&self) -> bool {
         self.system_comment.as_ref().is_some_and(|text| text.reveal().starts_with(NO_CREDENTIAL))

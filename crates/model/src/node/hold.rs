@@ -34,6 +34,9 @@ const SLURMS: [&str; 21] = [
 /// Starts the note of a hold that a reboot or replacement is to end.
 pub const AWAITING: &str = "held for HyperPod to";
 
+/// The note of a hold by `test-nodes`.
+pub const TESTING: &str = "held for tests";
+
 pub const UNEXPECTED_REBOOT: &str = "Node unexpectedly rebooted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,9 +106,15 @@ impl Node {
 
     /// A run of ours drained it to have it rebooted or replaced.
     pub fn awaits_recovery(&self) -> bool {
-        let note =
-            self.first_reason().and_then(|reason| reason.strip_prefix(OURS)?.split_once(": "));
-        note.is_some_and(|(_, note)| note.starts_with(AWAITING))
+        self.our_note().is_some_and(|note| note.starts_with(AWAITING))
+    }
+
+    pub fn is_held_for_tests(&self) -> bool {
+        self.our_note() == Some(TESTING) && self.holder() == Holder::Us(Asker::Machine)
+    }
+
+    fn our_note(&self) -> Option<&str> {
+        Some(self.first_reason()?.strip_prefix(OURS)?.split_once(": ")?.1)
     }
 
     pub fn is_reserved(&self) -> bool {

@@ -1,6 +1,7 @@
 //! A compute node as Slurm shows it, and who holds it.
 
 mod hold;
+mod probe;
 mod state;
 mod suspect;
 
@@ -9,7 +10,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::hold::{AWAITING, Holder, UNEXPECTED_REBOOT, hold_reason};
+pub use self::hold::{AWAITING, Holder, TESTING, UNEXPECTED_REBOOT, hold_reason};
+pub use self::probe::{
+    Casualty, FailedGpu, Hardware, NodeHealth, Occasion, Probe, ProbeFinding, ProbeVerdict, Tested,
+    Weight,
+};
 pub use self::state::{NodeState, State};
 pub use self::suspect::Suspect;
 use crate::diagnosis::Finding;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Test;
+use super::{NodeTest, Test};
 use crate::host::Service;
 use crate::hyperpod::{InstanceType, Remedy};
 use crate::slurm::Outcome;
@@ -87,7 +87,7 @@ pub enum Action {
     AwaitReturn {
         remedy: Remedy,
     },
-    /// Returns the plan's nodes to service.
+    /// Probes the plan's nodes, and returns those to service that pass.
     Release,
     /// A command of a site's runbook. One that only verifies is tried until it succeeds.
     Command {
@@ -98,6 +98,19 @@ pub enum Action {
     /// Tries some of the plan's nodes. That they fail is its result, and does not end the run.
     Test {
         test: Test,
+        nodes: Vec<NodeName>,
+    },
+    /// Holds those of these nodes that have no job. One that is drained already keeps its reason.
+    Borrow {
+        nodes: Vec<NodeName>,
+    },
+    /// Tests each group of borrowed nodes, all side by side.
+    Round {
+        test: NodeTest,
+        groups: Vec<Vec<NodeName>>,
+    },
+    /// Probes borrowed nodes, and leaves those that do not fail as they were found.
+    GiveBack {
         nodes: Vec<NodeName>,
     },
 }

@@ -64,6 +64,18 @@ pub struct Policy {
     /// How long a job may be completing before it is stuck.
     pub stuck_after: SignedDuration,
     pub jobs: JobLimits,
+    pub probes: ProbePolicy,
+}
+
+/// When and how compute nodes are probed and tested.
+#[derive(Clone, Debug, Default)]
+pub struct ProbePolicy {
+    pub automatic: bool,
+    pub sweep_every: Option<SignedDuration>,
+    /// The site says that its Prolog may run beside a job, and without its Epilog.
+    pub prolog_is_harmless: bool,
+    pub gpu_test: Option<Vec<String>>,
+    pub network_test: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,9 +13,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::action::{Action, CommandKind, Edit, Route, Target};
-pub use self::controls::{Breaker, Budgets, Controls, MEMORY, Maintenance, Policy};
+pub use self::controls::{Breaker, Budgets, Controls, MEMORY, Maintenance, Policy, ProbePolicy};
 pub use self::plan::{Guard, GuardVerdict, MAX_NODES, Mode, Params, Plan, Request, Runbook, Step};
-pub use self::rounds::{StepResult, Strategy, Test, TestLimits};
+pub use self::rounds::{NodeTest, Score, Search, StepResult, Strategy, Test, TestLimits};
 pub use self::site_runbook::{Param, SiteRunbook, SiteRunbooks, SiteStep, fill};
 pub use self::spec::{Effect, Lane, Repeat, StepSpec};
 use crate::node::hold_reason;
@@ -63,6 +63,9 @@ pub struct StepRecord {
     pub output: Option<Captured>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<StepResult>,
+    /// One for each group of a round, or for each node that was to be given back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scores: Vec<Score>,
 }
 
 impl StepRecord {
@@ -74,6 +77,7 @@ impl StepRecord {
             finished_at: None,
             output: None,
             result: None,
+            scores: Vec::new(),
         }
     }
 }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use headwarden_slurm_conf::hostlist;
 
 use super::{Action, Target};
-use super::{Effect, Lane, TestLimits};
+use super::{Effect, Lane, Search, Strategy, TestLimits};
 use crate::{Captured, NodeName, RunbookName, words};
 
 words! {
@@ -23,6 +23,7 @@ words! {
         ResumeNode,
         RebootNode,
         ReplaceNode,
+        TestNodes,
     }
 }
 
@@ -134,13 +135,14 @@ pub struct Plan {
 impl Plan {
     /// Identifies what would be changed, so that an approval binds to what was shown.
     ///
-    /// Steps that only look are left out: they vary with who answers at the moment.
+    /// Steps that only look are left out: they vary with who answers at the moment. So are those
+    /// that a search chooses, which its limits bind.
     pub fn digest(&self) -> String {
         let changes: Vec<_> = self
             .steps
             .iter()
             .map(|step| &step.action)
-            .filter(|action| action.changes_something())
+            .filter(|action| action.changes_something() && !action.is_of_a_search())
             .collect();
         let Self { request, diff, needs_approval, then, targets, limits, .. } = self;
         let what =
@@ -173,7 +175,14 @@ impl Plan {
         specs.any(|spec| spec.effect == Effect::Changes && spec.lane == lane)
     }
 
-    /// Whether it takes its nodes out of service.
+    pub fn search(&self) -> Option<&Search> {
+        match &self.limits.as_ref()?.strategy {
+            Strategy::Search(search) => Some(search),
+            Strategy::Bisect => None,
+        }
+    }
+
+    /// Whether it takes all its nodes out of service.
     pub fn holds_nodes(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.action, Action::Hold { .. }))
     }

@@ -11,6 +11,7 @@ use crate::{NodeName, words};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestLimits {
     pub strategy: Strategy,
+    /// Those of a bisection.
     pub tests: Vec<Test>,
     /// How many tests it may take in all.
     pub rounds: usize,
@@ -18,12 +19,66 @@ pub struct TestLimits {
     pub time: Duration,
 }
 
-words! {
-    /// How the next test is chosen.
-    pub enum Strategy {
-        /// Nodes that fail together are split in halves, until those that fail are alone.
-        Bisect,
+/// How the next test is chosen.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// Nodes that fail together are split in halves, until those that fail are alone.
+    Bisect,
+    Search(Search),
+}
+
+/// Nodes are held in batches, and tested alone and in pairs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Search {
+    /// The most nodes that it holds at once.
+    pub batch: usize,
+    pub alone: Option<NodeTest>,
+    pub in_pairs: NodeTest,
+}
+
+/// A test that loads a node, and so runs only on one that is held.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NodeTest {
+    Dcgm {
+        level: u8,
+    },
+    AllReduce,
+    /// In place of DCGM's diagnostic.
+    SiteGpu {
+        argv: Vec<String>,
+    },
+    /// In place of `all_reduce_perf`.
+    SiteNetwork {
+        argv: Vec<String>,
+    },
+}
+
+impl NodeTest {
+    /// How many nodes or pairs are tested at once. Each takes an srun and its descriptors.
+    pub const AT_ONCE: usize = 64;
+
+    /// About twice what it takes on 8 GPUs.
+    pub fn time_limit(&self) -> Duration {
+        let minutes = match self {
+            Self::Dcgm { level: ..=1 } | Self::AllReduce => 3,
+            Self::Dcgm { level: 2 } | Self::SiteNetwork { .. } => 20,
+            Self::Dcgm { .. } | Self::SiteGpu { .. } => 45,
+        };
+        Duration::from_secs(60 * minutes)
     }
+}
+
+/// How one node or one pair did in a test. The reasons are in our own words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Score {
+    Passed,
+    /// It worked, at this bus bandwidth in MB/s.
+    Bandwidth(u32),
+    Failed(String),
+    Unknown(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

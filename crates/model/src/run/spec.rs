@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, CommandKind, Test};
+use super::{Action, CommandKind, NodeTest, Test};
 use crate::hyperpod::Remedy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Effect {
     Reads,
     /// It only waits, perhaps for days. It can be called off, and a stopping daemon leaves it to the next.
     Waits,
+    /// It keeps held nodes busy, and leaves them as they were. It can be called off, and a stopping daemon leaves it to the next.
+    Loads,
     /// The plan must pass the budgets and brakes, and an approval binds to this very step.
     Changes,
 }
@@ -45,7 +47,7 @@ pub enum Repeat {
 
 impl Action {
     pub fn spec(&self) -> StepSpec {
-        use Effect::{Changes, Reads, Waits};
+        use Effect::{Changes, Loads, Reads, Waits};
         use Lane::{Aws, Head, Nodes, Site};
         use Repeat::{Never, Safe};
 
@@ -72,7 +74,14 @@ impl Action {
             // A reboot takes up to 3 minutes. A replacement takes 30, and HyperPod may retry for 90.
             Self::AwaitReturn { remedy: Remedy::Reboot } => (Waits, Nodes, Safe, 30 * 60),
             Self::AwaitReturn { remedy: Remedy::Replace } => (Waits, Nodes, Safe, 120 * 60),
-            Self::Release => (Changes, Nodes, Safe, 120),
+            // A node that has just booted is probed several times.
+            Self::Release => (Changes, Nodes, Safe, 600),
+            Self::Borrow { .. } => (Changes, Nodes, Safe, 90),
+            Self::Round { test, groups } => {
+                let waves = groups.len().div_ceil(NodeTest::AT_ONCE) as u64;
+                (Loads, Nodes, Safe, waves * (test.time_limit().as_secs() + 60) + 60)
+            }
+            Self::GiveBack { .. } => (Changes, Nodes, Safe, 300),
 
             Self::Command { timeout, kind: CommandKind::Verify, .. } => {
                 (Reads, Site, Safe, timeout.as_secs().max(1))
@@ -101,6 +110,11 @@ impl Action {
 
     /// Whether a person can break it off in the middle.
     pub fn can_be_called_off(&self) -> bool {
-        self.is_long_wait() || self.spec().lane == Lane::Site
+        let StepSpec { effect, lane, .. } = self.spec();
+        matches!(effect, Effect::Waits | Effect::Loads) || lane == Lane::Site
+    }
+
+    pub fn is_of_a_search(&self) -> bool {
+        matches!(self, Self::Borrow { .. } | Self::Round { .. } | Self::GiveBack { .. })
     }
 }

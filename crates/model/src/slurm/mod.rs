@@ -1,6 +1,7 @@
 //! The controller and slurmdbd, and how to ask them.
 
 mod controller_log;
+mod launch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use headwarden_slurm_conf::{Registered, Snapshot};
 use jiff::Timestamp;
 
 pub use self::controller_log::{Burst, ControllerLog, Fatal, LoggedError};
+pub use self::launch::{Access, Launch, Launched};
 use crate::conf::Version;
 use crate::hyperpod::Remedy;
 use crate::job::{PrivateData, Scheduler};
@@ -46,6 +48,9 @@ pub trait Slurm: Scheduler {
         nodes: &[NodeName],
         update: NodeUpdate<'_>,
     ) -> Result<(), Fault>;
+
+    /// A node that fails or hangs costs none of the others its answer.
+    async fn launch(&self, client_config: &Version, launch: Launch<'_>) -> Result<Launched, Fault>;
 
     /// How many records the controller has yet to send to slurmdbd.
     async fn backlog(&self, client_config: &Version) -> Result<u64, Fault>;

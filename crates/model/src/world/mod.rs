@@ -20,7 +20,7 @@ use crate::hyperpod::{
 };
 use crate::incident::Incident;
 use crate::job::{Followed, JobDetails, PrivateData};
-use crate::node::{Node, NodeDetails, Nodes, Suspect};
+use crate::node::{Casualty, Node, NodeDetails, NodeHealth, Nodes, Suspect};
 use crate::run::{Controls, Policy, Run, SiteRunbooks};
 use crate::slurm::{Controller, ControllerLog, Job, Loaded, Silence, Slurmdbd};
 use crate::{Fault, InstanceId, NodeName, Subject, SubjectKind};
@@ -119,6 +119,12 @@ world! {
         pub incidents: Arc<[Arc<Incident>]>,
         /// The oldest first.
         pub suspects: Arc<[Suspect]>,
+        /// It may be of a node that has left, or of an instance that has been replaced.
+        pub node_health: Arc<BTreeMap<NodeName, Arc<NodeHealth>>>,
+        /// The latest few, oldest first.
+        pub casualties: Arc<[Casualty]>,
+        /// The report's repeat offenders, as of its last ranking.
+        pub offenders: Arc<[NodeName]>,
         /// A run is changing the head node, which may be half way between two good states.
         pub repairing: bool,
     }
@@ -137,6 +143,15 @@ impl World {
     /// As it was last read.
     pub fn node(&self, name: &NodeName) -> Option<&Node> {
         Some(self.nodes.last()?.get(name)?)
+    }
+
+    /// What probes and tests have shown of the instance that a node has now.
+    pub fn health_of(&self, name: &NodeName) -> Option<&NodeHealth> {
+        let health = self.node_health.get(name)?;
+        let is_present = |instance: &InstanceId| {
+            self.member(name).is_none_or(|member| member.instance == *instance)
+        };
+        health.instance.as_ref().is_none_or(is_present).then_some(health)
     }
 
     /// The instances that Slurm knows, by name.

@@ -4,6 +4,7 @@ mod conf;
 mod halt;
 mod nodes;
 mod reconfigure;
+mod search;
 mod site;
 mod survey;
 mod units;
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use headwarden_model::Fault;
 use headwarden_model::host::UnitVerb;
-use headwarden_model::run::{Action, Effect, Repeat, Route, Run, StepResult, StepSpec};
+use headwarden_model::run::{Action, Effect, Repeat, Route, Run, Score, StepResult, StepSpec};
 use headwarden_store::Store;
 use tokio::time::{Instant, timeout};
 
@@ -25,6 +26,7 @@ use self::survey::Stage;
 use super::Settings;
 use super::cancellation::Cancellations;
 use super::journal::Journal;
+use crate::probes::Probes;
 use crate::shared::{Edges, Live, SharedWorld, Tasks};
 use crate::sources::Sources;
 
@@ -38,6 +40,7 @@ pub struct Steps {
     pub(super) edges: Edges,
     pub(super) tasks: Tasks,
     pub(super) sources: Arc<Sources>,
+    pub(super) probes: Arc<Probes>,
     pub(super) journal: Arc<Journal>,
     pub(super) cancellations: Arc<Cancellations>,
 }
@@ -45,13 +48,22 @@ pub struct Steps {
 /// What came of a step that ran to its end.
 pub struct Output {
     pub result: StepResult,
+    pub scores: Vec<Score>,
     /// For people to read.
     pub text: String,
 }
 
 impl Output {
     fn done(text: String) -> Self {
-        Self { result: StepResult::Done, text }
+        Self::of(StepResult::Done, text)
+    }
+
+    fn of(result: StepResult, text: String) -> Self {
+        Self { result, scores: Vec::new(), text }
+    }
+
+    fn scored(scores: Vec<Score>, text: String) -> Self {
+        Self { scores, ..Self::done(text) }
     }
 }
 
@@ -65,8 +77,9 @@ impl Steps {
         time_left: Duration,
     ) -> Result<Output, Halt> {
         let (id, StepSpec { effect, repeat, time_limit, .. }) = (run.id, action.spec());
-        // The clock may have been set back since the deadline was stored.
-        let time_left = time_left.min(time_limit);
+        // The clock may have been set back since the deadline was stored. A test starts from its beginning.
+        let time_left =
+            if effect == Effect::Loads { time_limit } else { time_left.min(time_limit) };
         // A step that waits keeps this up to date, so that it can say why its time ran out.
         let mut waiting_for = Fault::failed("it did not finish");
         let work = async {
@@ -81,7 +94,7 @@ impl Steps {
         let outcome = tokio::select! {
             biased;
             by = self.cancellations.wait_for(id), if action.can_be_called_off() => return Err(Halt::Cancelled(by)),
-            () = self.tasks.stopping.cancelled(), if effect == Effect::Waits => return Err(Halt::Paused),
+            () = self.tasks.stopping.cancelled(), if matches!(effect, Effect::Waits | Effect::Loads) => return Err(Halt::Paused),
             outcome = timeout(limit, work) => outcome,
         };
         outcome.unwrap_or_else(|_| {
@@ -136,6 +149,9 @@ impl Steps {
             }
             Action::Release => self.release(run, waiting_for).await,
 
+            Action::Borrow { nodes } => self.borrow(run, nodes, waiting_for).await,
+            Action::Round { test, groups } => return Ok(self.round(run, test, groups).await),
+            Action::GiveBack { nodes } => return self.give_back(run, nodes).await,
             Action::Test { test, nodes } => return self.test(run, test, nodes, waiting_for).await,
         };
         text.map(Output::done)

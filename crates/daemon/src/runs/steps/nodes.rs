@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use headwarden_decide::probes::may_probe_unasked;
+use headwarden_decide::runbooks::progress::why_unproven;
 use headwarden_model::hyperpod::{RECOVERY_BATCH, Remedy};
+use headwarden_model::node::Occasion;
 use headwarden_model::run::{Route, Run, Target};
 use headwarden_model::slurm::NodeUpdate;
-use headwarden_model::{Fault, FaultKind};
+use headwarden_model::{Fault, FaultKind, NodeName};
 use headwarden_slurm_conf::hostlist::compress;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Halt;
 use super::survey::{Stage, Wait, names};
@@ -17,6 +20,10 @@ use crate::sources::client_config;
 
 /// How long what comes up at the very last moment is waited out. It leaves the step time to ask.
 const LAST_LOOK: Duration = Duration::from_secs(120);
+
+/// slurmd can be up before the mounts and the NVLink fabric are.
+const TRIES_AFTER_BOOT: usize = 8;
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// Each reason once, as in `n1 is left out, since ...`.
 pub fn left_out(run: &Run, verdict: &str) -> String {
@@ -45,7 +52,7 @@ impl Steps {
     ) -> Result<String, Halt> {
         let ready = self.survey(run, Stage::Hold, Wait::Brief, waiting_for).await;
         remaining(run, Halt::Refused)?;
-        self.update(&ready, NodeUpdate::Drain { reason: &run.reason(note) }).await?;
+        self.update(&names(&ready), NodeUpdate::Drain { reason: &run.reason(note) }).await?;
         self.require_done(run, Stage::Hold, waiting_for).await?;
         Ok(format!("drained {}", remaining(run, Halt::Failed)?))
     }
@@ -58,7 +65,17 @@ impl Steps {
     ) -> Result<String, Halt> {
         self.survey(run, Stage::HandOver, Wait::Long(deadline), waiting_for).await;
         let halt = if Instant::now() < deadline { Halt::CalledOff } else { Halt::Expired };
-        Ok(format!("no job is on {}", remaining(run, halt)?))
+        let nodes = remaining(run, halt)?;
+        if may_probe_unasked(&self.world.get()) {
+            // It is only for the record, so whatever comes of it, the run goes on.
+            let targets = run.targets().map(|target| target.node.clone()).collect();
+            let _ = timeout(
+                self.probes.timeout() * 2,
+                self.probes.probe(targets, Occasion::BeforeRecovery),
+            )
+            .await;
+        }
+        Ok(format!("no job is on {nodes}"))
     }
 
     pub(super) async fn recover(
@@ -79,7 +96,9 @@ impl Steps {
         match route {
             Route::Api => self.ask_sagemaker(run, remedy, &ready).await?,
             Route::Slurm => {
-                self.update(&ready, NodeUpdate::HandOver(remedy)).await.map_err(Halt::Unsure)?;
+                self.update(&names(&ready), NodeUpdate::HandOver(remedy))
+                    .await
+                    .map_err(Halt::Unsure)?;
                 self.require_done(run, Stage::HandOverAgain, waiting_for).await?;
             }
         }
@@ -130,10 +149,38 @@ impl Steps {
         waiting_for: &mut Fault,
     ) -> Result<String, Halt> {
         let ready = self.survey(run, Stage::Release, Wait::Brief, waiting_for).await;
+        let proven = self.prove(run, names(&ready)).await;
+        // Someone may have taken a node while it was probed.
+        let mut ready = self.survey(run, Stage::Release, Wait::Brief, waiting_for).await;
+        ready.retain(|target| proven.contains(&target.node));
         remaining(run, Halt::Refused)?;
-        self.update(&ready, NodeUpdate::Resume).await?;
+        self.update(&names(&ready), NodeUpdate::Resume).await?;
         self.require_done(run, Stage::Release, waiting_for).await?;
         Ok(format!("in service and responding: {}", remaining(run, Halt::Failed)?))
+    }
+
+    /// Probes the nodes, leaves out those that are not to be resumed, and returns the others.
+    async fn prove(&self, run: &mut Run, nodes: Vec<NodeName>) -> Vec<NodeName> {
+        let mut tries_left = if run.handover().is_some() { TRIES_AFTER_BOOT } else { 1 };
+        let mut unproven =
+            BTreeMap::from_iter(nodes.iter().map(|node| (node.clone(), String::new())));
+        while !unproven.is_empty() && tries_left > 0 {
+            let probes =
+                self.probes.probe(unproven.keys().cloned().collect(), Occasion::BeforeResume).await;
+            unproven.retain(|node, why| {
+                let no_result = || Some("its probe did not end".to_owned());
+                let reason =
+                    probes.get(node).map_or_else(no_result, |probe| why_unproven(run, probe));
+                reason.map(|reason| *why = reason).is_some()
+            });
+            tries_left -= 1;
+            if tries_left > 0 && !unproven.is_empty() {
+                sleep(self.settings.get().poll.min(LONGEST_PAUSE)).await;
+            }
+        }
+        let proven = nodes.into_iter().filter(|node| !unproven.contains_key(node)).collect();
+        run.left_out.extend(unproven);
+        proven
     }
 
     /// For the result of a run that did not succeed.
@@ -146,19 +193,23 @@ impl Steps {
         }
     }
 
-    async fn update(&self, targets: &[Target], update: NodeUpdate<'_>) -> Result<(), Fault> {
-        match targets {
+    pub(super) async fn update(
+        &self,
+        nodes: &[NodeName],
+        update: NodeUpdate<'_>,
+    ) -> Result<(), Fault> {
+        match nodes {
             [] => Ok(()),
             _ => {
                 self.edges
                     .slurm
-                    .update_nodes(client_config(&self.world.get())?, &names(targets), update)
+                    .update_nodes(client_config(&self.world.get())?, nodes, update)
                     .await
             }
         }
     }
 
-    async fn require_done(
+    pub(super) async fn require_done(
         &self,
         run: &mut Run,
         stage: Stage,

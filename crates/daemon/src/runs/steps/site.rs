@@ -52,7 +52,7 @@ impl Steps {
         let (Test::Command { timeout, .. }, argv) = (test, test.argv(nodes));
         let check = self.command(run, &argv, *timeout, CommandKind::Verify, waiting_for);
         match tokio::time::timeout(*timeout, check).await {
-            Ok(text) => Ok(Output { result: StepResult::Passed, text: text? }),
+            Ok(text) => Ok(Output::of(StepResult::Passed, text?)),
             // That says nothing about the nodes.
             Err(_) if waiting_for.kind == FaultKind::Missing => {
                 Err(Halt::Failed(waiting_for.clone()))
@@ -64,7 +64,7 @@ impl Steps {
                     timeout.as_secs(),
                     waiting_for.in_full()
                 );
-                Ok(Output { result: StepResult::Failed, text })
+                Ok(Output::of(StepResult::Failed, text))
             }
         }
     }

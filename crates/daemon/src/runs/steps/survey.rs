@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use headwarden_decide::runbooks::progress::{self, Standing};
 use headwarden_model::hyperpod::Remedy;
-use headwarden_model::run::{Run, Target};
+use headwarden_model::run::{Action, Run, Target};
 use headwarden_model::slurm::Start;
 use headwarden_model::world::World;
 use headwarden_model::{Captured, Fault, NodeName};
@@ -28,6 +28,7 @@ pub(super) enum Stage {
     HandOverAgain,
     Return(Remedy),
     Release,
+    Borrow,
 }
 
 /// How a step waits for its nodes.
@@ -108,7 +109,12 @@ impl Steps {
     }
 
     async fn standings(&self, world: &World, run: &Run, stage: Stage) -> Vec<(Target, Standing)> {
-        let targets: Vec<_> = run.targets().cloned().collect();
+        let step = run.plan.steps.iter().zip(&run.journal).next_back();
+        let is_at_hand = |target: &&Target| match step.map(|(step, _)| &step.action) {
+            Some(Action::Borrow { nodes }) => nodes.contains(&target.node),
+            _ => true,
+        };
+        let targets: Vec<_> = run.targets().filter(is_at_hand).cloned().collect();
         let (is_blind, mut booted) = (world.nodes.fresh().is_err(), BTreeMap::new());
         if let (Stage::Return(_), Ok(conf), Ok(nodes)) =
             (stage, client_config(world), world.nodes.fresh())
@@ -137,6 +143,7 @@ impl Steps {
             Stage::Return(remedy) => {
                 progress::to_return(world, run, target, remedy, booted.get(&target.node).copied())
             }
+            Stage::Borrow => progress::to_borrow(world, run, target),
             Stage::Release => progress::to_release(world, run, target),
         };
         let standing = |target: Target| match (judge(&target), &guard) {

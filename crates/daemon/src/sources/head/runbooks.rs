@@ -52,7 +52,7 @@ pub async fn read_runbooks(host: &dyn Host, dir: &Path) -> Result<SiteRunbooks, 
         }
         (name, runbook)
     };
-    let files = host.runbook_files(dir).await?;
+    let files = host.trusted_files(dir).await?;
     Ok(join_all(files.into_iter().map(load)).await.into_iter().collect())
 }
 

@@ -3,4 +3,4 @@
 pub mod history;
 pub mod output;
 pub mod queue;
-mod records;
+pub mod records;

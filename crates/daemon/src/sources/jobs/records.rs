@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use headwarden_decide::facts::suspects::accuse;
 use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
+use headwarden_decide::probes::note_casualties;
 use headwarden_jobs::{faulty_nodes, weigh_node_faults};
 use headwarden_model::job::{Extent, JobDetails, JobRecord, JobState, NodeFault, Reading};
 use headwarden_model::node::{NodeState, State};
@@ -18,14 +19,18 @@ use crate::sources::{MAX_NODE_EVENTS, Sources};
 const OUTPUT_BYTES: u64 = 64 << 20;
 const ALL_OUTPUT_BYTES: u64 = 512 << 20;
 
+pub const CASUALTIES: &str = "casualties";
+
 /// So many of those are read well within the reader's time limit.
 const JOBS_PER_READING: usize = 16;
 
 impl Sources {
     /// Stores each job as it now is, with an event for each job or array that failed.
     pub(crate) async fn record_jobs(&self, jobs: Vec<JobDetails>) -> headwarden_store::Result<()> {
-        let (failed, others): (Vec<_>, Vec<_>) =
-            jobs.into_iter().partition(|job| job.status.state.is_failure());
+        let (failed, others): (Vec<_>, Vec<_>) = jobs
+            .into_iter()
+            .filter(|job| !job.is_ours())
+            .partition(|job| job.status.state.is_failure());
         self.save_jobs(others.into_iter().map(JobRecord::from).collect()).await?;
         if !failed.is_empty() {
             // A node that has just gone down may be why.
@@ -85,6 +90,11 @@ impl Sources {
     async fn save_jobs(&self, records: Vec<JobRecord>) -> headwarden_store::Result<()> {
         let failed = records.iter().filter(|record| record.job.status.state.is_failure());
         let mut batch = Batch::of(Vec::from_iter(failed.map(event)));
+        let mut casualties = self.world().casualties.to_vec();
+        if note_casualties(&mut casualties, &records, Timestamp::now()) {
+            batch = batch.with_cursor(CASUALTIES, &casualties)?;
+            self.world.update(|world| world.casualties = casualties.into());
+        }
         batch.jobs = records;
         self.suspects
             .keep_with(batch, |suspects, batch, world| {

@@ -1,5 +1,6 @@
 mod availability;
 mod head;
+mod probes;
 mod reasons;
 mod upcoming;
 

@@ -283,6 +283,16 @@ fn on_nodes() -> Vec<Row> {
                 .with(|world| change(&mut world.jobs, |jobs| jobs[0].nodes = vec!["n2".into()])),
         ),
     ];
+    let test = |nodes| TestNodes.with("node", nodes);
+    let mut all_at_once = test("n[2-9]");
+    all_at_once.params.insert("batch".into(), "all".into());
+    rows.extend([
+        (resume(), Person, "probe", rebooted().probed("n2", Occasion::Request, lost_gpu())),
+        (test("n1"), Person, "jobs", healthy()),
+        (all_at_once, Person, "fleet", healthy().fleet_of(9)),
+        (test("n2"), Machine, "held", healthy().node("n2", "idle+drain", "a fan")),
+        (test("n2"), Person, "hyperpod", healthy().node("n2", "idle+fail", "Action:Reboot")),
+    ]);
     for request in [drain(), resume(), reboot(), replace(), own()] {
         rows.push((
             request.clone(),
@@ -344,8 +354,11 @@ fn each_guard_alone_holds_back_its_runbook() {
         covered.insert(key(guard));
     }
     assert_eq!(wrong, [""; 0]);
-    // A drain ends no job, so that guard only lists them.
-    assert_eq!(Vec::from_iter(shown.difference(&covered)), ["drain-node jobs"]);
+    // A drain ends no job, and a probe never stands in the way of a recovery. These only inform.
+    assert_eq!(
+        Vec::from_iter(shown.difference(&covered)),
+        ["drain-node jobs", "reboot-node probe", "replace-node probe"]
+    );
 }
 
 #[test]
