@@ -31,7 +31,9 @@ def probes(release: Path) -> None:
         headnode("install", name, str(release / "headwarden"))
         lab = Lab(name)
         # Or the controller would mark the two silent nodes, and no probe would wait for them.
-        lab.sh("sed -i 's/^SlurmdTimeout=.*/SlurmdTimeout=0/' /opt/slurm/etc/slurm.conf; /opt/lab/reconfigure")
+        lab.sh(
+            "sed -i 's/^SlurmdTimeout=.*/SlurmdTimeout=0/' /opt/slurm/etc/slurm.conf; /opt/lab/reconfigure"
+        )
         lab.sh("/opt/lab/fit-gpus; systemctl start headwarden; until headwarden status; do sleep 1; done")
 
         one = seconds_for(lab, "ip-127-1-1-11", "1 pass, 0 fail, 0 unknown", 9)

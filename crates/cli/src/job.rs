@@ -53,3 +53,21 @@ pub async fn run(
     Output::new(global.json).print(&job, |job| show::job(job, Timestamp::now()))?;
     Ok(ExitCode::from(u8::from(job.is_troubled())))
 }
+
+/// The caller's own jobs. A daemon that is named gives those of the user of that name.
+pub async fn recent(
+    global: &Global,
+    from_slurm: impl Future<Output = Result<Vec<wire::Job>, Fault>>,
+) -> Result<ExitCode> {
+    let items = if global.names_a_daemon() {
+        let daemon = locate::daemon(global, false)?;
+        let user = [("user", std::env::var("USER").ok().filter(|_| !daemon.is_demo()))];
+        Client::new(daemon, global)?.list(&["jobs"], &user, Some(10)).await?.items
+    } else {
+        from_slurm.await.map_err(|fault| anyhow!("{}", fault.in_full()))?
+    };
+    let page = wire::Page { items, next: None };
+    Output::new(global.json)
+        .print(&page, |page| show::recent_jobs(&page.items, Timestamp::now()))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -25,7 +25,7 @@ pub use args::{
 };
 pub use client::Client;
 pub use diagnose::run as diagnose;
-pub use job::run as job;
+pub use job::{recent as recent_jobs, run as job};
 pub use locate::demo_dir;
 pub use manuals::{completions, write_manuals};
 pub use output::{Output, report, warn};
@@ -45,7 +45,7 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Status => return read::status(&client, out).await,
         ClientCommand::Incidents { list, all } => read::incidents(&client, out, list, all).await?,
         ClientCommand::Events(events) => read::events(&client, out, events).await?,
-        ClientCommand::Jobs { list, failed } => read::jobs(&client, out, list, failed).await?,
+        ClientCommand::Jobs(jobs) => read::jobs(&client, out, jobs).await?,
         ClientCommand::Nodes(list) => read::nodes(&client, out, list).await?,
         ClientCommand::Node { id, extent } => read::node(&client, out, &id, extent).await?,
         ClientCommand::Probe { nodes } => return read::probe(&client, out, &nodes).await,

@@ -1,17 +1,20 @@
 //! The commands that only look.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::node::ProbeVerdict;
 use headwarden_wire as wire;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::args::{Events, Extent, List};
+use crate::args::{Events, Extent, Jobs, List};
 use crate::client::{Client, Query};
 use crate::direct::exit_code;
 use crate::{CANNOT, Output, show};
@@ -67,9 +70,32 @@ pub async fn runs(client: &Client, out: Output, list: List) -> Result<()> {
     list.print(client, out, (&["runs"], &[]), show::run, show::runs).await
 }
 
-pub async fn jobs(client: &Client, out: Output, list: List, failed: bool) -> Result<()> {
-    let query = [("failed", Some(failed.to_string()))];
-    list.print(client, out, (&["jobs"], &query), show::job, show::jobs).await
+pub async fn jobs(client: &Client, out: Output, jobs: Jobs) -> Result<()> {
+    let Jobs { list, failed, user, cause, node, by_cause } = jobs;
+    let flags = [("failed", failed || by_cause), ("tasks", by_cause)]
+        .map(|(name, it)| (name, it.then(|| it.to_string())));
+    let query = [&flags[..], &[("user", user), ("cause", cause), ("node", node)]].concat();
+    if !by_cause {
+        return list.print(client, out, (&["jobs"], &query), show::job, show::jobs).await;
+    }
+    let query = [query, vec![("since", list.extent.since.or(Some("1d".to_owned())))]].concat();
+    let mut causes = BTreeMap::new();
+    for job in client.list::<wire::Job>(&["jobs"], &query, list.extent.limit).await?.items {
+        let cause = job.diagnosis.cause.unwrap_or_else(|| Cause::Unknown.to_string());
+        let blame = job.diagnosis.blame.unwrap_or(Blame::Unknown);
+        let new = || wire::JobsOfCause {
+            cause: cause.clone(),
+            blame,
+            jobs: Vec::new(),
+            users: [].into(),
+        };
+        let group = causes.entry((cause.clone(), blame)).or_insert_with(new);
+        group.jobs.push(job.id);
+        group.users.insert(job.user);
+    }
+    let mut items = Vec::from_iter(causes.into_values());
+    items.sort_by_key(|it| std::cmp::Reverse(it.jobs.len()));
+    out.print(&wire::Page { items, next: None }, |page| show::causes(&page.items))
 }
 
 pub async fn nodes(client: &Client, out: Output, mut list: List) -> Result<()> {

@@ -4,6 +4,7 @@ use headwarden_model::diagnosis::Finding;
 use headwarden_model::hyperpod::ScriptFailure;
 use headwarden_model::{Captured, Cause};
 
+use crate::inquiry::SCRIPT_ERROR;
 use crate::judge::looks_like_code;
 use crate::{Inquiry, Rules, mask, pattern};
 
@@ -107,7 +108,12 @@ impl Rules {
     fn script_error(&self, lines: &[&str]) -> Option<Finding> {
         let mut inquiry = Inquiry::new(self).of_provisioning();
         inquiry.read_text("-", &lines.join("\n"));
-        inquiry.conclusion().findings.first().map(Finding::from).filter(|finding| !finding.symptom)
+        inquiry
+            .conclusion()
+            .findings
+            .first()
+            .map(Finding::from)
+            .filter(|it| !it.symptom && it.rule != SCRIPT_ERROR)
     }
 }
 

@@ -2,17 +2,23 @@
 //!
 //! A log is [`read`] in blocks. A [`sieve`] finds the few places in each where a rule could
 //! match; only those are cleaned up and put to the patterns, to [`judge`] what they show. The
-//! sightings go into a [`tally`] of fixed size, and [`rank`] puts the cause above its fallout.
+//! sightings go into a [`tally`] of fixed size. The [`story`] says until when the job was at work,
+//! and [`rank`] puts the cause above its fallout and above what was survived.
 
 mod attempts;
+mod details;
+mod flood;
 mod inquiry;
 mod judge;
+mod lead;
 mod mask;
 mod messages;
 mod rank;
 mod read;
 mod rules;
+mod scan;
 mod sieve;
+mod story;
 mod tally;
 
 pub use attempts::{MARK, Marker, marker};

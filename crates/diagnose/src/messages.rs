@@ -66,7 +66,8 @@ impl Rules {
     pub fn node_reason(&self, reason: &str) -> Option<Finding> {
         let applies = |clue: &&Clue| {
             let is_sites = self.all.iter().any(|rule| rule.id == clue.rule && rule.is_sites);
-            is_sites || !<&str>::from(clue.cause).starts_with("job.")
+            is_sites
+                || !(<&str>::from(clue.cause).starts_with("job.") || clue.cause == Cause::Unknown)
         };
         // The second line is the reason as scontrol prints it, which some rules need.
         let diagnosis = self.diagnose(&format!("{reason}\nReason={reason}"));
@@ -77,7 +78,7 @@ impl Rules {
     /// The ids of the rules that take a line of `text`, whatever becomes of them in the ranking.
     pub(crate) fn sightings(&self, text: &str) -> Vec<&str> {
         let mut blocks = crate::read::Blocks::new(Box::new(text.as_bytes()));
-        let tally = crate::inquiry::scan(self, &mut blocks, 1);
+        let tally = crate::scan::scan(self, &mut blocks, 1).tally;
         tally.0.into_keys().map(|rule| self.all[rule].id.as_str()).collect()
     }
 }

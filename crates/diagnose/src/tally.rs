@@ -89,11 +89,27 @@ impl Seen {
             && (may_differ || self.lines < 8)
     }
 
-    pub fn keep(&mut self, excerpt: Excerpt) {
+    pub fn would_keep(&self, excerpt: &Excerpt) -> bool {
         let is_new =
             |kept: &Excerpt| !excerpt.captures.is_empty() && kept.captures != excerpt.captures;
-        if self.excerpts.len() < MAX_EXCERPTS && self.excerpts.iter().all(is_new) {
+        self.excerpts.len() < MAX_EXCERPTS && self.excerpts.iter().all(is_new)
+    }
+
+    pub fn keep(&mut self, excerpt: Excerpt) {
+        if self.would_keep(&excerpt) {
             self.excerpts.push(excerpt);
         }
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.excerpts.iter().any(|excerpt| excerpt.traceback.is_some())
+    }
+
+    /// The first Python program that died of it, and where.
+    pub fn death(&self) -> Option<(&str, Position)> {
+        self.excerpts.iter().find_map(|excerpt| {
+            let traceback = excerpt.traceback.as_ref().filter(|it| !it.is_chained)?;
+            Some((traceback.script.as_deref()?, excerpt.position))
+        })
     }
 }

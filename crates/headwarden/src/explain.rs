@@ -16,13 +16,17 @@ use headwarden_slurm::{Install, SlurmClient};
 use crate::{config, discover};
 
 pub fn diagnose(files: &[PathBuf], rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
-    let rules = rules(rules_dir, &config::if_readable())?;
+    let rules = usable_rules(rules_dir, &config::if_readable())?;
     headwarden_cli::diagnose(files, &rules, Output::new(global.json))
 }
 
-pub async fn job(id: &JobRef, rules_dir: Option<&Path>, global: &Global) -> Result<ExitCode> {
+pub async fn job(
+    id: Option<&JobRef>,
+    rules_dir: Option<&Path>,
+    global: &Global,
+) -> Result<ExitCode> {
     let config = config::if_readable();
-    let rules = rules(rules_dir, &config)?;
+    let rules = usable_rules(rules_dir, &config)?;
     let install = Install {
         prefix: discover::slurm_prefix(&config),
         slurm_conf: discover::layout(&config)?.slurm_conf,
@@ -35,7 +39,27 @@ pub async fn job(id: &JobRef, rules_dir: Option<&Path>, global: &Global) -> Resu
         if rustix::process::geteuid().is_root() { &Helper::default() } else { &InProcess };
     let explainer =
         Explainer { slurm: &slurm, outputs, rules: &rules, limits: config.jobs.limits() };
-    headwarden_cli::job(id, global, explainer.explain(id)).await
+    match id {
+        Some(id) => headwarden_cli::job(id, global, explainer.explain(id)).await,
+        None => {
+            headwarden_cli::recent_jobs(
+                global,
+                explainer.recent(rustix::process::getuid().as_raw()),
+            )
+            .await
+        }
+    }
+}
+
+/// A researcher cannot mend the site's rules, and should still get an answer.
+fn usable_rules(given: Option<&Path>, config: &Config) -> Result<Rules> {
+    match rules(given, config) {
+        Err(error) if given.is_none() => {
+            headwarden_cli::warn(&format!("the site's rules are left out, since {error:#}"));
+            Ok(Rules::built_in())
+        }
+        rules => rules,
+    }
 }
 
 pub fn rules(given: Option<&Path>, config: &Config) -> Result<Rules> {

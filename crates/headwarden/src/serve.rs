@@ -35,7 +35,7 @@ pub async fn check(file: Option<&Path>) -> Result<ExitCode> {
     }
     let what =
         config.file.map_or("the default configuration".into(), |file| file.display().to_string());
-    println!("No mistake is in {what}, the site's rules or its runbooks.");
+    println!("No mistake is in {what}, the site's rules, its runbooks or its probe checks.");
     Ok(ExitCode::SUCCESS)
 }
 

@@ -41,6 +41,7 @@ fn no_credential(job: &JobDetails) -> Clue {
             job.status.user.uid, job.label
         )),
         read_next: None,
+        blame: None,
         outlived: false,
         count: 1,
         ranks: Vec::new(),

@@ -1,16 +1,20 @@
 //! Explains a job in any state from Slurm and its output alone, with no daemon.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, stream};
 use headwarden_decide::jobs::pending;
-use headwarden_decide::jobs::{auto_resumes, excuse_the_cpu, family, notes, summary, trace_hold};
+use headwarden_decide::jobs::{
+    auto_resumes, excuse_the_cpu, failed_step, family, notes, summary, trace_hold,
+};
 use headwarden_diagnose::Rules;
 use headwarden_model::job::{
     Extent, JobDetails, JobLimits, JobRecord, JobRef, JobState, Outputs, Reading, Scheduler,
 };
 use headwarden_model::{Cause, Fault};
 use headwarden_wire::{self as wire, Audience};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{comment, faulty_nodes, record, weigh_node_faults};
 
@@ -19,6 +23,12 @@ const OUTPUT_BYTES: u64 = 1 << 30;
 
 /// Each costs two of Slurm's commands.
 const MAX_EARLIER_RUNS: usize = 10;
+
+/// Of an array's failed tasks, so many are read, and so much of each.
+const MAX_TASKS: usize = 500;
+const TASK_BYTES: u64 = 1 << 20;
+
+const MAX_RECENT: usize = 10;
 
 pub struct Explainer<'a> {
     pub slurm: &'a dyn Scheduler,
@@ -47,6 +57,7 @@ impl Explainer<'_> {
         {
             return self.component(part.clone()).await;
         }
+        let task_causes = self.task_causes(&runs).await;
         let Some(mut family) = family(runs, |job| job.into()) else {
             return Err(match (queued, accounted) {
                 (Err(fault), _) => fault,
@@ -80,7 +91,92 @@ impl Explainer<'_> {
         job.notes.extend(
             queued.err().map(|fault| format!("This is from accounting alone, since {fault}.")),
         );
-        Ok(wire::Job { tasks: family.tasks, ..job })
+        Ok(wire::Job { tasks: family.tasks, task_causes, ..job })
+    }
+
+    /// The jobs of a user that the controller remembers, and those that failed in the last day. The latest come first.
+    pub async fn recent(&self, uid: u32) -> Result<Vec<wire::Job>, Fault> {
+        let now = Timestamp::now();
+        let (queued, failed) = futures::join!(
+            self.slurm.job_states(None),
+            self.slurm.accounted_failures(None, now - SignedDuration::from_hours(24), now)
+        );
+        let all =
+            queued?.into_iter().chain(failed.unwrap_or_default()).filter(|it| it.user.uid == uid);
+        // The tasks of an array were submitted together, and are one entry.
+        let mut ids =
+            Vec::from_iter(all.map(|it| (Reverse(it.attempt.submitted), Reverse(it.attempt.id))));
+        ids.sort();
+        let ids = Vec::from_iter(
+            ids.into_iter().take(MAX_TASKS).map(|(_, Reverse(id))| JobRef::from(id)),
+        );
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (queued, accounted) = futures::join!(
+            self.slurm.job_details(None, &ids),
+            self.slurm.accounted_details(None, &ids)
+        );
+        let mut runs = Vec::from_iter(
+            queued?.into_iter().chain(accounted.unwrap_or_default()).filter(|it| !it.is_ours()),
+        );
+        runs.sort_by_key(|run| Reverse((run.status.attempt.submitted, run.status.attempt.id)));
+        let mut seen = BTreeSet::new();
+        let families = runs
+            .iter()
+            .filter(|run| seen.insert(run.family()))
+            .filter_map(|run| run.family().parse().ok());
+        let explained =
+            stream::iter(Vec::<JobRef>::from_iter(families.take(MAX_RECENT))).map(async |id| {
+                let job = self.explain(&id).await.ok()?;
+                Some(if job.tasks.is_empty() {
+                    job
+                } else {
+                    wire::Job { id: id.to_string(), ..job }
+                })
+            });
+        Ok(explained.buffered(2).filter_map(std::future::ready).collect().await)
+    }
+
+    /// For the runs of an array, how many tasks failed of each cause.
+    async fn task_causes(&self, runs: &[JobDetails]) -> BTreeMap<String, u64> {
+        let mut tasks = Vec::from_iter(runs.iter().filter(|run| run.array_task().is_some()));
+        tasks.sort_by_key(|run| Reverse(run.status.attempt));
+        tasks.dedup_by_key(|run| run.status.attempt.id);
+        let is_array = tasks.len() > 1;
+        let mut failed = Vec::from_iter(
+            tasks.into_iter().filter(|it| is_array && it.status.state.is_failure()).cloned(),
+        );
+        let unread = failed.drain(MAX_TASKS.min(failed.len())..).map(|_| "not read".to_owned());
+        let unread = Vec::from_iter(unread);
+        self.note_steps(&mut failed).await;
+        let reading = |job: &JobDetails| Reading {
+            job: job.clone().into(),
+            extent: Extent::Whole { max_bytes: TASK_BYTES },
+        };
+        let readouts =
+            self.outputs.read(self.rules.site(), failed.iter().map(reading).collect()).await;
+        let causes = failed
+            .into_iter()
+            .zip(readouts)
+            .map(|(job, readout)| record(job, readout, self.rules).diagnosis.cause());
+        let mut counts = BTreeMap::new();
+        for cause in causes.map(|it| it.unwrap_or(Cause::Unknown).to_string()).chain(unread) {
+            *counts.entry(cause).or_default() += 1;
+        }
+        counts
+    }
+
+    /// Without accounting, only the batch script's own output is read.
+    async fn note_steps(&self, jobs: &mut [JobDetails]) {
+        let ids = Vec::from_iter(
+            jobs.iter().filter(|job| job.batch.is_some()).map(|job| JobRef::from(&job.status)),
+        );
+        if !ids.is_empty()
+            && let Ok(steps) = self.slurm.step_outputs(None, &ids).await
+        {
+            jobs.iter_mut().for_each(|job| job.note_steps(&steps));
+        }
     }
 
     /// The component that cannot get its nodes as things are, which holds up all the others.
@@ -112,7 +208,7 @@ impl Explainer<'_> {
         Ok(shown)
     }
 
-    async fn one_run(&self, job: JobDetails, max_bytes: u64) -> wire::Job {
+    async fn one_run(&self, mut job: JobDetails, max_bytes: u64) -> wire::Job {
         let now = Timestamp::now();
         let show = |record: &JobRecord| wire::Job::new(record, summary(record), Audience::Trusted);
         let unstarted = |job: JobDetails| {
@@ -146,6 +242,7 @@ impl Explainer<'_> {
             return show(&job.into());
         }
 
+        self.note_steps(std::slice::from_mut(&mut job)).await;
         let reading = Reading { job: job.clone().into(), extent: Extent::Whole { max_bytes } };
         let (mut readouts, faults) = futures::join!(
             self.outputs.read(self.rules.site(), vec![reading]),
@@ -154,10 +251,11 @@ impl Explainer<'_> {
         let readout = readouts.pop().flatten();
         let faulty_nodes = faulty_nodes(&job, readout.as_ref(), self.slurm, None).await;
         let mut record = JobRecord { faulty_nodes, ..record(job, readout, self.rules) };
+        let failed_step = failed_step(&record);
         self.excuse(&mut record).await;
         weigh_node_faults(&mut record, faults.as_deref().unwrap_or_default(), self.rules);
         let mut shown = show(&record);
-        shown.notes.extend(auto_resumes(&record.diagnosis));
+        shown.notes.extend(failed_step.into_iter().chain(auto_resumes(&record.diagnosis)));
         shown.notes.extend(notes(&record, self.limits, now));
         shown.notes.extend(
             faults.err().map(|fault| format!("Its nodes' faults are unknown, since {fault}.")),
@@ -174,11 +272,10 @@ impl Explainer<'_> {
         {
             excuse_the_cpu(diagnosis);
         }
-        let state = job.status.state;
-        let survived = diagnosis.findings.extract_if(.., |clue| {
-            let is_over = state == JobState::Completed || (clue.outlived && !state.has_ended());
-            is_over && clue.cause != Cause::GpuUnavailable
-        });
+        let is_over = job.status.state == JobState::Completed;
+        let survived = diagnosis
+            .findings
+            .extract_if(.., |clue| is_over && clue.cause != Cause::GpuUnavailable);
         diagnosis.harmless.extend(survived);
     }
 }

@@ -30,7 +30,30 @@ pub(crate) fn open(place: &Place, job: &JobStatus) -> (PathBuf, Result<(File, Bo
     }
 }
 
-fn open_path(path: &Path, job: &JobStatus) -> Result<(File, Bookmark), Unread> {
+/// Up to `most` of the files that a step's pattern stands for.
+///
+/// With a file for each rank, the culprit's is unlike the rest, so `odd_first` takes those whose size is furthest from the usual.
+pub(crate) fn files_of_step(
+    place: &Place,
+    job: &JobStatus,
+    most: usize,
+    odd_first: bool,
+) -> Vec<PathBuf> {
+    let mut found = search(&place.shape, job);
+    found.sort();
+    if odd_first && found.len() > most {
+        let size = |path: &PathBuf| path.symlink_metadata().map_or(0, |it| it.len());
+        let mut sized = Vec::from_iter(found.into_iter().map(|path| (size(&path), path)));
+        sized.sort();
+        let usual = sized[sized.len() / 2].0;
+        sized.sort_by_key(|(size, _)| std::cmp::Reverse(size.abs_diff(usual)));
+        found = sized.into_iter().map(|(_, path)| path).collect();
+    }
+    found.truncate(most);
+    if found.is_empty() { vec![PathBuf::from(&place.likely)] } else { found }
+}
+
+pub(crate) fn open_path(path: &Path, job: &JobStatus) -> Result<(File, Bookmark), Unread> {
     // Merely opening a FIFO would wake its writer, and a device may do anything.
     if !path.symlink_metadata().map_err(why)?.is_file() {
         return Err(Unread::NotRegular);

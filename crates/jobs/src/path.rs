@@ -27,19 +27,38 @@ pub(crate) fn places(job: &JobDetails, batch: &Batch) -> Vec<Place> {
         [&batch.stdout, &batch.stderr].map(|path| path.as_ref().map(|path| path.reveal()));
     let [stdout, stderr] = patterns.map(|pattern| pattern.filter(|pattern| *pattern != made_up));
 
-    let place = |pattern: &str| {
-        let Place { likely, shape } = expand(pattern, job, batch);
-        let absolute =
-            |path: String| if path.starts_with('/') { path } else { format!("{dir}/{path}") };
-        Place { likely: absolute(likely), shape: absolute(shape) }
-    };
+    let place = |pattern| expand(pattern, job, batch, Writer::Script).within(dir);
     let mut places: Vec<_> =
         [stdout.or(Some(default)), stderr].into_iter().flatten().map(place).collect();
     places.dedup();
     places
 }
 
-fn expand(pattern: &str, job: &JobDetails, batch: &Batch) -> Place {
+/// Each may be many files: one for each step, node or task.
+pub(crate) fn places_of_steps(job: &JobDetails, batch: &Batch) -> Vec<Place> {
+    let dir = batch.work_dir.reveal().trim_end_matches('/');
+    batch
+        .of_steps
+        .iter()
+        .map(|it| expand(it.reveal(), job, batch, Writer::Step).within(dir))
+        .collect()
+}
+
+impl Place {
+    fn within(self, dir: &str) -> Self {
+        let absolute =
+            |path: String| if path.starts_with('/') { path } else { format!("{dir}/{path}") };
+        Self { likely: absolute(self.likely), shape: absolute(self.shape) }
+    }
+}
+
+#[derive(PartialEq)]
+enum Writer {
+    Script,
+    Step,
+}
+
+fn expand(pattern: &str, job: &JobDetails, batch: &Batch, writer: Writer) -> Place {
     if pattern.contains('\\') {
         let parts: Vec<_> = pattern.split(r"\\").map(|part| part.replace('\\', "")).collect();
         return Place { likely: parts.join(r"\"), shape: parts.join(r"\") };
@@ -58,6 +77,8 @@ fn expand(pattern: &str, job: &JobDetails, batch: &Batch) -> Place {
         let mut letters = spec.chars();
         let (value, is_sure) = match letters.next() {
             Some('%') => ("%".to_owned(), true),
+            Some('J') if writer == Writer::Step => (format!("{}.{UNSURE}", number(id)), true),
+            Some('n' | 't' | 's') if writer == Writer::Step => (number(0), false),
             Some('A') => (number(array), true),
             Some('a') => (number(task), true),
             Some('b') => (number(task % 10), true),
@@ -79,7 +100,7 @@ fn expand(pattern: &str, job: &JobDetails, batch: &Batch) -> Place {
         place.shape.extend([text, if is_sure { &value } else { "\0" }]);
         rest = letters.as_str();
     }
-    Place { likely: place.likely + rest, shape: place.shape + rest }
+    Place { likely: place.likely.replace(UNSURE, "0") + rest, shape: place.shape + rest }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 use headwarden_diagnose::{Inquiry, Rules};
@@ -16,8 +17,8 @@ use memchr::{memchr_iter, memrchr2};
 
 use crate::comment;
 use crate::faulty::{self, Launchers};
-use crate::open::{open, why};
-use crate::path::{Place, places};
+use crate::open::{files_of_step, open, open_path, why};
+use crate::path::{Place, places, places_of_steps};
 
 /// The name under which the job's state is quoted.
 pub(crate) const STATE: &str = "Slurm";
@@ -27,6 +28,10 @@ const NEW_BYTES: u64 = 4 << 20;
 
 /// A reader that is further behind than this skips to the end.
 const MAX_BACKLOG: u64 = 64 << 20;
+
+/// Of a job's steps: the files that are read when it has ended, and those that are followed while it runs.
+const STEP_FILES: usize = 256;
+const FOLLOWED_FILES: usize = 8;
 
 /// For a user who reads their own job, and for the simulator.
 pub struct InProcess;
@@ -81,8 +86,13 @@ struct Stretch<'a> {
 fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) -> Readout {
     let mut inquiry = None;
     let (mut files, mut numbering) = (Vec::new(), Vec::new());
-    for place in job.batch.iter().flat_map(|batch| places(job, batch)) {
-        let (path, opened) = open(&place, &job.status);
+    let is_whole = matches!(extent, Extent::Whole { .. });
+    let (own, of_steps) = outputs(job, is_whole);
+    let (own_count, step_count) = (own.len(), of_steps.len() as u64);
+    let of_steps = of_steps.into_iter().map(|path| (open_path(&path, &job.status), path));
+    for (path, opened) in own.into_iter().chain(of_steps.map(|(opened, path)| (path, opened))) {
+        // The steps' files share what one of the script's gets.
+        let sharers = if files.len() < own_count { 1 } else { step_count };
         let path = Captured::new(path.to_string_lossy());
         let state = opened.and_then(|(file, mut bookmark)| {
             let before =
@@ -93,7 +103,7 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
                     None
                 }
                 Extent::Whole { max_bytes } => {
-                    Some(ends(&file, &mut bookmark, *max_bytes).map_err(why)?)
+                    Some(ends(&file, &mut bookmark, max_bytes / sharers).map_err(why)?)
                 }
                 Extent::Since { known, max_bytes } => {
                     gained(&file, &mut bookmark, before(known), NEW_BYTES.min(*max_bytes))
@@ -109,7 +119,7 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
         });
         files.push(OutputFile { path, state });
     }
-    if matches!(extent, Extent::Whole { .. }) && job.status.state.is_failure() {
+    if is_whole && job.status.state.is_failure() {
         inquiry.get_or_insert_with(|| Inquiry::new(rules())).read_text(STATE, &state_line(job));
     }
 
@@ -129,7 +139,37 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
             Some(quote.line.filter(|line| gap.is_none_or(|gap| *line <= gap))? + (*before)?)
         });
     }
-    Readout { files, diagnosis, suspects }
+    let is_quoted = |file: &OutputFile| {
+        diagnosis
+            .findings
+            .iter()
+            .flat_map(|clue| &clue.evidence)
+            .any(|quote| quote.file == file.path)
+    };
+    let kept = files
+        .into_iter()
+        .enumerate()
+        .filter(|(n, file)| *n < own_count + FOLLOWED_FILES || is_quoted(file));
+    Readout { files: kept.map(|(_, file)| file).collect(), diagnosis, suspects }
+}
+
+type Opened = Result<(File, Bookmark), Unread>;
+
+/// The batch script's files, and the paths of its steps'.
+fn outputs(job: &JobDetails, is_whole: bool) -> (Vec<(PathBuf, Opened)>, Vec<PathBuf>) {
+    let Some(batch) = &job.batch else { return Default::default() };
+    let own = Vec::from_iter(places(job, batch).iter().map(|place| open(place, &job.status)));
+    let (of_steps, most) =
+        (places_of_steps(job, batch), if is_whole { STEP_FILES } else { FOLLOWED_FILES });
+    let each = (most / of_steps.len().max(1)).max(1);
+    let mut paths = Vec::new();
+    for path in of_steps.iter().flat_map(|place| files_of_step(place, &job.status, each, is_whole))
+    {
+        if paths.len() < most && !paths.contains(&path) && own.iter().all(|(it, _)| *it != path) {
+            paths.push(path);
+        }
+    }
+    (own, paths)
 }
 
 /// A hardware error is rare, so only then is the output read again for what the launchers said.

@@ -1,5 +1,16 @@
 use serde::{Deserialize, Serialize};
 
+use crate::words;
+
+words! {
+    /// Whose failure it is.
+    pub enum Blame {
+        User,
+        Cluster,
+        Unknown,
+    }
+}
+
 /// The stable class of a problem. A rule is the specific reason inside it.
 #[derive(
     Clone,
@@ -129,12 +140,34 @@ pub enum Cause {
     NetRendezvous,
     #[strum(serialize = "net.fabric")]
     NetFabric,
+    /// A line says that something died, and no rule knows of what.
+    #[strum(serialize = "unknown")]
+    Unknown,
+}
+
+impl Cause {
+    /// Whose failure it most often is. A rule may know better.
+    pub fn blame(self) -> Blame {
+        use Cause::*;
+        match self {
+            JobTimeLimit | JobOom | JobCancelled | JobMissingPath | JobEnvironment
+            | JobException | GpuOom | GpuProgram | SlurmSubmitRejected => Blame::User,
+            JobStalled | JobContainer | GpuUnavailable | NetCollective | NetRendezvous
+            | StorageS3 | AwsPermissions | LifecyclePackages | LifecycleScript
+            | LifecycleTimeout | Unknown => Blame::Unknown,
+            _ => Blame::Cluster,
+        }
+    }
 }
 
 impl TryFrom<String> for Cause {
     type Error = String;
 
     fn try_from(id: String) -> Result<Self, String> {
-        id.parse().map_err(|_| format!("{id:?} is not a cause"))
+        id.parse().map_err(|_| {
+            let all =
+                Vec::from_iter(<Self as strum::VariantArray>::VARIANTS.iter().map(<&str>::from));
+            format!("{id:?} is not a cause; the causes are {}", all.join(", "))
+        })
     }
 }

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+pub use crate::cause::Blame;
 use crate::{Captured, Cause, words};
 
 words! {
@@ -26,6 +27,16 @@ impl Diagnosis {
     pub fn cause(&self) -> Option<Cause> {
         self.findings.first().map(|clue| clue.cause)
     }
+
+    /// The logs show that something failed, and not why.
+    pub fn is_symptom(&self) -> bool {
+        self.findings.first().is_some_and(|clue| clue.read_next.is_some())
+    }
+
+    pub fn blame(&self) -> Blame {
+        let cause = self.findings.first().filter(|_| !self.is_symptom());
+        cause.map_or(Blame::Unknown, |clue| clue.blame.unwrap_or(clue.cause.blame()))
+    }
 }
 
 /// All that one rule recognised.
@@ -34,11 +45,14 @@ pub struct Clue {
     pub cause: Cause,
     pub rule: String,
     pub role: Role,
+    /// Set where its rule knows better than its cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
     pub summary: Sentence,
     pub advice: Sentence,
     /// Set if this is only a symptom: the log that should hold the reason.
     pub read_next: Option<Sentence>,
-    /// The log goes on well past it, so it may have been survived.
+    /// The job worked on past it.
     pub outlived: bool,
     /// How many lines.
     pub count: u64,

@@ -161,7 +161,7 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         }
         ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
         // Its controller forgets no job, so accounting has no ended one to add.
-        ["sacct", ..] if words.contains(&"--duplicates") => printed(""),
+        ["sacct", ..] if words.contains(&"--parsable") => printed(""),
         ["sacct", ..] => printed(jobs("Unknown")),
 
         ["scontrol", "ping"] => printed(ping("UP")),

@@ -91,7 +91,7 @@ pub(crate) fn run(state: &mut State, command: &Command) -> Output {
         nodes.iter().enumerate().filter(|(_, node)| ailment(node) != Some(Ailment::Deaf))
     {
         let sections = match purpose {
-            "probe" => probe(machines, node),
+            "probe" => probe(machines, node).into_iter().chain(site_checks(command)).collect(),
             "dcgm" => vec![dcgm(ailment(node) == Some(Ailment::BadMemory))],
             _ => vec![("test", 0, if task == 0 { all_reduce(is_slow) } else { String::new() })],
         };
@@ -105,9 +105,19 @@ pub(crate) fn run(state: &mut State, command: &Command) -> Output {
 }
 
 /// Its name, its exit status and its lines.
-type Section = (&'static str, u8, String);
+type Section<'a> = (&'a str, u8, String);
 
-fn probe(machines: &Machines, node: &String) -> Vec<Section> {
+/// Only `/bin/false` fails.
+fn site_checks(command: &Command) -> impl Iterator<Item = Section<'_>> {
+    let calls = script(command)
+        .lines()
+        .filter_map(|line| line.strip_prefix("look ")?.split_once(" site_check "));
+    calls.map(|(name, rest)| {
+        (name.trim_matches('\''), rest.ends_with("/bin/false").into(), String::new())
+    })
+}
+
+fn probe(machines: &Machines, node: &String) -> Vec<Section<'static>> {
     let (ailment, count) =
         (machines.ailments.get(node), |of: &BTreeMap<_, usize>| of.get(node).copied().unwrap_or(0));
     let (gpus, links, cards, model) =
@@ -159,7 +169,7 @@ fn probe(machines: &Machines, node: &String) -> Vec<Section> {
     ]
 }
 
-fn dcgm(has_bad_memory: bool) -> Section {
+fn dcgm(has_bad_memory: bool) -> Section<'static> {
     let result = match has_bad_memory {
         true => {
             serde_json::json!({ "status": "Fail", "warnings": [{ "warning": "GPU 1 memory mismatch", "error_category": 10, "error_severity": 2 }] })

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use crate::client::SlurmClient;
 use crate::output::{end_mark, understood};
 use crate::records::{Record, duration, gpus, records};
+use crate::steps;
 
 /// The same fields, by each command's names. None holds a user's text.
 type StatusFields = [&'static str; 9];
@@ -146,6 +147,22 @@ impl Scheduler for SlurmClient {
             }
         }
         self.sacct(client_config, &[&only(jobs)], &names, accounted).await.map(join_components)
+    }
+
+    async fn step_outputs(
+        &self,
+        client_config: Option<&Version>,
+        jobs: &[JobRef],
+    ) -> Result<BTreeMap<u64, Vec<Captured>>, Fault> {
+        let end = end_mark()?;
+        let (delimiter, format) =
+            (format!("--delimiter={end}"), format!("--format={}", steps::FIELDS.join(",")));
+        let words =
+            ["sacct", "--noheader", "--parsable", "--allusers", &delimiter, &format, &only(jobs)];
+        let output = self.ask_with(client_config, self.command(&words)).await?;
+        understood("sacct", output, |text| {
+            Some(steps::outputs(&records(text, &steps::FIELDS, &end)?))
+        })
     }
 
     async fn queue(&self) -> Result<Queue, Fault> {
@@ -298,6 +315,7 @@ fn queued(record: &Record) -> Option<JobDetails> {
             stdout: path("STDOUT"),
             stderr: path("STDERR"),
             is_guess: false,
+            of_steps: Vec::new(),
         }),
     })
 }
@@ -347,6 +365,7 @@ fn accounted(record: &Record) -> Option<JobDetails> {
             stdout: path("StdOut", "-o", "--output"),
             stderr: path("StdErr", "-e", "--error"),
             is_guess,
+            of_steps: Vec::new(),
         }),
     })
 }

@@ -11,6 +11,7 @@ mod private_data;
 mod queue;
 mod records;
 mod scratch;
+mod steps;
 mod trial;
 
 pub use client::{Install, SlurmClient};

@@ -1,4 +1,10 @@
+use std::collections::BTreeMap;
+use std::future::ready;
+
+use futures::{StreamExt, TryStreamExt};
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::job::{Attempt, JobRecord, JobRef, JobStatus, RunInBrief};
+use headwarden_model::{Cause, NodeName};
 use jiff::Timestamp;
 use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, QueryBuilder};
@@ -8,6 +14,29 @@ use crate::{Result, Store, Transaction, Window, time, unreadable};
 /// As the indexes spell them.
 const STATE: &str = "iif(json_valid(body), body ->> '$.job.status.state', NULL)";
 const UID: &str = "iif(json_valid(body), body ->> '$.job.status.user.uid', NULL)";
+
+const TOP: &str = "$.diagnosis.findings[0]";
+const CAUSE: &str = "coalesce(body ->> '$.diagnosis.findings[0].cause', 'unknown')";
+
+#[derive(Debug, Default)]
+pub struct JobFilter {
+    pub only_failed: bool,
+    /// Only the tasks of this array.
+    pub array: Option<u64>,
+    /// The only user whose jobs the caller may see.
+    pub uid: Option<u32>,
+    pub user: Option<String>,
+    pub cause: Option<Cause>,
+    pub node: Option<NodeName>,
+    pub each_task: bool,
+}
+
+impl JobFilter {
+    /// The tasks of an array differ in their causes and nodes.
+    pub fn is_of_tasks(&self) -> bool {
+        self.each_task || self.array.is_some() || self.cause.is_some() || self.node.is_some()
+    }
+}
 
 impl Transaction {
     /// A run that has ended moves to the end of the history.
@@ -86,33 +115,80 @@ impl Store {
         Ok(query.fetch_optional(&self.readers).await?)
     }
 
-    /// Like [`Store::jobs`], but the latest task of an array stands for it, unless it is `array`,
-    /// whose tasks alone are then listed. With a `uid`, only that user's.
+    /// Like [`Store::jobs`], but the latest task of an array stands for it, unless the filter is about single tasks.
     pub async fn job_list(
         &self,
         window: Window,
-        only_failed: bool,
-        array: Option<u64>,
-        uid: Option<u32>,
+        filter: &JobFilter,
     ) -> Result<Vec<(i64, JobRecord)>> {
-        let (failed, since) = (if only_failed { "1" } else { "0, 1" }, window.earliest());
+        let (failed, since) = (if filter.only_failed { "1" } else { "0, 1" }, window.earliest());
         let is_wanted = format!("failed IN ({failed}) AND (ended IS NULL OR ended >= {since})");
         let mut query = QueryBuilder::new(format!(
             "SELECT id, body FROM jobs AS this WHERE {is_wanted} AND id < "
         ));
         query.push_bind(window.upper_id());
-        let is_theirs = uid.map(|uid| format!("AND {UID} = {uid}")).unwrap_or_default();
-        query.push(format!(" {is_theirs} AND "));
-        query.push(match array {
-            Some(array) => format!("family = '{array}'"),
+        let is_theirs = filter.uid.map(|uid| format!(" AND {UID} = {uid}")).unwrap_or_default();
+        query.push(&is_theirs);
+        if let Some(user) = &filter.user {
+            query.push(" AND body ->> '$.job.user_name' = ").push_bind(user);
+        }
+        if let Some(cause) = filter.cause {
+            query.push(format!(" AND failed AND {CAUSE} = '{cause}'"));
+        }
+        query.push(match filter.array {
+            Some(array) => format!(" AND family = '{array}'"),
+            None if filter.is_of_tasks() => String::new(),
             None => format!(
-                "(instr(label, '_') = 0 OR NOT EXISTS (SELECT 1 FROM jobs INDEXED BY jobs_by_outcome
+                " AND (instr(label, '_') = 0 OR NOT EXISTS (SELECT 1 FROM jobs INDEXED BY jobs_by_outcome
                   WHERE family = this.family AND id > this.id AND {is_wanted} {is_theirs}))"
             ),
         });
-        query.push(" ORDER BY id DESC LIMIT ").push_bind(window.limit);
-        let rows = query.build_query_as().fetch_all(&self.readers).await?;
-        Ok(rows.into_iter().map(|(id, Json(record))| (id, record)).collect())
+        query.push(" ORDER BY id DESC");
+        // SQLite cannot read a host list.
+        let is_there = |(_, Json(record)): &(i64, Json<JobRecord>)| {
+            ready(filter.node.as_ref().is_none_or(|node| record.job.node_names().contains(node)))
+        };
+        let rows = query
+            .build_query_as()
+            .fetch(&self.readers)
+            .try_filter(is_there)
+            .take(window.limit as usize);
+        Ok(rows.map_ok(|(id, Json(record))| (id, record)).try_collect().await?)
+    }
+
+    /// How many tasks of an array failed of each cause, in their last runs.
+    pub async fn task_causes(&self, array: u64, uid: u32) -> Result<BTreeMap<String, u64>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT {CAUSE}, count(*) FROM jobs WHERE failed AND id IN
+               (SELECT max(id) FROM jobs WHERE family = ? AND {UID} = ? GROUP BY job_id) GROUP BY 1"
+        )));
+        Ok(query
+            .bind(array.to_string())
+            .bind(uid)
+            .fetch_all(&self.readers)
+            .await?
+            .into_iter()
+            .collect())
+    }
+
+    /// How many of the last 10,000 jobs have failed since then, by whose failure it was.
+    pub async fn blames(&self, since: Timestamp) -> Result<Vec<(Blame, i64)>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT iif(body ->> '{TOP}.read_next' IS NULL, {CAUSE}, 'unknown'),
+               iif(body ->> '{TOP}.read_next' IS NULL, body ->> '{TOP}.blame', NULL), count(*)
+             FROM jobs WHERE id > (SELECT max(id) - 10000 FROM jobs) AND failed AND ended >= ? GROUP BY 1, 2"
+        )));
+        let blame = |(cause, own, count): (String, Option<String>, i64)| {
+            let by_cause = cause.parse::<Cause>().map_or(Blame::Unknown, Cause::blame);
+            (own.and_then(|it| it.parse().ok()).unwrap_or(by_cause), count)
+        };
+        Ok(query
+            .bind(since.as_microsecond())
+            .fetch_all(&self.readers)
+            .await?
+            .into_iter()
+            .map(blame)
+            .collect())
     }
 
     /// With their places in the history. With `since`, those that were running at some time from then on.

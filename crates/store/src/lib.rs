@@ -36,6 +36,7 @@ pub use damage::{Damage, corrupt_files, set_aside};
 use error::unreadable;
 pub use error::{Error, Result};
 pub use events::EventFilter;
+pub use jobs::JobFilter;
 pub use open::OpenError;
 pub use page::Window;
 pub use versions::{Mark, VersionSummary};

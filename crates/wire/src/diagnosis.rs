@@ -1,5 +1,5 @@
 use headwarden_model as model;
-use headwarden_model::diagnosis::{Role, Sentence};
+use headwarden_model::diagnosis::{Blame, Role, Sentence};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,6 +8,9 @@ use crate::Audience;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Diagnosis {
     pub cause: Option<String>,
+    /// Whose failure it is, if there is one.
+    #[serde(default)]
+    pub blame: Option<Blame>,
     /// The logs show that something failed, and not why.
     pub symptom_only: bool,
     /// The likeliest cause first.
@@ -25,7 +28,7 @@ pub struct Finding {
     pub advice: String,
     /// For a symptom, the log that should hold the reason.
     pub read_next: Option<String>,
-    /// The log goes on well past it.
+    /// The job worked on past it. Such a finding is among the harmless.
     pub outlived: bool,
     /// How many lines it was on.
     pub count: u64,
@@ -64,7 +67,8 @@ impl Diagnosis {
         };
         Self {
             cause: diagnosis.cause().map(|cause| cause.to_string()),
-            symptom_only: diagnosis.findings.first().is_some_and(|clue| clue.read_next.is_some()),
+            blame: diagnosis.cause().map(|_| diagnosis.blame()),
+            symptom_only: diagnosis.is_symptom(),
             findings: show(&diagnosis.findings),
             harmless: show(&diagnosis.harmless),
         }

@@ -1,6 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model as model;
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::job::{JobRecord, JobState, Unread};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,19 @@ pub struct Job {
     pub earlier_runs: Vec<Job>,
     /// For an array, how many tasks are in each state.
     pub tasks: BTreeMap<JobState, u64>,
+    /// For one array that is asked for by its id, how many tasks failed of each cause.
+    #[serde(default)]
+    pub task_causes: BTreeMap<String, u64>,
+}
+
+/// What `headwarden jobs --by-cause` prints for each cause.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobsOfCause {
+    pub cause: String,
+    pub blame: Blame,
+    /// Their ids, the latest first.
+    pub jobs: Vec<String>,
+    pub users: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -118,7 +132,10 @@ impl Job {
             started_at: status.start.filter(|_| has_run),
             ended_at: status.end.filter(|_| has_ended),
             limit_at: status.end.filter(|_| has_run && !has_ended && job.time_limit.is_some()),
-            diagnosis: Diagnosis::new(&record.diagnosis, audience),
+            diagnosis: Diagnosis {
+                blame: status.state.is_failure().then(|| record.diagnosis.blame()),
+                ..Diagnosis::new(&record.diagnosis, audience)
+            },
             output: record.output.iter().map(output).collect(),
             node_faults: record.node_faults.iter().map(fault).collect(),
             faulty_nodes: record.faulty_nodes.iter().map(ToString::to_string).collect(),
@@ -127,6 +144,7 @@ impl Job {
             notes: note.map(str::to_owned).into_iter().collect(),
             earlier_runs: Vec::new(),
             tasks: BTreeMap::new(),
+            task_causes: BTreeMap::new(),
         }
     }
 

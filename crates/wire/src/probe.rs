@@ -44,7 +44,7 @@ pub struct NodeProbe {
     pub as_job_user: bool,
     /// The gravest first.
     pub findings: Vec<ProbeFinding>,
-    /// What root found earlier, and this probe could not look at again.
+    /// What root or a test found earlier, and this probe could not look at again.
     pub earlier_faults: Vec<ProbeFinding>,
     pub slurmd_errors: Option<String>,
     /// By PCI address, the serial number of each GPU that root has seen since the node booted.
@@ -74,6 +74,7 @@ impl NodeProbe {
             evidence: audience.show(&it.evidence),
             remedy: it.remedy,
         };
+        let of_a_test = health.tested.as_ref().and_then(|it| it.fault.as_ref());
         let is_earlier = |fault: &&model::node::ProbeFinding| {
             probe.findings.iter().all(|it| it.rule != fault.rule)
         };
@@ -85,7 +86,13 @@ impl NodeProbe {
             occasion: probe.occasion,
             as_job_user: probe.as_job_user,
             findings: probe.findings.iter().map(finding).collect(),
-            earlier_faults: health.faults.iter().filter(is_earlier).map(finding).collect(),
+            earlier_faults: health
+                .faults
+                .iter()
+                .chain(of_a_test)
+                .filter(is_earlier)
+                .map(finding)
+                .collect(),
             slurmd_errors: audience.show(&probe.slurmd_errors),
             gpus: hardware.map(|it| it.gpus.clone()).unwrap_or_default(),
             traits: hardware.map(|it| it.traits.clone()).unwrap_or_default(),

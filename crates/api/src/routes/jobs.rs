@@ -1,12 +1,16 @@
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
+use headwarden_model::Cause;
 use headwarden_model::job::JobRef;
+use headwarden_store::JobFilter;
 use headwarden_wire::{self as wire, Page};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{Routes, Shared};
+use crate::Problem;
 use crate::access::Viewer;
 use crate::error::Reply;
 use crate::extract::{Id, Options};
@@ -25,9 +29,17 @@ struct JobOptions {
     /// Lists the tasks of this array, which is otherwise one entry.
     #[param(format = Int64, maximum = 4294967295_u32)]
     array: Option<u32>,
+    /// Lists every task of every array, as `cause` and `node` do.
+    #[serde(default)]
+    #[param(required = false)]
+    tasks: bool,
+    user: Option<String>,
+    /// Only those that failed of this cause.
+    cause: Option<String>,
+    node: Option<String>,
 }
 
-/// The recorded jobs.
+/// The recorded jobs. The one that last started or ended comes first.
 #[utoipa::path(
     get, path = "/v1/jobs",
     params(Paging, JobOptions),
@@ -39,15 +51,24 @@ async fn jobs(
     Options(paging): Options<Paging>,
     Options(options): Options<JobOptions>,
 ) -> Reply<Page<wire::Job>> {
-    let (window, array) = (paging.window()?, options.array.map(u64::from));
-    let rows =
-        daemon.store().job_list(window, options.failed, array, viewer.only_jobs_of()).await?;
+    let cause = options.cause.map(Cause::try_from).transpose();
+    let filter = JobFilter {
+        only_failed: options.failed,
+        array: options.array.map(u64::from),
+        uid: viewer.only_jobs_of(),
+        user: options.user,
+        cause: cause
+            .map_err(|why| Problem::new(StatusCode::BAD_REQUEST, format!("cause: {why}")))?,
+        node: options.node.map(Into::into),
+        each_task: options.tasks,
+    };
+    let rows = daemon.store().job_list(paging.window()?, &filter).await?;
     let Page { items: records, next } = paging.page(rows, |(id, _)| id.to_string(), |row| row.1)?;
     let mut items = Vec::new();
     for record in &records {
-        items.push(viewer.job(match array {
-            Some(_) => daemon.queries.show_job(record, viewer.of(record)),
-            None => daemon.queries.job_or_array(record, viewer.of(record)).await?,
+        items.push(viewer.job(match filter.is_of_tasks() {
+            true => daemon.queries.show_job(record, viewer.of(record)),
+            false => daemon.queries.job_or_array(record, viewer.of(record)).await?,
         }));
     }
     Ok(Json(Page { items, next }))

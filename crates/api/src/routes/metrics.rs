@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::incident::{Health, Severity};
 use headwarden_model::run::RunState;
 use headwarden_model::{SubjectKind, VariantArray};
@@ -34,11 +35,22 @@ async fn metrics(State(daemon): Shared, viewer: Viewer) -> Result<impl IntoRespo
     let of_a_job = SubjectKind::Job.to_string();
     status.incidents.retain(|it| !viewer.hidden.jobs || it.subject.kind != of_a_job);
     let shown = viewer.status(status.clone()).await;
-    encode(
-        &mut text,
-        &gauges(&status, &shown, viewer.hidden.nodes, daemon.incidents.is_blind()).registry,
-    )
-    .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    let mut all = gauges(&status, &shown, viewer.hidden.nodes, daemon.incidents.is_blind());
+    let last_hour = status.time - jiff::SignedDuration::from_hours(1);
+    if !viewer.hidden.jobs
+        && let Ok(blames) = daemon.store().blames(last_hour).await
+    {
+        let counts = Blame::VARIANTS.iter().map(|it| (*it, 0)).chain(blames);
+        let help = "Jobs that failed in the last hour, by whose failure it was";
+        all.add(
+            "failed_jobs",
+            help,
+            ["blame"],
+            counts.map(|(blame, count)| ([blame.to_string()], count)),
+        );
+    }
+    encode(&mut text, &all.registry)
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))
 }
 

@@ -21,14 +21,8 @@ pub enum ClientCommand {
     },
     /// List what has happened, or show one event
     Events(Events),
-    /// List the jobs that the daemon has recorded, or show its record of one
-    Jobs {
-        #[command(flatten)]
-        list: List,
-        /// Only those that did not complete
-        #[arg(long)]
-        failed: bool,
-    },
+    /// List the jobs that the daemon has recorded, the latest first, or show its record of one
+    Jobs(Jobs),
     /// List the nodes, or show one by name, address or instance id
     Nodes(List),
     /// Tell one node's story: its instance, who holds it, and all that has happened to it
@@ -235,4 +229,25 @@ fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .ok_or("expected KEY=VALUE")
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Jobs {
+    #[command(flatten)]
+    pub list: List,
+    /// Only those that did not complete
+    #[arg(long)]
+    pub failed: bool,
+    /// Only this user's
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    /// Only those that failed of this cause, such as gpu.oom
+    #[arg(long)]
+    pub cause: Option<String>,
+    /// Only those that ran on this node
+    #[arg(long, value_name = "NAME")]
+    pub node: Option<String>,
+    /// Count the failures of each cause, by default of the last day
+    #[arg(long, conflicts_with = "id")]
+    pub by_cause: bool,
 }

@@ -31,6 +31,8 @@ sudo headwarden events --follow
 sudo headwarden events --source lifecycle-logs --since 2h
 # What failed since yesterday, and why
 sudo headwarden jobs --failed --since 1d
+# Is it the cluster, or the users?
+sudo headwarden jobs --by-cause
 # The nodes, grouped by state and reason
 sudo headwarden nodes
 # Has this one been trouble before?
@@ -111,6 +113,8 @@ headwarden iam-policy --cluster ml --format terraform
 headwarden diagnose /fsx/runs/42/logs/
 # From a pipe
 journalctl -u slurmd -b | headwarden diagnose
+# Your recent jobs, with why each ended
+headwarden job
 # One task of an array
 headwarden job 1234_5
 # Which zones offer a type

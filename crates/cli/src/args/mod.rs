@@ -107,8 +107,8 @@ pub enum Command {
     },
     /// Explain why a job is waiting, stuck or dead; exits 0 if it is well, 1 if not, 2 if unknown
     Job {
-        /// Such as 1234, or 1234_5 for an array's task
-        id: JobRef,
+        /// Such as 1234, or 1234_5 for an array's task; with none, it lists your recent jobs
+        id: Option<JobRef>,
         #[command(flatten)]
         rules: RulesOption,
     },

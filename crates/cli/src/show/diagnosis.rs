@@ -19,7 +19,7 @@ pub fn log_report(report: &LogReport) -> String {
 pub fn diagnosis(diagnosis: &Diagnosis) -> String {
     let Some((top, rest)) = diagnosis.findings.split_first() else {
         return list(
-            "Looks alarming, but is harmless or was recovered from",
+            "Looks alarming, but is harmless or was survived",
             diagnosis.harmless.iter().map(brief).collect(),
         );
     };
@@ -32,9 +32,6 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
     }
     text += "\n";
     text += &paragraph(&top.advice);
-    if top.outlived {
-        text += &paragraph("The log goes on well past this, so the program may have survived it.");
-    }
     text.extend(top.read_next.as_ref().map(|log| paragraph(&format!("Read next: {log}."))));
     text + &list("Also seen", rest.iter().map(brief).collect())
 }

@@ -1,6 +1,7 @@
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::job::Unread;
 use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{Job, NodeFault, Output, Pending};
+use headwarden_wire::{Job, JobsOfCause, NodeFault, Output, Pending};
 use jiff::Timestamp;
 
 use super::diagnosis::{diagnosis, list};
@@ -15,6 +16,13 @@ pub fn job(job: &Job, now: Timestamp) -> String {
     if !job.tasks.is_empty() {
         text += &block("  ", &format!("Of the array's tasks: {}.", tasks(job)));
     }
+    if !job.task_causes.is_empty() {
+        let mut causes = Vec::from_iter(&job.task_causes);
+        causes.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let causes = Vec::from_iter(causes.iter().map(|(cause, count)| format!("{count} {cause}")));
+        text += &block("  ", &format!("Of those that did not complete: {}.", causes.join(", ")));
+    }
+    text.extend(job.diagnosis.blame.map(|blame| block("  ", whose(blame))));
     text.extend(job.pending.as_ref().map(|wait| pending(wait, now)));
     text += &list("Its SystemComment", job.system_comment.iter().cloned().collect());
     if job.diagnosis.cause.is_some() {
@@ -33,6 +41,14 @@ pub fn job(job: &Job, now: Timestamp) -> String {
     text += &list("Earlier runs", earlier.collect());
     text.extend(job.notes.iter().map(|note| format!("\n{}", paragraph(note))));
     text
+}
+
+fn whose(blame: Blame) -> &'static str {
+    match blame {
+        Blame::User => "It is the job's own failure, and not the cluster's.",
+        Blame::Cluster => "It is the cluster's failure, and not the job's.",
+        Blame::Unknown => "It is unknown whether this is the job's failure or the cluster's.",
+    }
 }
 
 fn tasks(job: &Job) -> String {
@@ -128,8 +144,60 @@ pub fn jobs(jobs: &[Job], now: Timestamp) -> String {
             if job.tasks.is_empty() { job.state.to_string() } else { tasks(job) },
             job.ended_at.map_or_else(String::new, |at| ago(at, now)),
             job.diagnosis.cause.clone().unwrap_or_default(),
+            job.diagnosis.blame.map(|it| it.to_string()).unwrap_or_default(),
             shorten(&hostlist::compress(&job.nodes), 60),
         ]
     };
-    table(["ID", "USER", "STATE", "ENDED", "CAUSE", "NODES"], jobs.iter().map(row), "No jobs.")
+    table(
+        ["ID", "USER", "STATE", "ENDED", "CAUSE", "WHOSE", "NODES"],
+        jobs.iter().map(row),
+        "No jobs.",
+    )
+}
+
+/// One line of why for each.
+pub fn recent_jobs(jobs: &[Job], now: Timestamp) -> String {
+    let row = |job: &Job| {
+        let cause = job.diagnosis.findings.first().map(|it| it.summary.as_str());
+        let wait = job
+            .pending
+            .as_ref()
+            .map(|it| it.never_because.as_ref().unwrap_or(&it.explanation).as_str());
+        let otherwise = if job.state.is_failure() {
+            Some("its output does not say")
+        } else {
+            job.notes.first().map(|it| &**it)
+        };
+        [
+            job.id.clone(),
+            if job.tasks.is_empty() { job.state.to_string() } else { tasks(job) },
+            ago(job.submitted_at, now),
+            job.diagnosis.blame.map(|it| it.to_string()).unwrap_or_default(),
+            shorten(wait.or(cause).or(otherwise).unwrap_or_default(), 100),
+        ]
+    };
+    table(
+        ["ID", "STATE", "SUBMITTED", "WHOSE", "WHY"],
+        jobs.iter().map(row),
+        "You have no recent jobs.",
+    )
+}
+
+pub fn causes(causes: &[JobsOfCause]) -> String {
+    let row = |it: &JobsOfCause| {
+        let users = Vec::from_iter(it.users.iter().map(String::as_str)).join(", ");
+        let latest = it.jobs.first().cloned().unwrap_or_default();
+        [
+            it.cause.clone(),
+            it.blame.to_string(),
+            it.jobs.len().to_string(),
+            latest,
+            shorten(&users, 60),
+        ]
+    };
+    table(
+        ["CAUSE", "WHOSE", "JOBS", "LATEST", "USERS"],
+        causes.iter().map(row),
+        "No job has failed.",
+    )
 }

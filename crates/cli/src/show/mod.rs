@@ -23,7 +23,7 @@ pub use controls::{breaker, maintenance, maintenance_report, tested, tokens};
 pub use diagnosis::log_report;
 pub use event::{event, event_line, events};
 pub use incident::{amended, incident, incidents};
-pub use job::{job, jobs};
+pub use job::{causes, job, jobs, recent_jobs};
 pub use node::{node, nodes, story};
 pub use probe::probes;
 pub use report::report;

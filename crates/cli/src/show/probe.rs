@@ -17,7 +17,10 @@ pub fn probes(report: &ProbeReport) -> String {
         let findings = Vec::from_iter(
             probe.findings.iter().chain(&probe.earlier_faults).map(|it| &it.summary),
         );
-        alike.entry((Reverse(probe.verdict), findings, probe.as_job_user)).or_default().push(probe);
+        alike
+            .entry((Reverse(probe.verdict), findings, probe.as_job_user, equipment(probe)))
+            .or_default()
+            .push(probe);
     }
     let group = |probes: &Vec<&NodeProbe>| {
         let (first, nodes) = (probes[0], compress(probes.iter().map(|it| &it.node)));

@@ -38,6 +38,9 @@ impl Queries {
         for run in &family.earlier {
             job.earlier_runs.extend(self.store.job_record(run.attempt).await?.as_ref().map(show));
         }
+        if let Some((array, _)) = chosen.job.array_task().filter(|_| !family.tasks.is_empty()) {
+            job.task_causes = self.store.task_causes(array, chosen.job.status.user.uid).await?;
+        }
         Ok(wire::Job { tasks: family.tasks, ..job })
     }
 

@@ -2,7 +2,7 @@
 
 use headwarden_model::job::{JobRef, JobState};
 use headwarden_sim::node_name;
-use headwarden_store::{EventFilter, Window};
+use headwarden_store::{EventFilter, JobFilter, Window};
 use headwarden_wire::{Audience, Job, Source, SourceState};
 
 use crate::rig::{Rig, until};
@@ -75,11 +75,24 @@ fn an_array_is_counted_whole_and_is_one_entry_everywhere() {
 
     rig.call(async |daemon| {
         let (store, all) = (daemon.store(), Window::newest(10_000));
-        let list = store.job_list(all, true, None, None).await.unwrap();
+        let list = store
+            .job_list(all, &JobFilter { only_failed: true, ..JobFilter::default() })
+            .await
+            .unwrap();
         assert_eq!(Vec::from_iter(list.iter().map(|(_, it)| it.job.family())), ["100", "50"]);
         let entry = daemon.queries.job_or_array(&list[0].1, Audience::Trusted).await.unwrap();
         assert!(entry.id == "100" && is_whole(&entry), "{entry:?}");
-        assert_eq!(store.job_list(all, true, Some(100), None).await.unwrap().len() as u64, TASKS);
+        assert_eq!(
+            store
+                .job_list(
+                    all,
+                    &JobFilter { only_failed: true, array: Some(100), ..JobFilter::default() }
+                )
+                .await
+                .unwrap()
+                .len() as u64,
+            TASKS
+        );
 
         let filter = EventFilter { source: Some("job-history".into()), ..EventFilter::default() };
         assert_eq!(store.events(all, &filter).await.unwrap().len(), 2);

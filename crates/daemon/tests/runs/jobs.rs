@@ -60,7 +60,7 @@ fn a_sites_rule_takes_effect_at_once_and_outlasts_a_broken_edit() {
     assert_eq!(fail(&rig, 10, "Disk quota exceeded").diagnosis.findings[0].rule, "disk-quota");
     save("disable = ['disk-quota']", SourceState::Ok);
     save("disable = [", SourceState::Unreachable);
-    assert!(fail(&rig, 11, "Disk quota exceeded").diagnosis.symptom_only);
+    assert_eq!(fail(&rig, 11, "Disk quota exceeded").diagnosis.cause, None);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_site_that_forbids_reading_output_gets_the_state_alone() {
     rig.config.jobs.read_output = false;
     rig.start();
     let job = fail(&rig, 10, "CUDA out of memory");
-    assert!(job.output.is_empty() && job.diagnosis.symptom_only, "{job:?}");
+    assert!(job.output.is_empty() && job.diagnosis.cause.is_none(), "{job:?}");
 }
 
 #[test]

@@ -95,3 +95,36 @@ fn holds_that_an_observing_daemon_may_not_lift_are_reported() {
         until("an incident", || rig.incidents().into_iter().find(|it| !it.nodes.is_empty()));
     assert_eq!((incident.nodes.len(), held(&rig).len()), (4, 4));
 }
+
+#[test]
+fn only_the_test_that_found_a_fault_clears_it() {
+    let rig = rig("budgets.per_node = 9");
+    let search = |nodes: &[usize], level: &str| {
+        let mut request = on(TestNodes, nodes);
+        request.params.insert("level".into(), level.into());
+        rig.finish(rig.run(request).id);
+        held(&rig)
+    };
+    rig.head.afflict(3, Some(Ailment::SlowNetwork));
+    rig.head.afflict(4, Some(Ailment::BadMemory));
+    assert_eq!(search(&[3, 4, 5, 6, 7], "2"), [3, 4]);
+    rig.head.afflict(4, None);
+    for (nodes, level) in [(&[3][..], "2"), (&[3, 5], "2"), (&[4, 5, 6], "0"), (&[4], "1")] {
+        assert_eq!(search(nodes, level), [3, 4], "{nodes:?} at level {level}");
+    }
+    rig.head.afflict(3, None);
+    assert_eq!((search(&[4], "3"), search(&[3, 5], "0")), (vec![3], vec![]));
+}
+
+#[test]
+fn a_check_of_the_sites_that_fails_everywhere_keeps_no_node_held() {
+    let rig = rig("");
+    std::fs::create_dir(&rig.config.paths.probes_dir).unwrap();
+    std::fs::write(
+        rig.config.paths.probes_dir.join("all.toml"),
+        "summary = 'no'\nrun = ['/bin/false']",
+    )
+    .unwrap();
+    assert_eq!((rig.finish(rig.run(four()).id).state, held(&rig)), (Succeeded, vec![]));
+    assert_eq!(rig.incident("site-all").nodes.len(), 4);
+}

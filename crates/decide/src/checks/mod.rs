@@ -24,6 +24,7 @@ mod provisioning;
 mod recoveries;
 mod report;
 mod services;
+mod shared_cause;
 mod state;
 mod suspicions;
 #[cfg(test)]
@@ -77,6 +78,7 @@ pub const ALL: &[Check] = &[
     probes::FAILED,
     probes::FAILED_BEFORE,
     job_hardware::BLAMED,
+    shared_cause::ACROSS_USERS,
     suspicions::WORTH_TESTING,
     upcoming::PLAN_ENDING,
     upcoming::PATCHING,

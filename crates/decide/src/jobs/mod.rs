@@ -133,6 +133,25 @@ pub fn summary(JobRecord { job, diagnosis, .. }: &JobRecord) -> String {
     )
 }
 
+/// A batch script ends as its last command does, whatever became of those before it.
+pub fn failed_step(JobRecord { job, diagnosis, .. }: &JobRecord) -> Option<String> {
+    let is_a_death = |clue: &&Clue| clue.cause != Cause::GpuUnavailable;
+    let earlier = diagnosis.harmless.iter().filter(|clue| clue.rule == "launcher-failed");
+    let clue = diagnosis
+        .findings
+        .iter()
+        .chain(earlier)
+        .find(is_a_death)
+        .filter(|_| job.status.state == JobState::Completed)?;
+    let quote = clue.evidence.first()?;
+    let line = quote.line.map(|line| format!(":{line}")).unwrap_or_default();
+    Some(format!(
+        "Its script exited with 0, but a step of it failed: {} ({}{line}). With \"set -e\" the script would have failed too.",
+        clue.summary.specific.reveal(),
+        quote.file.reveal()
+    ))
+}
+
 /// What HyperPod's auto-resume says in a job's output of having restarted it.
 pub fn auto_resumes(diagnosis: &Diagnosis) -> impl Iterator<Item = String> {
     let clues = diagnosis.harmless.iter().filter(|clue| clue.rule.starts_with("auto-resume-"));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use headwarden_model::diagnosis::Blame;
 use headwarden_model::job::{JobRecord, JobState};
 use headwarden_model::node::{Casualty, Node, NodeHealth, Occasion, State};
 use headwarden_model::world::World;
@@ -33,12 +34,15 @@ pub fn note_casualties(casualties: &mut Vec<Casualty>, jobs: &[JobRecord], now: 
     use Cause::*;
     let mut has_added = false;
     for JobRecord { job, diagnosis, .. } in jobs.iter().filter(|it| !it.job.launch_failed) {
+        let is_the_clusters =
+            diagnosis.blame() == Blame::Cluster && diagnosis.cause() != Some(JobCancelled);
         let cause = match diagnosis.cause() {
             _ if !job.status.state.is_failure() || job.nodes.is_empty() => continue,
             Some(
                 cause @ (GpuHardware | GpuDriver | GpuUnavailable | NetCollective | NetFabric
                 | NetRendezvous | StorageMount | StorageFull),
             ) => cause,
+            Some(cause) if is_the_clusters => cause,
             _ if job.status.state == JobState::NodeFail => SlurmNodeDown,
             _ => continue,
         };
@@ -56,6 +60,7 @@ pub fn note_casualties(casualties: &mut Vec<Casualty>, jobs: &[JobRecord], now: 
             uid,
             at,
             cause,
+            is_the_clusters,
             nodes: job.nodes.clone(),
         });
         has_added = true;

@@ -106,9 +106,15 @@ fn failing_jobs_get_a_node_one_probe_a_minute_and_only_idle_nodes_are_swept() {
     let later = |seconds| move |world: &mut World| world.now += SignedDuration::from_secs(seconds);
     let died = |world: &mut World| {
         let (job, nodes) = ("1".into(), "n[2-3]".into());
-        world.casualties =
-            vec![Casualty { job, uid: 1, at: world.now, cause: Cause::NetCollective, nodes }]
-                .into();
+        world.casualties = vec![Casualty {
+            job,
+            uid: 1,
+            at: world.now,
+            cause: Cause::NetCollective,
+            is_the_clusters: false,
+            nodes,
+        }]
+        .into();
     };
     let again = || watched().probed("n2", Occasion::JobFailed, None).with(later(5)).with(died);
     assert_eq!(

@@ -36,6 +36,7 @@ fn job(nodes: &[usize], ended: i64, cause: Option<Cause>) -> JobRecord {
         summary: words(),
         advice: words(),
         read_next: None,
+        blame: None,
         outlived: false,
         count: 1,
         ranks: Vec::new(),

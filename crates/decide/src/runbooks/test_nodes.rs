@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use headwarden_model::run::{Guard, Mode, NodeTest, Search, Strategy, TestLimits};
 use headwarden_model::world::World;
-use headwarden_model::{Asker, NodeName};
+use headwarden_model::{Asker, Cause, NodeName};
 use headwarden_slurm_conf::hostlist::compress;
 
 use super::search::{self, ENOUGH_PEERS, PAIR_ROUNDS};
@@ -67,13 +67,38 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
         .network_test
         .clone()
         .map_or(NodeTest::AllReduce, |argv| NodeTest::SiteNetwork { argv });
-    let search = Search { batch, alone: (level > 0).then_some(alone), in_pairs };
+    let mut search = Search {
+        batch,
+        alone: (level > 0).then_some(alone),
+        in_pairs,
+        earlier_bandwidth: None,
+        cannot_clear: Vec::new(),
+    };
+    heed_earlier_failures(world, draft, &mut search);
     draft.summary(format!("Test {}, {batch} at a time.", draft.nodes()));
     describe(world, draft, &search);
     draft.plan.limits = Some(limits(search, all));
     let first = search::next(&draft.plan, &[], &Default::default());
     draft.plan.steps.extend(first);
     Ok(())
+}
+
+/// Only the test that found a fault can show that it is gone.
+fn heed_earlier_failures(world: &World, draft: &Draft, search: &mut Search) {
+    for node in draft.plan.nodes() {
+        let tested = world.health_of(node).and_then(|health| health.tested.as_ref());
+        let Some((tested, fault)) = tested.and_then(|it| Some((it, it.fault.as_ref()?))) else {
+            continue;
+        };
+        let is_repeated = if fault.cause == Cause::NetFabric {
+            search.earlier_bandwidth = search.earlier_bandwidth.max(tested.usual_bandwidth);
+            draft.plan.targets.len() > 1
+        } else {
+            search.alone.is_some()
+                && search.dcgm_level().is_none_or(|level| Some(level) >= tested.dcgm_level)
+        };
+        search.cannot_clear.extend((!is_repeated).then(|| node.clone()));
+    }
 }
 
 /// Nodes are judged against each other.
@@ -97,9 +122,9 @@ fn fleet(batch: usize, room: usize) -> Guard {
     );
     match batch {
         _ if batch <= room => guard.pass(detail),
-        ..=ENOUGH_PEERS => {
-            guard.ask(format!("{detail}; it takes {ENOUGH_PEERS} to tell which is bad"))
-        }
+        ..=ENOUGH_PEERS => guard.ask(format!(
+            "{detail}; a batch has at least {ENOUGH_PEERS}, so that each pair has a peer"
+        )),
         _ => guard.fail(detail),
     }
 }
@@ -146,8 +171,17 @@ fn describe(world: &World, draft: &mut Draft, search: &Search) {
         span(time.try_into().unwrap_or_default())
     ));
     draft.note(
-        "Sound nodes are left as they were found, in service or drained. Bad ones stay held.",
+        "Sound nodes are left as they were found, in service or drained. Bad ones stay held. One that an earlier test left held is resumed if it now passes.",
     );
+    if !search.cannot_clear.is_empty() {
+        draft.note(format!(
+            "It cannot clear {}, since it does not repeat the test that was failed there. That takes the same level, and for the network a partner.",
+            compress(&search.cannot_clear)
+        ));
+    }
+    if world.running_conf().is_some_and(|conf| conf.config.get("Prolog").is_some()) {
+        draft.note("slurmd runs your Prolog before each test, and never your Epilog, since a test is no job.");
+    }
     if draft.plan.targets.len() < 3 {
         draft.note(
             "With fewer than 3 nodes, it cannot tell which has a bad network card. Add sound ones.",

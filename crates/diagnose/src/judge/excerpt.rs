@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex_automata::util::captures::Captures;
 
 use super::passage::{Line, Passage};
-use super::surroundings;
+use super::{Traceback, surroundings};
 use crate::mask::{blot, show_blots};
 use crate::read::Position;
 
@@ -21,6 +21,7 @@ pub(crate) struct Excerpt {
     pub position: Position,
     pub text: String,
     pub captures: Vec<(String, String)>,
+    pub traceback: Option<Traceback>,
 }
 
 impl Excerpt {
@@ -45,6 +46,7 @@ impl Excerpt {
         let quoted = within(whole.start.max(line.span.start)..whole.end);
         Self {
             position,
+            traceback: None,
             captures: names.filter_map(captured).collect(),
             text: clip(
                 &masked[quoted.clone()],

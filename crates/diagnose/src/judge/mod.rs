@@ -6,6 +6,7 @@ mod passage;
 mod prefix;
 mod searcher;
 mod sequel;
+mod traceback;
 mod wrap;
 
 use std::cmp::Reverse;
@@ -21,9 +22,10 @@ pub(crate) use excerpt::Excerpt;
 use passage::Passage;
 use searcher::Searcher;
 pub(crate) use sequel::Sequel;
+pub(crate) use traceback::Traceback;
 
-use crate::read::{Block, Position};
-use crate::rules::Rules;
+use crate::read::{Block, OVERLAP, Position};
+use crate::rules::{Pattern, Rules};
 use crate::sieve::{Hit, STEP};
 use crate::tally::Tally;
 
@@ -32,6 +34,13 @@ const MARGIN: usize = 1024;
 
 /// How far from a match its line is still taken to be about it. Some logs are one endless line.
 const SURROUNDINGS: usize = 400;
+
+/// A match that goes on over a line's end does so within this of its needle.
+const NEAR: usize = 48;
+
+pub(crate) const ALL_OVER: Range<u64> = 0..u64::MAX;
+
+type Search = (usize, Range<u64>);
 
 struct Match {
     line: usize,
@@ -57,7 +66,12 @@ impl<'r> Judge<'r> {
         if !self.rules.unsieved.is_empty() {
             let patterns =
                 hits.iter().map(|hit| hit.pattern).chain(self.rules.unsieved.iter().copied());
-            return self.judge(block, 0..block.text.len(), block.start, patterns.collect());
+            return self.judge(
+                block,
+                0..block.text.len(),
+                block.start,
+                patterns.map(|it| (it, ALL_OVER)).collect(),
+            );
         }
         let (mut counted, mut line) = (0, block.start.line);
         for near in hits.chunk_by(|a, b| b.at - a.at <= 4 * MARGIN + STEP) {
@@ -65,26 +79,34 @@ impl<'r> Judge<'r> {
             line += memchr_iter(b'\n', &block.text[counted..range.start]).count() as u64;
             counted = range.start;
             let start = Position { byte: block.start.byte + range.start as u64, line };
-            self.judge(block, range, start, near.iter().map(|hit| hit.pattern).collect());
+            let search = |hit: &Hit| {
+                let pattern = self.rules.pattern(hit.pattern).1;
+                let at = block.start.byte + hit.at as u64;
+                let reach = match () {
+                    () if self.rules.at_end.contains(&hit.pattern) => OVERLAP,
+                    () if pattern.looks_back() => MARGIN,
+                    () => NEAR,
+                };
+                (hit.pattern, at.saturating_sub(reach as u64)..at + (STEP + reach) as u64)
+            };
+            self.judge(block, range, start, near.iter().map(search).collect());
         }
     }
 
-    /// Puts `range` of a block, which is at `start`, to these patterns.
+    /// Puts `range` of a block, which is at `start`, to these patterns, each on the lines at these bytes of the log.
     pub fn judge(
         &mut self,
         block: &Block,
         range: Range<usize>,
         start: Position,
-        mut patterns: Vec<usize>,
+        mut searches: Vec<Search>,
     ) {
-        patterns.sort_unstable();
-        patterns.dedup();
         let passage = Passage::new(&block.text[range], start);
         let own =
             block.start.byte + block.own.start as u64..block.start.byte + block.own.end as u64;
 
         let mut last_lines = BTreeMap::new();
-        for Match { line: n, rule, pattern, span } in self.winners(&passage, &patterns) {
+        for Match { line: n, rule, pattern, span } in self.winners(&passage, &mut searches) {
             let line = &passage.lines[n];
             let mut position = line.position;
             // Two blocks may each see a part of a long line, so there the match itself is placed.
@@ -105,7 +127,13 @@ impl<'r> Judge<'r> {
             if seen.wants_excerpts() {
                 let pattern = self.rules.pattern(pattern).1;
                 let groups = self.searcher.captures(pattern, &passage.text, span.start);
-                seen.keep(Excerpt::new(&passage, line, position, span, pattern.names(), groups));
+                let mut excerpt =
+                    Excerpt::new(&passage, line, position, span, pattern.names(), groups);
+                if seen.would_keep(&excerpt) {
+                    let before = &block.text[..(line.position.byte - block.start.byte) as usize];
+                    excerpt.traceback = Traceback::of(before, &passage, n);
+                    seen.keep(excerpt);
+                }
             }
             last_lines.insert(rule, n);
         }
@@ -115,16 +143,28 @@ impl<'r> Judge<'r> {
     }
 
     /// The weightiest match on each line that no harmless one covers, in the order of the text.
-    fn winners(&mut self, passage: &Passage, patterns: &[usize]) -> Vec<Match> {
+    fn winners(&mut self, passage: &Passage, searches: &mut [Search]) -> Vec<Match> {
         let (rules, mut matches) = (self.rules, Vec::new());
-        for &number in patterns {
+        searches.sort_by_key(|(pattern, _)| *pattern);
+        let mut stretches = Vec::from_iter(
+            searches.iter().map(|(pattern, bytes)| (*pattern, passage.lines_at(bytes))),
+        );
+        stretches.dedup_by(|(pattern, next), (same, stretch)| {
+            let overlaps = pattern == same && next.start <= stretch.end;
+            stretch.end = if overlaps { next.end } else { stretch.end };
+            overlaps
+        });
+        for (number, stretch) in stretches {
             let (rule, pattern) = rules.pattern(number);
             let unless = rules.all[rule].unless.as_ref();
             let looks_back = pattern.looks_back();
-            for span in self.searcher.find_all(pattern, &passage.text) {
+            for span in self.searcher.find_all(pattern, &passage.text, stretch) {
                 let line = passage.line_at(if looks_back { span.end - 1 } else { span.start });
                 let near = &passage.text[surroundings(passage, &span, SURROUNDINGS)];
-                if !unless.is_some_and(|unless| self.searcher.is_match(unless, near)) {
+                let is_excepted = unless.is_some_and(|unless| self.searcher.is_match(unless, near));
+                if !is_excepted
+                    && self.are_equal(&rules.all[rule].equal, pattern, passage, span.start)
+                {
                     matches.push(Match { line, rule, pattern: number, span });
                 }
             }
@@ -148,6 +188,19 @@ impl<'r> Judge<'r> {
         });
         matches.dedup_by_key(|found| found.line);
         matches
+    }
+
+    fn are_equal(
+        &mut self,
+        names: &Option<[String; 2]>,
+        pattern: &'r Pattern,
+        passage: &Passage,
+        at: usize,
+    ) -> bool {
+        let Some([a, b]) = names else { return true };
+        let groups = self.searcher.captures(pattern, &passage.text, at);
+        let value = |name| Some(&passage.text[groups.as_ref()?.get_group_by_name(name)?.range()]);
+        value(a) == value(b)
     }
 }
 

@@ -14,7 +14,7 @@ use regex_automata::util::iter;
 use crate::rules::Pattern;
 
 /// For each thread. Past it, all are dropped and built again as needed.
-const MAX_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 10 << 20;
 
 #[derive(Default)]
 pub(super) struct Searcher<'r> {
@@ -24,9 +24,14 @@ pub(super) struct Searcher<'r> {
 }
 
 impl<'r> Searcher<'r> {
-    pub fn find_all(&mut self, pattern: &'r Pattern, text: &[u8]) -> Vec<Range<usize>> {
+    pub fn find_all(
+        &mut self,
+        pattern: &'r Pattern,
+        text: &[u8],
+        part: Range<usize>,
+    ) -> Vec<Range<usize>> {
         self.run(pattern, |regex, cache| {
-            let each = iter::Searcher::new(Input::new(text));
+            let each = iter::Searcher::new(Input::new(text).range(part));
             let found = each.into_matches_iter(|input| Ok(regex.search_with(cache, input)));
             found.infallible().map(|found| found.range()).collect()
         })

@@ -8,7 +8,7 @@ use memchr::{memchr_iter, memrchr};
 use super::decode::Stream;
 
 /// With its packed letters, it stays in the second-level cache.
-const BLOCK_BYTES: usize = 192 << 10;
+pub(crate) const BLOCK_BYTES: usize = 192 << 10;
 
 /// How much of its neighbours a block repeats, so that a line at its edge is seen in context.
 pub(crate) const OVERLAP: usize = 4 << 10;
@@ -28,6 +28,14 @@ pub(crate) struct Block {
     pub own: Range<usize>,
     /// Where `text` starts.
     pub start: Position,
+    /// Where the next block's text starts, which is shortly before the end of `own`.
+    pub end: Position,
+}
+
+impl Block {
+    pub fn is_last(&self) -> bool {
+        self.own.end == self.text.len()
+    }
 }
 
 pub(crate) struct Blocks<'a> {
@@ -81,6 +89,7 @@ impl<'a> Blocks<'a> {
         (block.own, block.start) = (self.answered..own_end, self.position);
         self.position.byte += carry_from as u64;
         self.position.line += memchr_iter(b'\n', &text[..carry_from]).count() as u64;
+        block.end = self.position;
         self.answered = own_end - carry_from;
         text[carry_from..].clone_into(&mut self.carry);
         true

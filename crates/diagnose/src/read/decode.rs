@@ -1,10 +1,13 @@
-//! Undoes gzip and UTF-16, and refuses what is not text.
+//! Undoes compression and UTF-16, and refuses what is not text.
 
 use std::io::{self, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use infer::archive;
+use liblzma::read::XzDecoder;
 
 use super::ReadError;
 
@@ -12,8 +15,6 @@ pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 const SAMPLE_BYTES: u64 = 4096;
 
-/// One line, repeated for ever, packs some 400 to 1. Only a run of one byte gets near deflate's 1,032.
-const MAX_RATIO: u64 = 600;
 const ALWAYS_UNPACKED: u64 = 32 << 20;
 
 /// A kind of file that holds text, and the command that gets the text out.
@@ -23,10 +24,8 @@ struct Packed {
     command: &'static str,
 }
 
-const PACKED: [Packed; 6] = [
+const PACKED: [Packed; 4] = [
     Packed { is_it: archive::is_zip, format: "a zip archive", command: "unzip -p FILE" },
-    Packed { is_it: archive::is_xz, format: "compressed with xz", command: "xzcat FILE" },
-    Packed { is_it: archive::is_zst, format: "compressed with zstd", command: "zstdcat FILE" },
     Packed { is_it: archive::is_bz2, format: "compressed with bzip2", command: "bzcat FILE" },
     Packed { is_it: archive::is_tar, format: "a tar archive", command: "tar -xOf FILE" },
     Packed {
@@ -37,10 +36,7 @@ const PACKED: [Packed; 6] = [
 ];
 
 pub(crate) fn decode<'a>(stream: impl Read + Send + 'a) -> Result<Stream<'a>, ReadError> {
-    let (start, mut stream) = peek(Box::new(stream));
-    if archive::is_gz(&start) {
-        stream = Box::new(Unpacking(MultiGzDecoder::new(Counted(stream, 0)), 0));
-    }
+    let stream = unpacked(Box::new(stream))?;
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(stream);
     let (start, stream) = peek(Box::new(text));
     match PACKED.iter().find(|packed| (packed.is_it)(&start)) {
@@ -60,27 +56,55 @@ fn peek(mut stream: Stream<'_>) -> (Vec<u8>, Stream<'_>) {
     (start.clone(), Box::new(Cursor::new(start).chain(rest)))
 }
 
+fn unpacked(stream: Stream<'_>) -> io::Result<Stream<'_>> {
+    let ((start, stream), taken) = (peek(stream), Arc::<AtomicU64>::default());
+    let packed = Counted(stream, taken.clone());
+    // In gzip one line, repeated for ever, packs some 400 to 1. Only a run of one byte gets near 1,032.
+    let (decoder, format, command, max_ratio): (Stream, _, _, _) = match () {
+        () if archive::is_gz(&start) => {
+            (Box::new(MultiGzDecoder::new(packed)), "gzip", "zcat", 600)
+        }
+        () if archive::is_xz(&start) => {
+            (Box::new(XzDecoder::new_multi_decoder(packed)), "xz", "xzcat", 6000)
+        }
+        () if archive::is_zst(&start) => {
+            (Box::new(zstd::Decoder::new(packed)?), "zstd", "zstdcat", 20_000)
+        }
+        () => return Ok(packed.0),
+    };
+    Ok(Box::new(Unpacking { decoder, format, command, max_ratio, taken, given: 0 }))
+}
+
 /// A stream, and how much has been read of it.
-struct Counted<'a>(Stream<'a>, u64);
+struct Counted<'a>(Stream<'a>, Arc<AtomicU64>);
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|bytes| self.1 += *bytes as u64)
+        let bytes = self.0.read(buffer)?;
+        self.1.fetch_add(bytes as u64, Ordering::Relaxed);
+        Ok(bytes)
     }
 }
 
-/// A gzip stream, and how much has come out of it.
-struct Unpacking<'a>(MultiGzDecoder<Counted<'a>>, u64);
+struct Unpacking<'a> {
+    decoder: Stream<'a>,
+    format: &'static str,
+    command: &'static str,
+    max_ratio: u64,
+    taken: Arc<AtomicU64>,
+    given: u64,
+}
 
 impl Read for Unpacking<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1 > ALWAYS_UNPACKED.max(self.0.get_ref().1 * MAX_RATIO) {
+        let Self { format, command, max_ratio, .. } = *self;
+        if self.given > ALWAYS_UNPACKED.max(self.taken.load(Ordering::Relaxed) * max_ratio) {
             return Err(io::Error::other(format!(
-                "it unpacks to over {MAX_RATIO} times its size, as a gzip bomb does; \
-                 if you trust it, use \"zcat FILE | headwarden diagnose -\""
+                "it unpacks to over {max_ratio} times its size, as a {format} bomb does; \
+                 if you trust it, use \"{command} FILE | headwarden diagnose -\""
             )));
         }
-        self.0.read(buffer).inspect(|bytes| self.1 += *bytes as u64)
+        self.decoder.read(buffer).inspect(|bytes| self.given += *bytes as u64)
     }
 }
 
@@ -114,6 +138,19 @@ mod tests {
         let mut member = GzEncoder::new(Vec::new(), Compression::best());
         member.write_all(text.repeat(1_000_000 / text.len()).as_bytes())?;
         io::copy(&mut decode(&member.finish()?.repeat(40)[..]).expect("text"), &mut io::sink())
+    }
+
+    #[test]
+    fn zstd_and_xz_are_read_to_the_end_of_their_last_part() {
+        let text = &b"one line\n"[..];
+        for part in [zstd::encode_all(text, 3).unwrap(), liblzma::encode_all(text, 3).unwrap()] {
+            let whole = part.repeat(2);
+            assert_eq!(
+                io::read_to_string(decode(&whole[..]).unwrap()).unwrap(),
+                "one line\none line\n"
+            );
+            assert!(io::read_to_string(decode(&whole[..whole.len() - 4]).unwrap()).is_err());
+        }
     }
 
     #[test]

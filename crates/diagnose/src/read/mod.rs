@@ -4,7 +4,7 @@ mod blocks;
 mod decode;
 mod escapes;
 
-pub(crate) use blocks::{Block, Blocks, Position};
+pub(crate) use blocks::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position};
 pub(crate) use decode::decode;
 pub(crate) use escapes::blank_escapes;
 

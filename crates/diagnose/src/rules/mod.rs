@@ -42,7 +42,8 @@ const BUILT_IN: &[(&str, &str)] = &built_in![
     "lifecycle",
     "job-endings",
     "job-environment",
-    "job-exceptions"
+    "job-exceptions",
+    "last-words"
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +60,8 @@ struct Tables {
     #[serde(default)]
     disable: Vec<Spanned<String>>,
     #[serde(default)]
+    progress: Vec<Pattern>,
+    #[serde(default)]
     rule: Vec<Spanned<Rule>>,
 }
 
@@ -69,6 +72,10 @@ pub struct Rules {
     pub(crate) sieve: Sieve,
     /// The patterns that have no needle, and so are tried everywhere.
     pub(crate) unsieved: Vec<usize>,
+    /// Those with none whose rules count only near a log's end, and are tried only there.
+    pub(crate) at_end: Vec<usize>,
+    /// The site's own formats of a job's progress.
+    pub(crate) progress: Vec<Pattern>,
     site: Vec<RuleFile>,
 }
 
@@ -83,9 +90,10 @@ impl Rules {
         for (name, text) in BUILT_IN {
             all.extend(parse(name, text)?.rule.into_iter().map(Spanned::into_inner));
         }
-        let mut places = Vec::new();
+        let (mut places, mut progress) = (Vec::new(), Vec::new());
         for file in &site {
-            let Tables { disable, rule: added } = parse(&file.name, &file.text)?;
+            let Tables { disable, progress: formats, rule: added } = parse(&file.name, &file.text)?;
+            progress.extend(formats);
             for id in disable {
                 let before = all.len();
                 all.retain(|rule| rule.id != *id.get_ref());
@@ -103,7 +111,7 @@ impl Rules {
             }
         }
 
-        let rules = Self::of(all, site.clone());
+        let rules = Self { progress, ..Self::of(all, site.clone()) };
         for (file, at, id) in places {
             let rule = rules.all.iter().find(|rule| rule.id == id);
             if let Some(reason) = rule.and_then(|rule| rules.fault_in(rule)) {
@@ -122,11 +130,11 @@ impl Rules {
             Sieve::new(each().flat_map(|(n, pattern)| {
                 pattern.needles().map(move |needle| (n, needle.as_bytes()))
             }));
-        let unsieved = each()
+        let (at_end, unsieved) = each()
             .filter(|(_, pattern)| pattern.needles().next().is_none())
             .map(|(n, _)| n)
-            .collect();
-        Self { all, patterns, sieve, unsieved, site }
+            .partition(|n| all[patterns[*n].0].within.is_some());
+        Self { all, patterns, sieve, unsieved, at_end, progress: Vec::new(), site }
     }
 
     /// The files that it was made with.

@@ -22,7 +22,7 @@ const LONGEST: usize = 32;
 
 /// Words that healthy output is full of. Any other needle is better.
 const COMMON: &str = "timeout failed failure memory killed cancelled libfabric exception connection \
-    warning checkpoint missing collective";
+    warning checkpoint missing collective unknown incorrect available argument notfound exceeded timedout";
 
 /// The needles with spaces between them. There are none if some match has none that is long enough.
 pub fn of(pattern: &str) -> Result<String, String> {

@@ -16,6 +16,7 @@ const KNOWN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/needles.rs"))
 #[serde(try_from = "String")]
 pub(crate) struct Pattern {
     pub source: String,
+    looks_back: bool,
     needles: Cow<'static, str>,
     regex: OnceLock<Result<Regex, String>>,
 }
@@ -28,7 +29,9 @@ impl TryFrom<String> for Pattern {
             Ok(at) => KNOWN[at].1.into(),
             Err(_) => needles::of(&plain(&source))?.into(),
         };
-        Ok(Self { source, needles, regex: OnceLock::new() })
+        let looks_back =
+            source.match_indices(r"\n").any(|(at, _)| !source[at + 2..].starts_with(']'));
+        Ok(Self { source, looks_back, needles, regex: OnceLock::new() })
     }
 }
 
@@ -60,7 +63,7 @@ impl Pattern {
 
     /// Such a pattern finds a line by those before it, and the line is what it reports.
     pub fn looks_back(&self) -> bool {
-        self.source.match_indices(r"\n").any(|(at, _)| !self.source[at + 2..].starts_with(']'))
+        self.looks_back
     }
 
     /// The names of its groups.

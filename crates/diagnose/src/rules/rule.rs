@@ -1,7 +1,7 @@
 //! One `[[rule]]` table. docs/diagnose.md describes its keys.
 
 use headwarden_model::Cause;
-use headwarden_model::diagnosis::Role;
+use headwarden_model::diagnosis::{Blame, Role};
 use serde::Deserialize;
 
 use super::{Pattern, Template};
@@ -22,6 +22,18 @@ pub(crate) struct Rule {
     /// The rules and causes whose earlier lines this one shows to be over; `*` is all of them.
     #[serde(default)]
     pub clears: Vec<String>,
+    /// The causes whose later lines are only the noise of shutting down.
+    #[serde(default)]
+    pub excuses: Vec<Cause>,
+    /// Two groups that must have captured the same.
+    pub equal: Option<[String; 2]>,
+    /// It was survived if more lines than this follow it without another failure.
+    pub within: Option<u64>,
+    /// It says only that something failed, or guesses why, so it is left out beside any other cause.
+    #[serde(default)]
+    pub only_alone: bool,
+    /// Whose failure it is, where that is not as for the rest of its cause.
+    pub blame: Option<Blame>,
     pub summary: Template,
     pub advice: Template,
     pub read_next: Option<Template>,
@@ -66,12 +78,17 @@ impl Rule {
         self.weight.unwrap_or(if self.role == Role::Root { 50 } else { 10 })
     }
 
+    /// Its early lines matter as much as its late ones.
+    pub fn counts_every_line(&self) -> bool {
+        self.role == Role::Harmless || self.effect == Effect::Lasting
+    }
+
     /// A hole in its words that nothing can fill.
     pub fn unknown_name(&self) -> Option<&str> {
         let variant = self.in_lifecycle.as_ref().map(|variant| &variant.advice);
         let templates = [Some(&self.summary), Some(&self.advice), self.read_next.as_ref(), variant];
         let captures = |name| self.patterns.iter().any(|p| p.names().any(|own| own == name));
         (templates.into_iter().flatten().flat_map(Template::names))
-            .find(|name| !["rank", "host"].contains(name) && !captures(*name))
+            .find(|name| !["rank", "host", "step"].contains(name) && !captures(*name))
     }
 }

@@ -25,7 +25,7 @@ fn every_pattern_has_an_example_and_a_needle() {
             if !rule.matches.iter().any(|example| regex.is_match(example.as_bytes())) {
                 faults.push(format!("{} has no example of {}", rule.id, pattern.source));
             }
-            if pattern.needles().next().is_none() {
+            if pattern.needles().next().is_none() && rule.within.is_none() {
                 faults.push(format!("{} would slow every log with {}", rule.id, pattern.source));
             }
         }
@@ -115,6 +115,7 @@ fn a_sites_mistake_is_named_with_its_file_and_line() {
     for (text, expected) in [
         ("\ndisable = ['disk-ful']".to_owned(), "line 2: there is no rule \"disk-ful\""),
         (LICENCE.replace("job.environment", "job.env"), "line 4"),
+        (LICENCE.replace("job.environment", "job.env"), "job.container, job.exception"),
         (format!("{LICENCE}clears = ['disk-ful']"), "clears \"disk-ful\", which is no rule"),
         (LICENCE.replace("LM-", "LM-("), "unclosed group"),
         (LICENCE.replace(r"LM-(?<code>\d+)", ".*"), "matches every line"),

@@ -48,7 +48,9 @@ impl Sieve {
         let mut hits = Vec::new();
         self.long.sift(letters, &mut hits);
         self.short.sift(letters, &mut hits);
-        hits.sort_unstable();
+        // Each table gives its hits nearly in order, which this sort is quick at.
+        hits.sort_by_key(|hit| hit.at);
+        hits.chunk_by_mut(|a, b| a.at == b.at).for_each(<[_]>::sort_unstable);
         hits.dedup();
         hits
     }

@@ -135,7 +135,7 @@ fn what_is_no_log_is_called_what_it_is() {
         (gzip(&noise), "binary data"),
         (vec![0; 5000], "binary data"),
         (b"\x7fELF\x02\x01\x01\0\0\0".to_vec(), "binary data"),
-        (b"\xfd7zXZ\0\0".to_vec(), "xzcat FILE"),
+        (b"BZh91AY&SY".to_vec(), "bzcat FILE"),
     ] {
         assert!(read(&bytes[..]).0.unwrap_err().to_string().contains(expected), "{expected}");
     }
@@ -147,5 +147,5 @@ fn an_archive_that_was_cut_short_gives_up_what_it_has() {
     let whole = gzip([OOM, &steps(20_000)].concat().as_bytes());
     let (outcome, diagnosis) = read(&whole[..whole.len() / 2]);
     assert!(outcome.is_err());
-    assert_eq!(diagnosis.cause(), Some(Cause::GpuOom));
+    assert_eq!(diagnosis.harmless[0].cause, Cause::GpuOom);
 }

@@ -2,6 +2,7 @@
 
 mod forms;
 mod ranking;
+mod story;
 
 use std::sync::LazyLock;
 

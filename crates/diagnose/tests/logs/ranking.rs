@@ -6,9 +6,10 @@ use headwarden_model::diagnosis::Role;
 
 use crate::{NO_LIBCUDA, OOM, RAY, RULES, TENSORFLOW, YARN, steps};
 
-const TIME_LIMIT: &str =
+pub const TIME_LIMIT: &str =
     "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-03T03:04:05 DUE TO TIME LIMIT ***\n";
-const CHILD_FAILED: &str = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n";
+pub const CHILD_FAILED: &str =
+    "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n";
 const BUG: &str = "[rank2]: ValueError: expected 4 dimensions, got 3\n";
 const NO_S3: &str = "Could not connect to the endpoint URL: \"https://b.s3.amazonaws.com/x\"\n";
 
@@ -24,7 +25,7 @@ fn timeouts(ranks: usize) -> String {
 
 /// Each log is its parts in a row, with the cause that it must be given.
 #[track_caller]
-fn check(logs: &[(&[&str], Option<&str>)]) {
+pub fn check(logs: &[(&[&str], Option<&str>)]) {
     for (parts, expected) in logs {
         let log = parts.concat();
         assert_eq!(RULES.diagnose(&log).cause().map(<&str>::from), *expected, "{log:.600}");
@@ -64,9 +65,10 @@ fn what_a_job_went_on_past_yields_to_what_ended_it() {
         (&[TIME_LIMIT, BUG], Some("job.time-limit")),
         (&[no_file, "Training completed successfully\n"], None),
         (&[OOM, "Training completed successfully\n"], Some("gpu.oom")),
-        (&[OOM, &long], Some("gpu.oom")),
+        (&[OOM, &long], None),
+        (&[OOM, &long, CHILD_FAILED], Some("gpu.oom")),
     ]);
-    assert!(RULES.diagnose(&[OOM, &long].concat()).findings[0].outlived);
+    assert!(RULES.diagnose(&[OOM, &long].concat()).harmless[0].outlived);
 }
 
 #[test]

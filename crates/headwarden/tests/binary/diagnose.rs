@@ -41,10 +41,7 @@ async fn the_answer_is_the_cause_with_its_place_and_the_exit_status_says_whether
         let found: Vec<_> = items(&answer["findings"])
             .map(|finding| words(finding, ["cause", "role", "count"]))
             .collect();
-        assert_eq!(
-            found,
-            ["gpu.oom root 1", "net.collective consequence 7", "job.exception consequence 1"]
-        );
+        assert_eq!(found, ["gpu.oom root 1", "net.collective consequence 7"]);
         assert_eq!(
             (status, words(&answer["findings"][0]["evidence"][0], ["file", "line"])),
             (1, "- 9".into())

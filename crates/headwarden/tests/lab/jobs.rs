@@ -248,7 +248,7 @@ fn running_jobs_that_waste_their_nodes_are_told_so_and_left_running() {
         ends,
         ["gpu.unavailable subject-gone", "job.stalled repaired", "job.time-limit repaired"]
     );
-    assert_eq!(words(&lab.record(&on_cpu), ["state", "cause"]), "cancelled gpu.unavailable");
+    assert_eq!(words(&lab.record(&on_cpu), ["state", "cause"]), "cancelled job.cancelled");
 }
 
 #[test]
@@ -366,4 +366,73 @@ fn a_heterogeneous_job_fails_once_on_all_its_nodes_and_each_component_can_be_ask
         pending["estimated_start"].is_null() && pending.to_string().contains(SECOND),
         "{pending}"
     );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
+    let lab = lab("useradd -m -d /fsx/bob bob");
+    lab.start_daemon();
+    let of_ranks = lab.sbatch(
+        "-N2",
+        &format!("srun --output=rank-%J-%t.log bash -c 'sleep 2; [ $SLURM_PROCID = 0 ] || {OOM}; exit 1' --output x"),
+    );
+    let silent = lab.sbatch("-o /dev/null", "exit 1");
+    let hidden = lab.sbatch("", &format!("srun bash -c '{OOM}; exit 1'; true"));
+    let array = lab.sbatch(
+        "--array=1-3",
+        &format!("[ $SLURM_ARRAY_TASK_ID = 1 ] && {OOM} || echo KeyError: x; exit 1"),
+    );
+    let full = "echo cp: No space left on device; exit 1";
+    lab.sbatch("", full);
+    lab.sh(&format!("cd /fsx/bob; runuser -u bob -- sbatch --wrap '{full}'"));
+    lab.until_works("[ $(headwarden jobs --by-cause --json | grep -c '^ *\"[0-9_]*\",*$') = 7 ] && [ -z \"$(squeue -h)\" ]");
+
+    for (job, expected) in [(&of_ranks, "gpu.oom user"), (&silent, "null unknown")] {
+        for shown in [lab.record(job), lab.as_user("ubuntu", &format!("job {job}")).1] {
+            assert_eq!(words(&shown, ["cause", "blame"]), expected, "{shown}");
+        }
+    }
+    let notes = lab.as_user("ubuntu", &format!("job {hidden}")).1["notes"].to_string();
+    assert!(notes.contains("exited with 0, but a step of it failed: a GPU ran out"), "{notes}");
+    for shown in [lab.record(&array), lab.as_user("ubuntu", &format!("job {array}")).1] {
+        assert_eq!(shown["task_causes"], json!({ "gpu.oom": 1, "job.exception": 2 }));
+    }
+
+    let ids = |user, args: &str| {
+        Vec::from_iter(
+            lab.as_user(user, args).1["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| words(it, ["id"])),
+        )
+    };
+    assert_eq!(ids("ubuntu", "job")[1..], [&*array, &hidden, &silent, &of_ranks]);
+    assert_eq!([ids("bob", "job").len(), ids("root", "jobs --user bob").len()], [1, 1]);
+    assert_eq!(ids("root", "jobs --cause job.exception").len(), 2);
+    assert!(
+        ids("root", &format!("jobs --node {SECOND}")).contains(&of_ranks)
+            && ids("root", "jobs --node none").is_empty()
+    );
+    lab.until_incidents(&["storage.full open"]);
+    lab.sh("curl -s localhost:7311/metrics | grep 'failed_jobs{.*blame=\"cluster\"} 2$'");
+
+    lab.sh("mkdir /etc/headwarden/rules.d; echo 'disable = 1' >/etc/headwarden/rules.d/a.toml");
+    assert_eq!(lab.as_user("ubuntu", &format!("job {of_ranks}")).1["cause"], "gpu.oom");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_job_whose_step_writes_elsewhere_stalls_when_that_file_does() {
+    let lab = lab("");
+    lab.start_daemon();
+    lab.sbatch(
+        "",
+        "srun -o step.log bash -c 'while [ ! -e stop ]; do echo step; sleep 0.3; done; sleep 600'",
+    );
+    lab.until_works("headwarden --json jobs | grep -A1 step.log | grep -E 'bytes.: [0-9]{3}'");
+    assert_eq!(lab.incidents(), [""; 0]);
+    lab.sh("touch /fsx/ubuntu/stop");
+    lab.until_incidents(&["job.stalled open"]);
 }

@@ -121,11 +121,35 @@ fn each_way_to_end_has_a_cause_from_the_state_alone() {
         (JobState::BootFail, (0, 0), Some(Cause::SlurmNodeDown)),
         (JobState::Failed, (0, 9), Some(Cause::JobOom)),
         (JobState::Failed, (127, 0), Some(Cause::JobMissingPath)),
-        (JobState::Failed, (1, 0), Some(Cause::JobException)),
+        (JobState::Failed, (1, 0), None),
         (JobState::Completed, (0, 0), None),
     ] {
         let mut job = job("/nowhere".as_ref(), "o", state);
         (job.exit_code, job.signal) = exit;
         assert_eq!(reading(&job, WHOLE).diagnosis.cause(), cause, "{state} {exit:?}");
     }
+}
+
+#[test]
+fn the_one_rank_that_failed_is_found_among_more_files_than_are_read() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut job = job(dir.path(), "out", JobState::Failed);
+    job.batch.as_mut().unwrap().of_steps = vec![Captured::whole("rank-%J-%t.log")];
+    fs::write(dir.path().join("out"), "srun: error: n1: task 3: Exited with exit code 1\n")
+        .unwrap();
+    fs::write(dir.path().join("rank-18.0-1.log"), "uncorrectable ECC error in another job")
+        .unwrap();
+    for rank in 0..STEP_FILES + 50 {
+        let text = if rank == 99 {
+            OOM
+        } else {
+            "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)\n"
+        };
+        fs::write(dir.path().join(format!("rank-17.0-{rank}.log")), text).unwrap();
+    }
+    let readout = reading(&job, WHOLE);
+    assert_eq!(first_line(&readout), Some((Cause::GpuOom, Some(1))));
+    assert!(readout.diagnosis.findings[0].evidence[0].file.reveal().ends_with("-99.log"));
+    assert!(readout.files.len() < 12);
+    assert_eq!(reading(&job, Extent::Size(Vec::new())).files.len(), 1 + FOLLOWED_FILES);
 }

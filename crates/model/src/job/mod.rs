@@ -49,6 +49,13 @@ pub trait Scheduler: Send + Sync {
         jobs: &[JobRef],
     ) -> Result<Vec<JobDetails>, Fault>;
 
+    /// By the id of each job, where its steps were told to write. Only accounting knows.
+    async fn step_outputs(
+        &self,
+        client_config: Option<&Version>,
+        jobs: &[JobRef],
+    ) -> Result<BTreeMap<u64, Vec<Captured>>, Fault>;
+
     /// The limits are left out where accounting is off, down or private.
     async fn queue(&self) -> Result<Queue, Fault>;
 
@@ -250,6 +257,9 @@ pub struct Batch {
     pub stderr: Option<Captured>,
     /// Accounting before Slurm 24.05 keeps no paths, only the command line.
     pub is_guess: bool,
+    /// The patterns that its steps were given, by `srun --output` and `--error`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub of_steps: Vec<Captured>,
 }
 
 /// How the controller's comment starts when it could not make a job's credential.
@@ -264,6 +274,15 @@ impl JobDetails {
     /// Slurm held it because it could not make its credential.
     pub fn lacks_credential(&self) -> bool {
         self.system_comment.as_ref().is_some_and(|text| text.reveal().starts_with(NO_CREDENTIAL))
+    }
+
+    /// Takes its own from the answer of [`Scheduler::step_outputs`].
+    pub fn note_steps(&mut self, outputs: &BTreeMap<u64, Vec<Captured>>) {
+        if let Some((batch, patterns)) =
+            self.batch.as_mut().zip(outputs.get(&self.status.attempt.id))
+        {
+            batch.of_steps.clone_from(patterns);
+        }
     }
 
     pub fn node_names(&self) -> Vec<NodeName> {
@@ -322,6 +341,7 @@ impl JobDetails {
                 stdout: None,
                 stderr: None,
                 is_guess: false,
+                of_steps: Vec::new(),
             }),
         }
     }

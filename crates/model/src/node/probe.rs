@@ -171,6 +171,11 @@ pub struct Tested {
     pub has_passed: bool,
     /// It stands until the node is rebooted or resumed.
     pub fault: Option<ProbeFinding>,
+    /// The level of its diagnostic, and the bandwidth of its peers. Another search must match these to clear it.
+    #[serde(default)]
+    pub dcgm_level: Option<u8>,
+    #[serde(default)]
+    pub usual_bandwidth: Option<u32>,
 }
 
 /// All that probes and tests have shown of the instance behind a node's name.
@@ -204,6 +209,8 @@ pub struct Casualty {
     pub uid: u32,
     pub at: Timestamp,
     pub cause: Cause,
+    #[serde(default)]
+    pub is_the_clusters: bool,
     /// A host list.
     pub nodes: String,
 }

@@ -35,6 +35,12 @@ pub struct Search {
     pub batch: usize,
     pub alone: Option<NodeTest>,
     pub in_pairs: NodeTest,
+    /// In MB/s, what the peers reached of a node that has been found slow. It must reach that to be cleared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_bandwidth: Option<u32>,
+    /// The nodes that have failed a test which this search does not repeat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cannot_clear: Vec<NodeName>,
 }
 
 /// A test that loads a node, and so runs only on one that is held.
@@ -53,6 +59,15 @@ pub enum NodeTest {
     SiteNetwork {
         argv: Vec<String>,
     },
+}
+
+impl Search {
+    pub fn dcgm_level(&self) -> Option<u8> {
+        match self.alone {
+            Some(NodeTest::Dcgm { level }) => Some(level),
+            _ => None,
+        }
+    }
 }
 
 impl NodeTest {

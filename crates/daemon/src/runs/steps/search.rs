@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use headwarden_decide::facts::probes::failing;
 use headwarden_decide::runbooks::progress::why_lost;
-use headwarden_decide::runbooks::search::{FAILED_PROBE, Outcome, outcomes};
+use headwarden_decide::runbooks::search::{FAILED_PROBE, Outcome, outcomes, usual_bandwidth};
 use headwarden_model::node::{Occasion, ProbeVerdict, TESTING, Tested, hold_reason};
 use headwarden_model::run::{Action, NodeTest, Run, Score, StepState};
 use headwarden_model::slurm::{Access, Launch, NodeUpdate};
@@ -148,7 +148,14 @@ impl Steps {
     pub(super) async fn give_back(&self, run: &Run, nodes: &[NodeName]) -> Result<Output, Halt> {
         let probes = self.probes.probe(nodes.to_vec(), Occasion::BeforeResume).await;
         let (world, outcomes) = (self.world.get(), outcomes(run));
-        let failing = failing(&world);
+        let mut failing = failing(&world);
+        // What most of them have and no reboot mends, such as a file server that hangs, is no fault of theirs.
+        let is_shared =
+            |node: &&NodeName| failing.get(node).is_some_and(|fault| fault.remedy.is_none());
+        let sharing = Vec::from_iter(nodes.iter().filter(is_shared));
+        if sharing.len() > 1 && sharing.len() * 2 > nodes.len() {
+            failing.retain(|node, _| !sharing.contains(node));
+        }
         let score = |node: &NodeName| {
             let has_failed =
                 probes.get(node).is_some_and(|it| it.trusted_verdict() == ProbeVerdict::Fail);
@@ -168,7 +175,7 @@ impl Steps {
             Score::Failed(why) => Some(format!("{node} is kept: {why}")),
             _ => None,
         });
-        let given = (!free.is_empty()).then(|| format!("as they were found: {}", compress(&free)));
+        let given = (!free.is_empty()).then(|| format!("given back: {}", compress(&free)));
         let text = Vec::from_iter(given.into_iter().chain(kept)).join("\n");
         Ok(Output::scored(scores, text))
     }
@@ -205,6 +212,8 @@ impl Steps {
             sleep(TIME_TO_DIE).await;
         }
         let (outcomes, at) = (outcomes(run), Timestamp::now());
+        let (dcgm_level, usual_bandwidth) =
+            (run.plan.search().and_then(|it| it.dcgm_level()), usual_bandwidth(run));
         let tested =
             run.plan.targets.iter().filter_map(|target| match outcomes.get(&target.node)? {
                 Outcome::Sound => Some((target, None)),
@@ -218,7 +227,17 @@ impl Steps {
             .keep_tests(
                 tested
                     .map(|(it, fault)| {
-                        (it, Tested { run: run.id, at, has_passed: fault.is_none(), fault })
+                        (
+                            it,
+                            Tested {
+                                run: run.id,
+                                at,
+                                has_passed: fault.is_none(),
+                                fault,
+                                dcgm_level,
+                                usual_bandwidth,
+                            },
+                        )
                     })
                     .collect(),
             )

@@ -4,3 +4,5 @@ pub mod history;
 pub mod output;
 pub mod queue;
 pub mod records;
+
+mod steps;

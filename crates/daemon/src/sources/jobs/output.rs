@@ -17,6 +17,7 @@ use headwarden_store::Batch;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::steps::Steps;
 use crate::error::store_fault;
 use crate::sources::{Poller, Sources};
 
@@ -35,6 +36,7 @@ pub struct Follower {
     followed: Followed,
     /// The number of the poll in which each job's output was last read.
     turns: BTreeMap<Attempt, u64>,
+    steps: Steps,
     polls: u64,
     saved_at: Instant,
 }
@@ -44,6 +46,7 @@ impl Follower {
         Self {
             followed: cursor.into_iter().collect(),
             turns: BTreeMap::new(),
+            steps: Steps::default(),
             polls: 0,
             saved_at: Instant::now(),
         }
@@ -71,7 +74,8 @@ impl Poller for Follower {
         }
         let world = sources.world();
         let Some(running) = world.job_history.last() else { return Ok(self.followed.clone()) };
-        let mut jobs: Vec<_> = running.iter().filter(|job| job.batch.is_some()).collect();
+        let jobs = running.iter().filter(|job| job.batch.is_some()).collect();
+        let mut jobs = self.steps.add_to(sources, jobs, self.polls).await;
         let mut before = std::mem::take(&mut self.followed);
         let attempts = jobs.iter().map(|job| job.status.attempt);
         self.followed = attempts
@@ -90,7 +94,11 @@ impl Poller for Follower {
             let progress = &self.followed[&job.status.attempt];
             let is_wanted = progress.cpu_fallback.is_none() && expects_a_gpu(job, schedules_gpus);
             // Until they are known, it may have two: its output and its errors.
-            is_wanted.then_some(if progress.files.len() == 1 { 1 } else { 2 })
+            is_wanted.then_some(if progress.files.is_empty() {
+                2
+            } else {
+                progress.files.len() as u64
+            })
         });
         let shares = share_out(sources.settings.get().jobs.read_per_poll, files.collect());
         let readings = jobs.iter().zip(shares).map(|(job, share)| {

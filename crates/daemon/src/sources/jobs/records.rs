@@ -1,19 +1,19 @@
 //! Diagnoses the jobs that fail, and keeps the record of all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_decide::facts::suspects::accuse;
 use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
 use headwarden_decide::probes::note_casualties;
 use headwarden_jobs::{faulty_nodes, weigh_node_faults};
-use headwarden_model::job::{Extent, JobDetails, JobRecord, JobState, NodeFault, Reading};
+use headwarden_model::job::{Extent, JobDetails, JobRecord, JobRef, JobState, NodeFault, Reading};
 use headwarden_model::node::{NodeState, State};
 use headwarden_model::world::Source;
 use headwarden_model::{Captured, Event, EventKind, SubjectKind};
 use headwarden_store::Batch;
 use jiff::Timestamp;
 
-use crate::sources::{MAX_NODE_EVENTS, Sources};
+use crate::sources::{MAX_NODE_EVENTS, Sources, client_config};
 
 /// What is read of each file of a failed job, and of all that fail together. The shared file system has other work to do.
 const OUTPUT_BYTES: u64 = 64 << 20;
@@ -27,7 +27,7 @@ const JOBS_PER_READING: usize = 16;
 impl Sources {
     /// Stores each job as it now is, with an event for each job or array that failed.
     pub(crate) async fn record_jobs(&self, jobs: Vec<JobDetails>) -> headwarden_store::Result<()> {
-        let (failed, others): (Vec<_>, Vec<_>) = jobs
+        let (mut failed, others): (Vec<_>, Vec<_>) = jobs
             .into_iter()
             .filter(|job| !job.is_ours())
             .partition(|job| job.status.state.is_failure());
@@ -35,12 +35,25 @@ impl Sources {
         if !failed.is_empty() {
             // A node that has just gone down may be why.
             self.refresh(Source::Nodes).await;
+            let steps = self.step_outputs(failed.iter()).await.unwrap_or_default();
+            failed.iter_mut().for_each(|job| job.note_steps(&steps));
         }
         for jobs in failed.chunks(JOBS_PER_READING) {
             let max_bytes = OUTPUT_BYTES.min(ALL_OUTPUT_BYTES / failed.len() as u64);
             self.save_jobs(self.diagnose(jobs, max_bytes).await?).await?;
         }
         Ok(())
+    }
+
+    /// `None` while accounting is down or off. The batch script's own output is read regardless.
+    pub(super) async fn step_outputs(
+        &self,
+        jobs: impl Iterator<Item = &JobDetails>,
+    ) -> Option<BTreeMap<u64, Vec<Captured>>> {
+        let (world, ids) =
+            (self.world(), Vec::from_iter(jobs.map(|job| JobRef::from(&job.status))));
+        world.slurmdbd.fresh().ok().filter(|it| it.is_ok() && !ids.is_empty())?;
+        self.edges.slurm.step_outputs(Some(client_config(&world).ok()?), &ids).await.ok()
     }
 
     async fn diagnose(

@@ -56,7 +56,7 @@ fn no_check_of_a_source_vouches_for_a_cluster_that_is_unread() {
     let seeing = Vec::from_iter(all.filter(|name| !unread.contains(name)));
     assert_eq!(
         seeing,
-        ["job-hardware", "aws-access", "database", "breaker", "settings"],
+        ["job-hardware", "shared-cause", "aws-access", "database", "breaker", "settings"],
         "these go by what is stored"
     );
 }

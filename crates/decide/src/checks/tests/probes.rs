@@ -50,7 +50,14 @@ fn timeouts_that_keep_returning_and_repeat_offenders_propose_a_search() {
     let timeouts = |times| {
         healthy().fleet_of(9).with(|world| {
             let (job, nodes) = ("1".to_owned(), "n[4-5]".to_owned());
-            let death = Casualty { job, uid: 1, at: world.now, cause: Cause::NetCollective, nodes };
+            let death = Casualty {
+                job,
+                uid: 1,
+                at: world.now,
+                cause: Cause::NetCollective,
+                is_the_clusters: false,
+                nodes,
+            };
             world.casualties = vec![death; times].into();
         })
     };

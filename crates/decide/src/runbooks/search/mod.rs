@@ -93,18 +93,35 @@ pub fn outcomes(run: &Run) -> BTreeMap<NodeName, Outcome> {
     Tally::of(&run.plan, &run.journal, &run.left_out).outcomes()
 }
 
+/// In MB/s, what its nodes were judged against.
+pub fn usual_bandwidth(run: &Run) -> Option<u32> {
+    Tally::of(&run.plan, &run.journal, &run.left_out).usual_bandwidth()
+}
+
 /// A search that has named the bad nodes has succeeded.
 pub fn conclusion(run: &Run) -> (RunState, String) {
     let tally = Tally::of(&run.plan, &run.journal, &run.left_out);
     let (outcomes, mut lines) = (tally.outcomes(), BTreeMap::<_, Vec<_>>::new());
+    let has_no_peer = run.plan.targets.len() < 3
+        && run.plan.search().is_some_and(|it| it.earlier_bandwidth.is_none());
+    let is_in_time = run.plan.limits.as_ref().is_some_and(|it| tally.is_within_limits(it));
     for node in run.plan.nodes() {
         let line = match (outcomes.get(node), run.left_out.get(node)) {
             (Some(Outcome::Bad(fault)), _) => (0, format!("bad ({})", fault.summary)),
+            (Some(Outcome::Sound), _) if has_no_peer => {
+                (3, "no fault found (too few to compare bandwidth)".to_owned())
+            }
             (Some(Outcome::Sound), _) => (3, "sound".to_owned()),
             (_, Some(why)) => (2, format!("not tested ({why})")),
             (Some(Outcome::Unknown(why)), None) => (1, format!("not cleared ({why})")),
             (None, None) if tally.has_most_failing() => (2, "not tested".to_owned()),
-            (None, None) => (2, "not tested (the run had reached its limits)".to_owned()),
+            (None, None) if is_in_time => (
+                2,
+                "not tested (bad nodes filled the batch; start another run for these)".to_owned(),
+            ),
+            (None, None) => {
+                (2, "not tested (the run had used up its rounds or its time)".to_owned())
+            }
         };
         lines.entry(line).or_default().push(node);
     }

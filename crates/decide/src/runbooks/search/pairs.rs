@@ -24,7 +24,7 @@ pub(super) struct Pairs<'a> {
     /// Each node's partners, with how the two did.
     trials: BTreeMap<&'a NodeName, Vec<(&'a NodeName, &'a Score)>>,
     /// The median of each node's best bandwidth, which the many trials of a suspect cannot drag down.
-    usual: u64,
+    pub usual: u64,
     fastest: u64,
 }
 
@@ -37,7 +37,7 @@ fn best(trials: &[(&NodeName, &Score)]) -> Option<u64> {
 }
 
 impl<'a> Pairs<'a> {
-    pub fn of(all: Vec<([&'a NodeName; 2], &'a Score)>) -> Self {
+    pub fn of(all: Vec<([&'a NodeName; 2], &'a Score)>, earlier_bandwidth: Option<u32>) -> Self {
         let mut trials = BTreeMap::<_, Vec<_>>::new();
         for ([a, b], score) in all {
             trials.entry(a).or_default().push((b, score));
@@ -47,7 +47,7 @@ impl<'a> Pairs<'a> {
         bests.sort_unstable();
         let [usual, fastest] =
             [bests.get(bests.len() / 2), bests.last()].map(|it| it.copied().unwrap_or(0));
-        Self { trials, usual, fastest }
+        Self { trials, usual: usual.max(earlier_bandwidth.unwrap_or(0).into()), fastest }
     }
 
     fn trials(&self, node: &NodeName) -> &[(&'a NodeName, &'a Score)] {

@@ -59,12 +59,16 @@ impl<'a> Tally<'a> {
                 _ => {}
             }
         }
-        let pairs = Pairs::of(trials);
+        let pairs = Pairs::of(trials, plan.search().and_then(|it| it.earlier_bandwidth));
         Self { plan, left_out, batches, given_back, alone, pairs, pair_rounds, rounds, spent }
     }
 
     pub fn is_within_limits(&self, limits: &TestLimits) -> bool {
         self.rounds < limits.rounds && self.spent < limits.time
+    }
+
+    pub fn usual_bandwidth(&self) -> Option<u32> {
+        self.pairs.usual.try_into().ok().filter(|it| *it > 0)
     }
 
     fn borrowed(&self) -> impl Iterator<Item = &'a NodeName> {
@@ -142,6 +146,9 @@ impl<'a> Tally<'a> {
             (_, Some(Score::Failed(why)), _) => bad(Cause::GpuHardware, "failed-gpu-test", why),
             (.., Some(why)) => bad(Cause::NetFabric, "failed-network-test", &why),
             (_, Some(Score::Unknown(why)), _) => unknown(why),
+            _ if self.plan.search().is_some_and(|it| it.cannot_clear.contains(node)) => {
+                unknown("the test that it failed before was not repeated")
+            }
             (_, None, _) if !is_excused => unknown("its tests did not end"),
             // One node can have no pair, which the plan has said.
             _ if self.pairs.is_sound(node) || (self.plan.targets.len() == 1 && !is_excused) => {

@@ -3,6 +3,7 @@
 #[path = "../../examples/training-log/lines.rs"]
 mod lines;
 
+use std::io;
 use std::sync::LazyLock;
 
 use lines::Training;
@@ -10,22 +11,24 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::sieve::Hit;
+use crate::judge::ALL_OVER;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::built_in);
 
 /// Every pattern over the whole text.
 fn naive(text: &str) -> Tally {
-    let mut block = Block { text: text.into(), own: 0..text.len(), start: Position::default() };
+    let mut block = Block { text: text.into(), own: 0..text.len(), ..Block::default() };
     blank_escapes(&mut block.text);
-    let patterns = (0..RULES.all.iter().map(|rule| rule.patterns.len()).sum()).collect();
+    let patterns = 0..RULES.all.iter().map(|rule| rule.patterns.len()).sum();
+    let patterns =
+        patterns.filter(|it| !RULES.at_end.contains(it)).map(|it| (it, ALL_OVER)).collect();
     let mut judge = Judge::new(&RULES);
     judge.judge(&block, 0..text.len(), block.start, patterns);
     judge.tally
 }
 
 fn fast(text: &str, threads: usize) -> Tally {
-    scan(&RULES, &mut Blocks::new(Box::new(text.as_bytes())), threads)
+    scan(&RULES, &mut Blocks::new(Box::new(text.as_bytes())), threads).tally
 }
 
 fn healthy(seed: u64, bytes: usize) -> String {
@@ -56,6 +59,8 @@ proptest! {
                 text.push('\n');
             }
         }
+        // Some patterns are tried only at the end.
+        text += &healthy(seed, 3 * OVERLAP);
         let (fast, naive) = (fast(&text, threads).0, naive(&text).0);
         prop_assert!(!naive.is_empty());
         prop_assert_eq!(fast.keys().collect::<Vec<_>>(), naive.keys().collect::<Vec<_>>());

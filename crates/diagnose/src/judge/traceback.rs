@@ -1,0 +1,79 @@
+//! The Python traceback that a line ends, if it ends one.
+
+use super::passage::Passage;
+use super::prefix::rank;
+use crate::read::Position;
+use crate::{mask, pattern};
+
+/// Deep frameworks have a hundred frames, and several ranks may print theirs at once.
+const REACH: usize = 48 << 10;
+
+/// A statement and its carets, with room for another thread's chatter.
+const LINES_BETWEEN_FRAMES: usize = 10;
+
+/// An exception's message may run over several lines.
+const LINES_OF_A_MESSAGE: usize = 6;
+
+pattern! {
+    /// As Python prints it, and as rich does.
+    FRAME = r#"File "([^"\n]+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+) in (\S+)"#
+}
+
+pattern!(
+    EXCEPTION = r"(?-i:(?:Error|Exception|StopIteration)(?::|\z)|\b(?:[a-z_]\w*\.)+[A-Z]\w+: )"
+);
+pattern!(START = r"Traceback \(most recent call");
+pattern!(CHAIN = r"During handling of the above|above exception was the direct cause");
+pattern!(LIBRARY = r"(?:site|dist)-packages/|/lib(?:64)?/python|/bin/|\A<|\.px[id]\z|\.pyx\z");
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Traceback {
+    /// The innermost file and line that are the user's own.
+    pub place: Option<String>,
+    /// The program that died of it. `None` if it was caught, or raised in a thread.
+    pub script: Option<String>,
+    /// It led to another exception.
+    pub is_chained: bool,
+}
+
+impl Traceback {
+    /// For line `n` of a passage, which comes after `before`.
+    pub(super) fn of(before: &[u8], passage: &Passage, n: usize) -> Option<Self> {
+        EXCEPTION.find(passage.line(n))?;
+        let own = rank(passage.line(n));
+        let is_own = |line: &&[u8]| own.is_none() || rank(line).is_none_or(|it| Some(it) == own);
+        let above =
+            Passage::new(&before[before.len().saturating_sub(REACH)..], Position::default());
+        let (mut found, mut gap) = (None::<Self>, 0);
+        for line in (0..above.lines.len()).rev().map(|n| above.line(n)).filter(is_own) {
+            if let Some(groups) = FRAME.captures_iter(line).last() {
+                let mut parts = groups
+                    .iter()
+                    .skip(1)
+                    .flatten()
+                    .map(|span| String::from_utf8_lossy(&line[span]));
+                let (file, number, function) = (parts.next()?, parts.next()?, parts.next());
+                let traceback = found.get_or_insert_default();
+                if traceback.place.is_none() && !LIBRARY.is_match(file.as_bytes()) {
+                    traceback.place = Some(mask(&format!("{file}:{number}")));
+                }
+                // A syntax error has no function, and "python -m" starts in runpy.
+                let is_top = function.is_none_or(|it| it == "<module>");
+                if is_top || !file.contains("runpy") {
+                    traceback.script = is_top.then(|| file.into_owned());
+                }
+                gap = 0;
+            }
+            gap += 1;
+            if START.is_match(line) || gap > LINES_BETWEEN_FRAMES {
+                break;
+            }
+        }
+        let below = (n + 1..passage.lines.len()).map(|n| passage.line(n)).filter(is_own);
+        let is_chained = below
+            .take(LINES_OF_A_MESSAGE)
+            .take_while(|it| !START.is_match(*it))
+            .any(|it| CHAIN.is_match(it));
+        found.map(|it| Self { is_chained, ..it })
+    }
+}

@@ -1,0 +1,122 @@
+//! What one rule saw in all the logs, and how that is put in words.
+
+use headwarden_model::diagnosis::{Clue, Quote, Role};
+use headwarden_model::{Captured, Cause};
+
+use crate::judge::Excerpt;
+use crate::rank::Standing;
+use crate::read::Position;
+use crate::rules::{Rule, Rules};
+use crate::story::Step;
+use crate::tally::Seen;
+
+pub(crate) struct Lead {
+    pub standing: Standing,
+    /// The first log in which it had that standing, and where.
+    pub first: (usize, Position),
+    pub seen: Seen,
+    /// One for each excerpt.
+    quotes: Vec<Quote>,
+}
+
+impl Lead {
+    pub fn new(standing: Standing, first: (usize, Position)) -> Self {
+        Self { standing, first, seen: Seen::default(), quotes: Vec::new() }
+    }
+
+    /// Adds what it saw in one more log. Lines that were survived do not mix with those that were not.
+    pub fn add(&mut self, file: &str, seen: Seen, standing: Standing, first: (usize, Position)) {
+        match (self.standing.is_suspect(), standing.is_suspect()) {
+            (true, false) => return,
+            (false, true) => *self = Self::new(standing, first),
+            _ => self.standing = self.standing.max(standing),
+        }
+        self.seen.lines += seen.lines;
+        self.seen.add_origins(seen.ranks, seen.hosts);
+        seen.excerpts.into_iter().for_each(|excerpt| self.seen.keep(excerpt));
+        let quote = |excerpt: &Excerpt| Quote {
+            file: Captured::new(file),
+            line: Some(excerpt.position.line + 1),
+            text: Captured::new(&excerpt.text),
+        };
+        self.quotes.extend(self.seen.excerpts[self.quotes.len()..].iter().map(quote));
+    }
+
+    pub fn clue(&self, rule: &Rule, in_lifecycle: bool, rules: &Rules) -> Clue {
+        // A chain of exceptions is known by its last.
+        let is_final = |it: &Excerpt| it.traceback.as_ref().is_some_and(|it| !it.is_chained);
+        let main = self.seen.excerpts.iter().position(is_final).unwrap_or(0);
+        let excerpts = match self.seen.excerpts.get(main..=main) {
+            Some(one) if rule.cause == Cause::JobException => one,
+            _ => &self.seen.excerpts,
+        };
+        let value = |name: &str| {
+            Some(list(&self.values(excerpts, name, rules))).filter(|it| !it.is_empty())
+        };
+
+        let mut summary = rule.summary.sentence(value);
+        let place =
+            self.seen.excerpts.get(main).and_then(|it| it.traceback.as_ref()?.place.as_ref());
+        if let Some(place) = place.filter(|_| rule.role == Role::Root) {
+            summary.specific = Captured::new(format!(
+                "{}, at {place}",
+                summary.specific.reveal().trim_end_matches('.')
+            ));
+        }
+        let mut evidence = self.quotes.clone();
+        evidence[..self.quotes.len().min(main + 1)].rotate_right(main.min(1));
+
+        let variant = rule.in_lifecycle.as_ref().filter(|_| in_lifecycle);
+        // What would be a job's own mistake is here the provisioning script's.
+        let is_the_scripts = in_lifecycle
+            && matches!(
+                rule.cause,
+                Cause::JobMissingPath
+                    | Cause::JobEnvironment
+                    | Cause::JobException
+                    | Cause::Unknown
+            );
+        Clue {
+            cause: if is_the_scripts { Cause::LifecycleScript } else { rule.cause },
+            rule: variant.map_or(&rule.id, |variant| &variant.id).clone(),
+            role: rule.role,
+            blame: rule.blame.filter(|_| !in_lifecycle),
+            summary,
+            advice: variant.map_or(&rule.advice, |variant| &variant.advice).sentence(value),
+            read_next: (rule.read_next.as_ref().filter(|_| rule.role == Role::Consequence))
+                .map(|template| template.sentence(value)),
+            outlived: false,
+            count: self.seen.lines,
+            ranks: self.seen.ranks.iter().copied().collect(),
+            hosts: self.seen.hosts.iter().map(Captured::new).collect(),
+            evidence,
+        }
+    }
+
+    /// What the patterns captured under this name, or else what the lines say of themselves.
+    fn values(&self, excerpts: &[Excerpt], name: &str, rules: &Rules) -> Vec<String> {
+        let mut values = Vec::new();
+        for (captured, value) in excerpts.iter().flat_map(|excerpt| &excerpt.captures) {
+            if captured == name && !values.contains(value) {
+                values.push(value.clone());
+            }
+        }
+        let step = || Step::of(excerpts.first()?.text.as_bytes(), &rules.progress)?.count;
+        match name {
+            _ if !values.is_empty() => values,
+            "rank" => self.seen.ranks.iter().map(u32::to_string).collect(),
+            "host" => self.seen.hosts.iter().cloned().collect(),
+            "step" => step().iter().map(|it| format!("step {}", it.done)).collect(),
+            _ => values,
+        }
+    }
+}
+
+fn list(values: &[String]) -> String {
+    match values {
+        [] => String::new(),
+        [only] => only.clone(),
+        [a, b, c, more @ ..] if more.len() > 1 => format!("{a}, {b}, {c} and others"),
+        [rest @ .., last] => format!("{} and {last}", rest.join(", ")),
+    }
+}

@@ -1,0 +1,118 @@
+//! Takes one log through the sieve and the judge.
+
+use std::sync::{Mutex, PoisonError};
+
+use crate::flood::Flood;
+use crate::judge::Judge;
+use crate::read::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position, blank_escapes};
+use crate::rules::Rules;
+use crate::sieve::{Hit, Letters};
+use crate::story::{Sample, Story};
+use crate::tally::Tally;
+
+pub(crate) struct Scan {
+    pub tally: Tally,
+    /// The blocks that have the last [`BLOCK_BYTES`] of the log, in order.
+    tail: Vec<Block>,
+    /// The latest few.
+    samples: Vec<Sample>,
+}
+
+/// The tail has at most two blocks, so one of these is from before it.
+const SAMPLES: usize = 3;
+
+fn judge_block(
+    rules: &Rules,
+    judge: &mut Judge,
+    block: &Block,
+    letters: &mut Letters,
+    flood: &mut Flood,
+) {
+    let mut hits = rules.sieve.sift(&block.text, letters);
+    flood.thin(&mut hits, block, &judge.tally);
+    if block.is_last() {
+        let places = [block.text.len().saturating_sub(OVERLAP), block.text.len()];
+        hits.extend(
+            places
+                .iter()
+                .flat_map(|&at| rules.at_end.iter().map(move |&pattern| Hit { at, pattern })),
+        );
+        hits.sort_unstable();
+    }
+    judge.near_hits(block, &hits);
+}
+
+/// Threads take turns to read a block, and judge theirs side by side.
+pub(crate) fn scan(rules: &Rules, blocks: &mut Blocks, threads: usize) -> Scan {
+    let mut first = Block::default();
+    blocks.next_into(&mut first);
+    let helpers = if blocks.ending.is_some() { 0 } else { threads.saturating_sub(1) };
+    let shared = Mutex::new(&mut *blocks);
+    let work = |mut block: Block| {
+        let (mut judge, mut letters) = (Judge::new(rules), Letters::default());
+        let (mut before, mut samples, mut flood) = (Block::default(), Vec::new(), Flood::default());
+        loop {
+            blank_escapes(&mut block.text);
+            judge_block(rules, &mut judge, &block, &mut letters, &mut flood);
+            if !block.is_last() {
+                samples.extend(Sample::of(&block, &rules.progress));
+                samples.drain(..samples.len().saturating_sub(SAMPLES));
+            }
+            if !shared.lock().unwrap_or_else(PoisonError::into_inner).next_into(&mut before) {
+                return Scan { tally: judge.tally, tail: vec![before, block], samples };
+            }
+            std::mem::swap(&mut block, &mut before);
+        }
+    };
+    let mut all = std::thread::scope(|scope| {
+        let helpers = Vec::from_iter((0..helpers).map(|_| scope.spawn(|| work(Block::default()))));
+        let mut all = work(first);
+        for helper in helpers {
+            let other = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            all.tally.merge(other.tally);
+            all.tail.extend(other.tail);
+            all.samples.extend(other.samples);
+        }
+        all
+    });
+    let last_start = all.tail.iter().map(|block| block.start).max().unwrap_or_default();
+    all.tail.retain(|block| {
+        !block.text.is_empty() && block.start.byte + BLOCK_BYTES as u64 > last_start.byte
+    });
+    all.tail.sort_by_key(|block| block.start);
+    all
+}
+
+impl Scan {
+    /// Of a rule that has lines on both sides of the job's last work, only the later are kept.
+    pub fn with_its_story(mut self, rules: &Rules) -> (Tally, Story) {
+        let tail_start = self.tail.first().map(|block| block.start).unwrap_or_default();
+        let earlier =
+            self.samples.into_iter().filter(|it| it.at <= tail_start).max_by_key(|it| it.at);
+        let story = Story::of(&self.tail, earlier, &rules.progress);
+
+        let straddles =
+            |at: &Position| self.tally.0.values().any(|seen| seen.first < *at && *at <= seen.last);
+        if let Some(at_work) = story.at_work.filter(|at| *at > tail_start && straddles(at)) {
+            let mut judge = Judge::new(rules);
+            for block in &mut self.tail {
+                let from = at_work.byte.saturating_sub(block.start.byte) as usize;
+                block.own.start = from.clamp(block.own.start, block.own.end);
+                judge_block(
+                    rules,
+                    &mut judge,
+                    block,
+                    &mut Letters::default(),
+                    &mut Flood::default(),
+                );
+            }
+            self.tally.0.extend(
+                judge.tally.0.into_iter().filter(|(rule, _)| !rules.all[*rule].counts_every_line()),
+            );
+        }
+        (self.tally, story)
+    }
+}
+
+#[cfg(test)]
+mod tests;

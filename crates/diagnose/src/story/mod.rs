@@ -1,0 +1,143 @@
+//! Until when a job was at work, and how far it got.
+//!
+//! Most of a log is progress, and only the last of it matters. So the end of the log is read line
+//! by line, and of each earlier block only a sample.
+
+mod step;
+
+use std::ops::Range;
+
+use memchr::memchr_iter;
+
+pub(crate) use self::step::{Count, Step};
+use crate::pattern;
+use crate::read::{Block, Position};
+use crate::rules::Pattern;
+
+/// Other ranks get this far before they miss one that has died, and a dying bar is drawn once more.
+const STEPS_OF_WORK: usize = 5;
+
+/// Enough to tell a pace by, and to look behind the bar of an evaluation.
+const STEPS_READ: usize = 60;
+
+const SAMPLE_BYTES: usize = 512;
+
+/// A step is named early in its line.
+const LINE_BYTES: usize = 400;
+
+pattern! {
+    CHECKPOINT =
+        r"\bsav(?:ed|ing) (?:the |a |best )?(?:model |latest )?(?:checkpoint|model (?:to|at))|checkpoint (?:was )?saved"
+}
+
+pattern! {
+    /// How the summary starts that many sites append to each job's output.
+    EPILOGUE =
+        r"^\W*(?:job statistics|(?:begin )?slurm (?:job )?epilog|resources? (?:used|usage)|job (?:feedback|report|summary)|job id: \d+\s+(?:array job|cluster))"
+}
+
+const EPILOGUE_BYTES: usize = 4096;
+
+#[derive(Debug, Default)]
+pub(crate) struct Story {
+    /// Where the job's own output ends.
+    pub epilogue: Option<Position>,
+    pub last_step: Option<Position>,
+    /// Several steps follow this, so the job has survived whatever came before it.
+    pub at_work: Option<Position>,
+    pub reached: Option<Step>,
+    pub checkpoint: Option<Position>,
+}
+
+/// The lines in a part of a block, the last first. Each redrawing of a bar is one.
+fn lines_back(block: &Block, range: Range<usize>) -> impl Iterator<Item = (usize, Vec<u8>)> {
+    let mut end = range.end + 1;
+    block.text[range].rsplit(|byte| matches!(byte, b'\n' | b'\r')).map(move |line| {
+        end -= line.len() + 1;
+        (end, line.iter().copied().filter(|byte| *byte != 0).take(LINE_BYTES).collect())
+    })
+}
+
+fn position(block: &Block, at: usize) -> Position {
+    let lines = memchr_iter(b'\n', &block.text[..at]).count() as u64;
+    Position { byte: block.start.byte + at as u64, line: block.start.line + lines }
+}
+
+/// The end of a block, if it is progress.
+pub(crate) struct Sample {
+    pub at: Position,
+    step: Step,
+}
+
+impl Sample {
+    pub fn of(block: &Block, site: &[Pattern]) -> Option<Self> {
+        let end = block.own.end;
+        let lines = lines_back(block, end.saturating_sub(SAMPLE_BYTES)..end);
+        let mut sound = lines.filter(|(_, line)| !step::has_diverged(line));
+        let step = sound.find_map(|(_, line)| Step::of(&line, site))?;
+        Some(Self { at: block.end, step })
+    }
+}
+
+impl Story {
+    /// `tail` has the last blocks in order, and `earlier` is the latest sample from before them.
+    pub fn of(tail: &[Block], earlier: Option<Sample>, site: &[Pattern]) -> Self {
+        let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
+        for block in tail.iter().rev() {
+            let saved = CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
+            checkpoint = checkpoint.or(saved.map(|found| position(block, found.start())));
+            for (at, line) in lines_back(block, block.own.clone()) {
+                if steps.len() == STEPS_READ {
+                    break;
+                }
+                let is_new = |step: &Step| {
+                    let is_same = |(_, later): &(_, Step)| {
+                        (later.count, later.epoch) == (step.count, step.epoch)
+                    };
+                    step.count.is_none() || !steps.iter().rev().take(STEPS_OF_WORK).any(is_same)
+                };
+                let step =
+                    Step::of(&line, site).filter(|it| is_new(it) && !step::has_diverged(&line));
+                steps.extend(step.map(|step| (position(block, at), step)));
+            }
+        }
+        let at_work =
+            steps.get(STEPS_OF_WORK - 1).map(|(at, _)| *at).or(earlier.as_ref().map(|it| it.at));
+        steps.extend(earlier.filter(|_| steps.is_empty()).map(|it| (it.at, it.step)));
+        let last_step = steps.first().map(|(at, _)| *at);
+        let epilogue = tail.last().and_then(|block| {
+            let from = block.text.len().saturating_sub(EPILOGUE_BYTES);
+            Some(position(block, from + EPILOGUE.find(&block.text[from..])?.start()))
+        });
+        Self {
+            epilogue,
+            last_step,
+            at_work,
+            reached: reached(&Vec::from_iter(steps.into_iter().map(|it| it.1))),
+            checkpoint,
+        }
+    }
+}
+
+/// The step that says most of how far the job got. `steps` has the last first.
+fn reached(steps: &[Step]) -> Option<Step> {
+    let is_unfinished = |step: &&Step| step.count.is_some_and(|it| Some(it.done) < it.total);
+    let last = steps.iter().find(|step| step.count.or(step.epoch).is_some())?;
+    // The bar of an evaluation is shorter than that of the training around it.
+    let longest =
+        steps.iter().rev().filter(is_unfinished).max_by_key(|step| step.count.map(|it| it.total));
+    let step = *longest
+        .filter(|it| it.count.map(|it| it.total) > last.count.map(|it| it.total))
+        .unwrap_or(last);
+    let by_the_clock = || {
+        let (now, time) = (step.count?, step.time?);
+        let run = steps.iter().filter_map(|it| Some((it.count?, it.time?, it.epoch)));
+        let mut run = run.filter(|(then, _, epoch)| {
+            (then.total, *epoch) == (now.total, step.epoch) && then.done < now.done
+        });
+        let (then, since, _) = run.next_back()?;
+        let pace = (time - since).rem_euclid(86_400.0) / (now.done - then.done) as f64;
+        Some((now.total? - now.done) as f64 * pace)
+    };
+    Some(Step { seconds_left: step.seconds_left.or_else(by_the_clock), ..step })
+}

@@ -1,0 +1,214 @@
+//! A log is read as a story: its attempts, its steps, and what a finding can add to a line.
+
+use headwarden_diagnose::{Inquiry, Rules};
+use headwarden_model::diagnosis::{Blame, RuleFile};
+
+use crate::RULES;
+use crate::ranking::{CHILD_FAILED, TIME_LIMIT, check};
+
+const NO_VENV: &str = "slurm_script: line 3: /fsx/env/bin/activate: No such file or directory\n";
+const PREEMPTED: &str =
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-03T03:04:05 DUE TO PREEMPTION ***\n";
+const ON_CPU: &str = "WARNING: No GPU/TPU found, falling back to CPU.\n";
+const NO_FILE: &str = "FileNotFoundError: [Errno 2] No such file or directory: 'best.pt'";
+
+fn steps(count: usize) -> String {
+    (1..=count).map(|step| format!("step {step} loss 2.{step}\n")).collect()
+}
+
+fn death(script: &str, exception: &str) -> String {
+    format!(
+        "Traceback (most recent call last):\n  File \"{script}\", line 90, in <module>\n    main()\n  \
+         File \"/fsx/model.py\", line 12, in forward\n    return self.fc(x)\n  \
+         File \"/env/lib/python3.12/site-packages/torch/nn/linear.py\", line 125, in forward\n    go()\n{exception}\n"
+    )
+}
+
+fn headline(log: &str) -> String {
+    RULES.diagnose(log).findings.remove(0).summary.specific.reveal().to_owned()
+}
+
+fn rules_of(log: &str) -> Vec<String> {
+    RULES.diagnose(log).findings.into_iter().map(|clue| clue.rule).collect()
+}
+
+#[test]
+fn the_last_attempt_counts_however_long_the_log_is() {
+    let (no_gpu, bug) =
+        (death("a.py", "RuntimeError: No CUDA GPUs are available"), death("a.py", "KeyError: 'x'"));
+    for work in [steps(60), steps(30_000)] {
+        check(&[
+            (&[&no_gpu, &work], None),
+            (&[ON_CPU, PREEMPTED, &work], None),
+            (&[&no_gpu, CHILD_FAILED, &work, &bug], Some("job.exception")),
+            (&[&bug, &work, TIME_LIMIT], Some("job.time-limit")),
+            (&[&work, &bug, &steps(8)], Some("job.exception")),
+            (&[&work, TIME_LIMIT, &steps(8)], Some("job.time-limit")),
+        ]);
+        let again = [&*bug, &work, &death("a.py", "KeyError: 'y'")].concat();
+        assert_eq!(headline(&again), "the program stopped on KeyError: 'y', at /fsx/model.py:12");
+    }
+}
+
+#[test]
+fn what_a_script_or_a_shutdown_gets_wrong_is_no_cause_of_a_job_that_worked() {
+    let (bug, teardown) =
+        (death("a.py", "KeyError: 'x'"), "NCCL WARN NET/OFI Unable to close the endpoint\n");
+    check(&[
+        (&[NO_VENV, &steps(2)], None),
+        (&[NO_VENV], Some("job.missing-path")),
+        (&[NO_VENV, &bug], Some("job.exception")),
+        (&[ON_CPU, &steps(9), &bug], Some("job.exception")),
+        (&[ON_CPU, &steps(9), TIME_LIMIT], Some("gpu.unavailable")),
+        (&[&steps(9), "Training complete\n", teardown], None),
+        (&[&steps(9), "Training complete\n", teardown, CHILD_FAILED], Some("net.fabric")),
+        // The script says so whatever has happened.
+        (&[&bug, "Training complete\n"], Some("job.exception")),
+    ]);
+}
+
+#[test]
+fn the_first_failure_outranks_what_the_next_step_trips_over() {
+    let bug = death("train.py", "ValueError: no");
+    check(&[
+        (&[&bug, &death("eval.py", NO_FILE)], Some("job.exception")),
+        (&[&bug, "cp: cannot stat 'best.pt': No such file or directory\n"], Some("job.exception")),
+        (
+            &[
+                &bug,
+                "\nDuring handling of the above exception, another exception occurred:\n\n",
+                &death("b.py", NO_FILE),
+            ],
+            Some("job.missing-path"),
+        ),
+    ]);
+}
+
+#[test]
+fn a_time_limit_says_how_far_the_job_got_by_any_of_its_files() {
+    for (progress, expected) in [
+        (
+            "\r 25%|#| 250/1000 [1:00:00<3:00:00, 14s/it]\r100%|#| 9/9 [00:01<00:00]",
+            "at step 250 of 1000, and needed about 3 h 0 min more",
+        ),
+        (
+            "23:59:00 step 10/110 loss 2.0\n00:01:00 step 20/110 loss 1.9\n",
+            "at step 20 of 110, and needed about 18 min more",
+        ),
+        (
+            "Epoch 2/4: 50%|#| 5/10 [05:00<05:00]",
+            "at step 5 of 10 in epoch 2 of 4, and needed about 25 min more",
+        ),
+        ("step 77 loss 2.0\n", "at step 77"),
+    ] {
+        let mut inquiry = Inquiry::new(&RULES);
+        inquiry.read_text("err", TIME_LIMIT);
+        inquiry.read_text("out", &format!("Saving checkpoint to a\n{progress}"));
+        let clue = inquiry.conclusion().findings.remove(0);
+        assert_eq!(
+            clue.summary.specific.reveal(),
+            format!("the job reached its time limit {expected}")
+        );
+        assert!(clue.advice.specific.reveal().ends_with("checkpoint at line 1 of out."));
+    }
+}
+
+#[test]
+fn a_timeout_tells_the_ranks_that_waited_from_those_that_never_came() {
+    let waits = |rank| {
+        format!("[rank{rank}]: Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)\n")
+    };
+    let is_told = |rank, enqueued| {
+        format!(
+            "[rank{rank}]: Received a dump signal due to a collective timeout from rank 1. Last enqueued NCCL work: {enqueued}, last completed NCCL work: 8.\n"
+        )
+    };
+    let log = [waits(1), waits(2), is_told(0, 8), "srun: error: n1: task 0: Killed\n".to_owned()]
+        .concat();
+    assert_eq!(headline(&log), "ranks 1-2 timed out in a collective, and rank 0 never joined it");
+    assert_eq!(rules_of(&log), ["collective-timeout"]);
+    assert_eq!(
+        headline(&[0, 1, 3].map(waits).concat()),
+        "ranks 0-1,3 timed out in a collective, and rank 2 did not"
+    );
+    assert_eq!(
+        headline(&[waits(0), is_told(1, 9)].concat()),
+        "ranks 0-1 timed out in a collective"
+    );
+}
+
+#[test]
+fn a_loss_that_stays_nan_gives_its_first_step() {
+    let nan = String::from_iter((41..900).map(|step| format!("step {step} loss nan\n")));
+    assert_eq!(
+        headline(&(steps(40) + &nan)),
+        "the loss stopped being a number at step 41, and stayed so"
+    );
+    check(&[(&["step 1 loss nan\n", &steps(40)], None)]);
+}
+
+#[test]
+fn an_unknown_error_is_quoted_if_the_log_ends_with_it() {
+    let error = "ERROR: the recipe has no model\n";
+    assert!(headline(&[error, CHILD_FAILED].concat()).ends_with(error.trim()));
+    assert_eq!(RULES.diagnose("slurmd: fatal: something new").blame(), Blame::Unknown);
+    check(&[(&[error, &steps(2)], None), (&["slurmd: fatal: something new"], Some("unknown"))]);
+    let script = RULES
+        .diagnose("groupadd: cannot lock /etc/group\n[SageMaker] The lifecycle scripts failed.");
+    assert!(
+        !script.is_symptom()
+            && script.findings[0].evidence[0].text.reveal().starts_with("groupadd")
+    );
+}
+
+#[test]
+fn a_failure_is_the_users_the_clusters_or_unknown() {
+    for (line, blame) in [
+        (NO_FILE, Blame::User),
+        ("OSError: [Errno 122] Disk quota exceeded", Blame::User),
+        ("OSError: [Errno 28] No space left on device", Blame::Cluster),
+        (PREEMPTED, Blame::Cluster),
+        (CHILD_FAILED, Blame::Unknown),
+    ] {
+        assert_eq!(RULES.diagnose(line).blame(), blame, "{line}");
+    }
+}
+
+#[test]
+fn a_site_adds_its_own_format_of_progress() {
+    let text = r"progress = ['frame (?<step>\d+) of (?<total>\d+) rendered']".to_owned();
+    let rules = Rules::with_site(vec![RuleFile { name: "a.toml".into(), text }]).unwrap();
+    let log = format!("{NO_VENV}frame 3 of 9 rendered\n");
+    assert!(rules.diagnose(&log).cause().is_none() && RULES.diagnose(&log).cause().is_some());
+    let clue = rules.diagnose(&(log + TIME_LIMIT)).findings.remove(0);
+    assert!(clue.summary.specific.reveal().ends_with("at step 3 of 9"));
+}
+
+#[test]
+fn one_ranks_fault_is_found_in_the_middle_of_a_flood_of_errors() {
+    let wall = "srun: error: n1: task 7: Exited with exit code 1\n".repeat(110_000);
+    let log = [&wall, "[rank9]: CUDA error: uncorrectable ECC error encountered\n", &wall].concat();
+    let clue = RULES.diagnose(&log).findings.remove(0);
+    assert_eq!((&*clue.rule, clue.evidence[0].line), ("uncorrectable-ecc", Some(110_001)));
+}
+
+#[test]
+fn the_sites_summary_of_a_job_is_no_sign_that_its_script_went_on() {
+    let chatter = "some figure: 1\n".repeat(20);
+    let bad_option = "a.py: error: unrecognized arguments: -x\nsrun: error: n1: task 0: Exited with exit code 2\n";
+    check(&[
+        (&[NO_VENV, &chatter], None),
+        (&[NO_VENV, "JOB STATISTICS\n", &chatter], Some("job.missing-path")),
+        (
+            &[
+                "a.py: error: unrecognized arguments: -x\nrun.sh: line 9: report: command not found\n",
+            ],
+            Some("job.exception"),
+        ),
+        (&[bad_option, &death("b.py", NO_FILE)], Some("job.exception")),
+    ]);
+    assert_eq!(
+        headline(&format!("100%|#| 92/92 [01:00<00:00]\n{TIME_LIMIT}")),
+        "the job reached its time limit"
+    );
+}
