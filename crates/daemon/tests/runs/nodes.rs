@@ -70,7 +70,7 @@ fn a_healthy_node_that_rebooted_is_resumed_once_and_the_second_time_asks() {
     rig.head.hold_node(3, "down", "Node unexpectedly rebooted");
     rig.until_run(headwarden_model::RunId(1), Succeeded);
     rig.head.hold_node(3, "down", "Node unexpectedly rebooted");
-    let id = rig.waiting("resume");
+    let id = rig.waiting("Resume");
     rig.head.resume_node(3);
     assert_eq!(rig.until_run(id, Cancelled).result.unwrap(), "its incident is resolved");
 }

@@ -109,7 +109,7 @@ fn a_node_that_cannot_be_proven_is_resumed_only_once_a_person_has_been_told() {
         );
         rig.head.afflict(3, Some(Ailment::Deaf));
         rig.head.hold_node(3, "down", "Node unexpectedly rebooted");
-        let asking = rig.waiting("resume");
+        let asking = rig.waiting("Resume");
         assert!(rig.head.reason(3).is_some());
         rig.approve(asking).unwrap();
         assert_eq!((rig.finish(asking).state, rig.head.reason(3)), (Succeeded, None));

@@ -22,6 +22,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     draft.guard(guards::proven(world, &draft.plan, draft.asker));
     let nodes = draft.nodes();
     draft.summary(format!("Return {nodes} to service."));
-    draft.step(format!("Probe and resume {nodes}, and check that slurmd answers"), Action::Release);
+    draft.step(
+        format!("Resume {nodes} after a probe, and check that slurmd answers"),
+        Action::Release,
+    );
     Ok(())
 }
