@@ -178,8 +178,8 @@ impl Log<'_> {
         let is_a_scripts = rule.cause.blame() == Blame::User;
         match effect(it) {
             _ if rule.within.is_some_and(|lines| quiet_lines > lines) => true,
-            Effect::Lasting => false,
-            Effect::Final => self.went_on_past(seen.last),
+            Effect::Lasting if rule.cause == Cause::GpuUnavailable => false,
+            Effect::Lasting | Effect::Final => self.went_on_past(seen.last),
             Effect::Fatal if seen.death().is_some() || rule.only_alone => {
                 self.went_on_past(seen.last)
             }

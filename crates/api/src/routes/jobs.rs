@@ -39,7 +39,7 @@ struct JobOptions {
     node: Option<String>,
 }
 
-/// The recorded jobs. The one that last started or ended comes first.
+/// The recorded jobs. The one whose start or end was last recorded comes first.
 #[utoipa::path(
     get, path = "/v1/jobs",
     params(Paging, JobOptions),

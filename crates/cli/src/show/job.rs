@@ -22,7 +22,14 @@ pub fn job(job: &Job, now: Timestamp) -> String {
         let causes = Vec::from_iter(causes.iter().map(|(cause, count)| format!("{count} {cause}")));
         text += &block("  ", &format!("Of those that did not complete: {}.", causes.join(", ")));
     }
-    text.extend(job.diagnosis.blame.map(|blame| block("  ", whose(blame))));
+    let of_which = if job.task_causes.len() > 1 {
+        format!("The rest is of task {}. ", job.id)
+    } else {
+        String::new()
+    };
+    text.extend(
+        job.diagnosis.blame.map(|blame| block("  ", &format!("{of_which}{}", whose(blame)))),
+    );
     text.extend(job.pending.as_ref().map(|wait| pending(wait, now)));
     text += &list("Its SystemComment", job.system_comment.iter().cloned().collect());
     if job.diagnosis.cause.is_some() {

@@ -136,7 +136,9 @@ pub fn summary(JobRecord { job, diagnosis, .. }: &JobRecord) -> String {
 /// A batch script ends as its last command does, whatever became of those before it.
 pub fn failed_step(JobRecord { job, diagnosis, .. }: &JobRecord) -> Option<String> {
     let is_a_death = |clue: &&Clue| clue.cause != Cause::GpuUnavailable;
-    let earlier = diagnosis.harmless.iter().filter(|clue| clue.rule == "launcher-failed");
+    let earlier = diagnosis.harmless.iter().filter(|clue| clue.outlived);
+    let has_a_step_failed = earlier.clone().any(|clue| clue.rule == "launcher-failed");
+    let earlier = earlier.filter(|_| has_a_step_failed);
     let clue = diagnosis
         .findings
         .iter()
@@ -146,7 +148,7 @@ pub fn failed_step(JobRecord { job, diagnosis, .. }: &JobRecord) -> Option<Strin
     let quote = clue.evidence.first()?;
     let line = quote.line.map(|line| format!(":{line}")).unwrap_or_default();
     Some(format!(
-        "Its script exited with 0, but a step of it failed: {} ({}{line}). With \"set -e\" the script would have failed too.",
+        "Its script exited with 0, but a step of it failed: {} ({}{line}).",
         clue.summary.specific.reveal(),
         quote.file.reveal()
     ))

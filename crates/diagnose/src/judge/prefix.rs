@@ -38,7 +38,9 @@ pub(super) fn rank(line: &[u8]) -> Option<u32> {
 }
 
 pub(super) fn host(line: &[u8]) -> Option<&str> {
-    first_group(&HOST, line).filter(|host| !host.starts_with("python"))
+    first_group(&HOST, line)
+        .filter(|host| !host.starts_with("python"))
+        .map(|host| host.trim_start_matches("slurmstepd-"))
 }
 
 fn first_group<'a>(pattern: &Regex, line: &'a [u8]) -> Option<&'a str> {

@@ -15,7 +15,7 @@ pattern! {
     NEW_MESSAGE =
         r#"\A(?:\[[\w ]|\++ |File "|Traceback |\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\S* [^D*]"#
         r"|[\w.-]+:\d+:\d+ \[" // NCCL's host, process and thread
-        r"|[a-z]{3} \d+ \d\d:|\d+: |(?-i:[EWI]:? |[EWIF]\d{4} |ERROR|WARN|INFO|Retrying|Epoch ))"
+        r"|[a-z]{3} \d+ \d\d:|\d+: |(?:step|iter(?:ation)?|epoch):? \d|slurmstepd|(?-i:[EWI]:? |[EWIF]\d{4} |ERROR|WARN|INFO|Retrying|Epoch ))"
 }
 
 pattern! {

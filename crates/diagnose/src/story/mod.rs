@@ -83,6 +83,7 @@ impl Story {
     /// `tail` has the last blocks in order, and `earlier` is the latest sample from before them.
     pub fn of(tail: &[Block], earlier: Option<Sample>, site: &[Pattern]) -> Self {
         let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
+        let mut diverged = None;
         for block in tail.iter().rev() {
             let saved = CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
             checkpoint = checkpoint.or(saved.map(|found| position(block, found.start())));
@@ -96,8 +97,11 @@ impl Story {
                     };
                     step.count.is_none() || !steps.iter().rev().take(STEPS_OF_WORK).any(is_same)
                 };
-                let step =
-                    Step::of(&line, site).filter(|it| is_new(it) && !step::has_diverged(&line));
+                let step = Step::of(&line, site).filter(is_new);
+                if step::has_diverged(&line) {
+                    diverged = diverged.or(step.filter(|_| steps.is_empty()));
+                    continue;
+                }
                 steps.extend(step.map(|step| (position(block, at), step)));
             }
         }
@@ -113,7 +117,9 @@ impl Story {
             epilogue,
             last_step,
             at_work,
-            reached: reached(&Vec::from_iter(steps.into_iter().map(|it| it.1))),
+            reached: reached(&Vec::from_iter(
+                diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
+            )),
             checkpoint,
         }
     }

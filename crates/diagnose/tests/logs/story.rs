@@ -56,6 +56,10 @@ fn what_a_script_or_a_shutdown_gets_wrong_is_no_cause_of_a_job_that_worked() {
         (death("a.py", "KeyError: 'x'"), "NCCL WARN NET/OFI Unable to close the endpoint\n");
     check(&[
         (&[NO_VENV, &steps(2)], None),
+        (
+            &["prompt: what is an uncorrectable ECC error?\n", &steps(40), &bug],
+            Some("job.exception"),
+        ),
         (&[NO_VENV], Some("job.missing-path")),
         (&[NO_VENV, &bug], Some("job.exception")),
         (&[ON_CPU, &steps(9), &bug], Some("job.exception")),
@@ -144,6 +148,7 @@ fn a_loss_that_stays_nan_gives_its_first_step() {
         headline(&(steps(40) + &nan)),
         "the loss stopped being a number at step 41, and stayed so"
     );
+    assert!(headline(&(steps(40) + &nan + TIME_LIMIT)).ends_with("at step 899"));
     check(&[(&["step 1 loss nan\n", &steps(40)], None)]);
 }
 
