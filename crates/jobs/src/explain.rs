@@ -120,7 +120,9 @@ impl Explainer<'_> {
         let mut runs = Vec::from_iter(
             queued?.into_iter().chain(accounted.unwrap_or_default()).filter(|it| !it.is_ours()),
         );
-        runs.sort_by_key(|run| Reverse((run.status.attempt.submitted, run.status.attempt.id)));
+        runs.sort_by_key(|run| {
+            Reverse((run.status.attempt.submitted, run.family().parse::<u64>().ok()))
+        });
         let mut seen = BTreeSet::new();
         let families = runs
             .iter()

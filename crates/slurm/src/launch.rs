@@ -42,6 +42,21 @@ fn options_for(access: &Access) -> Vec<String> {
 
 impl SlurmClient {
     pub(crate) async fn srun(&self, conf: &Version, launch: Launch<'_>) -> Result<Launched, Fault> {
+        let launched =
+            self.srun_with(conf, &launch, if launch.is_parallel { "pmix" } else { "none" }).await?;
+        // PMIx is a choice when Slurm is built, and every build has PMI-2.
+        if launched.printed.is_empty() && launched.complaints.contains("Invalid MPI type") {
+            return self.srun_with(conf, &launch, "pmi2").await;
+        }
+        Ok(launched)
+    }
+
+    async fn srun_with(
+        &self,
+        conf: &Version,
+        launch: &Launch<'_>,
+        mpi: &str,
+    ) -> Result<Launched, Fault> {
         let (list, name) = (hostlist::compress(launch.nodes), format!("--job-name={OUR_JOB_NAME}"));
         let scratch = self.srun_conf(conf, &list).await?;
         let mut srun = Command { timeout: launch.timeout, ..self.command(&["srun", &name]) }
@@ -53,7 +68,7 @@ impl SlurmClient {
             format!("--nodelist={list}"),
             format!("--nodes={}", launch.nodes.len()),
             format!("--ntasks={}", launch.nodes.len()),
-            format!("--mpi={}", if launch.is_parallel { "pmix" } else { "none" }),
+            format!("--mpi={mpi}"),
         ]);
         srun.args.extend(OPTIONS.into_iter().chain(TASK).map(str::to_owned));
         if let Access::InJob { user, .. } = launch.access {

@@ -14,7 +14,7 @@ use regex_automata::util::iter;
 use crate::rules::Pattern;
 
 /// For each thread. Past it, all are dropped and built again as needed.
-const MAX_BYTES: usize = 10 << 20;
+const MAX_BYTES: usize = 6 << 20;
 
 #[derive(Default)]
 pub(super) struct Searcher<'r> {
