@@ -105,18 +105,26 @@ async fn a_long_outage_of_aws_adds_no_thread_and_no_event_and_ends_by_itself() {
     rig.until_source("lifecycle-logs", "ok").await;
     let count = |what: &str| fs::read_dir(format!("/proc/{}/{what}", rig.pid())).unwrap().count();
     rig.misbehave("*", Mischief::Throttle);
-    for source in ["sagemaker", "sagemaker-nodes", "lifecycle-logs", "health-logs"] {
+    for source in
+        ["sagemaker", "sagemaker-nodes", "lifecycle-logs", "health-logs", "controller-streams"]
+    {
         rig.until_source(source, "unreachable").await;
     }
     let (threads, descriptors, events) = (count("task"), count("fd"), rig.events().await);
 
     // As many as it makes in an hour on the default clock, with its backoff.
     rig.until_called_again("DescribeCluster", 17).await;
-    assert!(count("task") <= threads + 5 && count("fd") <= descriptors + 10);
+    // Polls that are under way have threads and descriptors of their own, and a leak never falls back.
+    crate::rig::until("as few threads and descriptors", async || {
+        (count("task") <= threads + 5 && count("fd") <= descriptors + 10).then_some(())
+    })
+    .await;
     assert_eq!(rig.events().await, events);
     rig.until_source("slurm-conf", "ok").await;
     rig.behave();
-    for source in ["sagemaker", "sagemaker-nodes", "lifecycle-logs", "health-logs"] {
+    for source in
+        ["sagemaker", "sagemaker-nodes", "lifecycle-logs", "health-logs", "controller-streams"]
+    {
         rig.until_source(source, "ok").await;
     }
 }

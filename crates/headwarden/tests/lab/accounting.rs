@@ -57,6 +57,8 @@ fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
     let (job, identity) = (lab.submit(""), lab.sh(IDENTITY));
     lose_include(&lab);
     let run = lab.waiting_run("Reconfigure");
+    let has_race = lab.sh("sinfo --version | cut -d' ' -f2").as_str() < "25.11";
+    let old = lab.controller_pid();
     on_reconfigure(
         &lab,
         "touch /run/headwarden/asked; until [ -e /root/traced ]; do sleep 0.05; done
@@ -66,17 +68,19 @@ fn a_controller_that_systemd_stops_as_it_reloads_is_started_again() {
     lab.until_works("test -e /run/headwarden/asked");
 
     let init = &lab.init_pid;
-    let late = ["-qq", "-e", "trace=waitid", "-e", "inject=waitid:delay_enter=5000000:when=1"];
+    // Where there is a race, systemd is held until the old controller has exited, however long that takes.
+    let delay = format!("inject=waitid:delay_enter={}s:when=1", if has_race { 120 } else { 5 });
+    let late = ["-qq", "-e", "trace=waitid", "-e", &delay];
     let mut strace =
         Command::new("strace").args(late).args(["-o", "/dev/null", "-p", init]).spawn().unwrap();
     let status = || std::fs::read_to_string(format!("/proc/{init}/status")).unwrap();
     lab.until("strace", || (!status().contains("TracerPid:\t0")).then_some(()));
     lab.sh("touch /root/traced");
-    lab.until_runs(&["restore-accounting succeeded"]);
+    lab.until_works(&format!("! ps -o state= -p {old} | grep -v Z"));
     strace.kill().and_then(|()| strace.wait()).unwrap();
+    lab.until_runs(&["restore-accounting succeeded"]);
 
     let steps = lab.list("runs")[0]["steps"].to_string();
-    let has_race = lab.sh("sinfo --version | cut -d' ' -f2").as_str() < "25.11";
     assert_eq!(
         steps.contains("stopped as it reloaded, and has been started again"),
         has_race,
