@@ -291,7 +291,7 @@ fn is_far(from: Position, to: Position) -> bool {
         || to.byte.saturating_sub(from.byte) > QUIET_BYTES
 }
 
-fn has_recovered(rule: &Rule, seen: &Seen, all: &[(&Rule, &Seen)], end: Position) -> bool {
+fn has_recovered(rule: &Rule, seen: &Seen, all: &[Sighting], end: Position) -> bool {
     let cause: &str = rule.cause.into();
     let names_it = |name: &String| match name.as_str() {
         "*" => true,
@@ -314,9 +314,9 @@ fn has_recovered(rule: &Rule, seen: &Seen, all: &[(&Rule, &Seen)], end: Position
 }
 
 /// Where the errors begin that run on, with no quiet stretch, to the last one.
-fn last_act(suspects: &[(&Rule, &Seen)]) -> Position {
+fn last_act(suspects: &[Sighting]) -> Position {
     let mut latest_first = suspects.to_vec();
-    latest_first.sort_by_key(|(_, seen)| std::cmp::Reverse(seen.last));
+    latest_first.sort_by_key(|(_, seen)| Reverse(seen.last));
     let mut start = latest_first.first().map(|(_, seen)| seen.last).unwrap_or_default();
     for (rule, seen) in latest_first {
         if is_far(seen.last, start) {

@@ -76,8 +76,9 @@ fn plan(world: &World, draft: &mut Draft) -> Result<(), BadParams> {
     };
     heed_earlier_failures(world, draft, &mut search);
     draft.summary(format!("Test {}, {batch} at a time.", draft.nodes()));
-    describe(world, draft, &search);
-    draft.plan.limits = Some(limits(search, all));
+    let limits = limits(search.clone(), all);
+    describe(world, draft, &search, &limits);
+    draft.plan.limits = Some(limits);
     let first = search::next(&draft.plan, &[], &Default::default());
     draft.plan.steps.extend(first);
     Ok(())
@@ -158,8 +159,8 @@ pub(super) fn limits(search: Search, nodes: usize) -> TestLimits {
     TestLimits { strategy: Strategy::Search(search), tests: Vec::new(), rounds, time }
 }
 
-fn describe(world: &World, draft: &mut Draft, search: &Search) {
-    let TestLimits { rounds, time, .. } = limits(search.clone(), draft.plan.targets.len());
+fn describe(world: &World, draft: &mut Draft, search: &Search, limits: &TestLimits) {
+    let TestLimits { rounds, time, .. } = *limits;
     let alone = search
         .alone
         .as_ref()

@@ -85,8 +85,8 @@ impl Story {
         let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
         let mut diverged = None;
         for block in tail.iter().rev() {
-            let saved = CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
-            checkpoint = checkpoint.or(saved.map(|found| position(block, found.start())));
+            let saved = || CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
+            checkpoint = checkpoint.or_else(|| saved().map(|found| position(block, found.start())));
             for (at, line) in lines_back(block, block.own.clone()) {
                 if steps.len() == STEPS_READ {
                     break;
