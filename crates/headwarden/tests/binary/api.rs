@@ -193,7 +193,7 @@ async fn pages_cover_a_list_once_and_follow_goes_on_from_it() {
     rig.misbehave("FilterLogEvents", Mischief::EmptyPages);
     let log = |n: usize| rig.account.state().log(1, Timestamp::now(), &n.to_string());
     (0..5).for_each(log);
-    rig.until_called_again("FilterLogEvents", 6).await;
+    rig.until_read_again("lifecycle-logs").await;
 
     let (mut seen, mut cursor) = (Vec::new(), String::new());
     loop {
@@ -237,6 +237,6 @@ async fn pages_cover_a_list_once_and_follow_goes_on_from_it() {
 async fn log_text_reaches_the_terminal_escaped() {
     let rig = Rig::started().await;
     rig.account.state().log(1, Timestamp::now(), "\x1b]0;title\x07");
-    rig.until_called_again("FilterLogEvents", 3).await;
+    rig.until_read_again("lifecycle-logs").await;
     assert!(text(&rig.run("events").await.stdout).contains(r"\u{1b}]0;title\u{7}"));
 }

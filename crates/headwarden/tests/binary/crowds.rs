@@ -55,7 +55,7 @@ async fn no_crowd_starves_the_pollers_or_locks_an_operator_out() {
         rig.operator(Method::POST, "/v1/maintenance").body(r#"{"for": "1h", "reason": "x"}"#);
     assert_eq!(send(start).await.0, 200);
     while !text(&stream.chunk().await.unwrap().expect("an open stream")).contains("maintenance") {}
-    rig.until_called_again("DescribeCluster", 3).await;
+    rig.until_read_again("sagemaker").await;
     rig.until_source("store", "ok").await;
     assert!(rig.descriptors() < before + 300, "{} from {before}", rig.descriptors());
 }

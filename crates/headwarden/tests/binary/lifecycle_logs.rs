@@ -23,7 +23,7 @@ impl Rig {
             (self.stored_lines().await.len() >= expected.len()).then_some(())
         })
         .await;
-        self.until_called_again("FilterLogEvents", 10).await;
+        self.until_read_again("lifecycle-logs").await;
         assert_eq!(
             self.stored_lines().await,
             expected.iter().map(AsRef::as_ref).collect::<Vec<_>>()

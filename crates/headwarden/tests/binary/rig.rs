@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -227,7 +228,22 @@ impl Rig {
             .await
     }
 
-    /// Waits for enough calls that a whole reading must have begun and ended since now.
+    /// Waits until a reading that began after this call is stored and shown.
+    pub async fn until_read_again(&self, source: &str) {
+        // The first reading to end may have begun earlier.
+        let mut times = HashSet::new();
+        until(&format!("{source} to be read again"), async || {
+            let status = self.json("status").await;
+            times.insert(words(
+                items(&status["sources"]).find(|it| it["name"] == source)?,
+                ["read_at"],
+            ));
+            (times.len() > 2).then_some(())
+        })
+        .await;
+    }
+
+    /// Says nothing of what has been stored, since a reading makes several calls and sources share them.
     pub async fn until_called_again(&self, operation: &str, times: usize) {
         let calls = || self.account.state().count(operation);
         let before = calls();

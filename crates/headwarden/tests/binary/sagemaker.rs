@@ -6,7 +6,7 @@ use crate::rig::{Rig, items, until, words};
 impl Rig {
     async fn cluster_becomes(&self, status: &'static str, target: usize, message: &'static str) {
         self.account.state().report(status, target, message);
-        self.until_called_again("DescribeCluster", 2).await;
+        self.until_read_again("sagemaker").await;
     }
 
     pub fn misbehave(&self, operation: &'static str, mischief: Mischief) {
@@ -59,7 +59,7 @@ async fn a_message_from_an_old_rollback_is_only_an_event() {
     rig.account.state().report("InService", 3, NO_CAPACITY);
     rig.start().await;
     rig.until_source("lifecycle-logs", "ok").await;
-    rig.until_called_again("DescribeCluster", 3).await;
+    rig.until_read_again("sagemaker").await;
     assert_eq!(rig.incidents().await, [""; 0]);
     assert_eq!(rig.json("events --source sagemaker").await["items"][0]["detail"], NO_CAPACITY);
 }
@@ -77,7 +77,7 @@ async fn a_failed_cluster_waits_out_the_hold_down_and_can_be_dismissed() {
             .status
             .success()
     );
-    rig.until_called_again("DescribeCluster", 3).await;
+    rig.until_read_again("sagemaker").await;
     assert_eq!(rig.incidents().await, ["hyperpod.provisioning unrecognised-message dismissed"]);
 }
 
@@ -141,7 +141,7 @@ async fn a_blind_source_resolves_nothing_and_stalls_no_other() {
                 .then_some(())
         })
         .await;
-        rig.until_called_again("FilterLogEvents", 2).await;
+        rig.until_read_again("lifecycle-logs").await;
         assert_eq!(rig.incidents().await, ["aws.capacity no-capacity null"]);
     }
     rig.behave();
@@ -156,7 +156,7 @@ async fn values_that_the_sdk_does_not_know_are_shown_as_they_came() {
     rig.account.state().transcript = None;
     rig.account.state().instances[0].status = "Teleporting";
     rig.cluster_becomes("Hibernating", 2, "").await;
-    rig.until_called_again("ListClusterNodes", 2).await;
+    rig.until_read_again("sagemaker-nodes").await;
     assert_eq!(rig.json("status").await["hyperpod"]["status"], "Hibernating");
     assert!(
         words(&rig.json("events --source sagemaker-nodes").await["items"][0], ["summary"])

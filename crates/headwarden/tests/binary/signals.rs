@@ -59,7 +59,7 @@ async fn launches_that_fail_in_a_loop_are_one_incident_that_ends_with_the_shortf
     (1..60).for_each(|minutes| rig.fail_launch(minutes));
     let expected = "ticket aws.capacity no-capacity worker-group-1 cannot launch instances: g5.12xlarge is offered in usw2-az1 (us-west-2b), but there was none free";
     rig.check_and_watch(1, &[expected]).await;
-    rig.until_called_again("ListClusterEvents", 3).await;
+    rig.until_read_again("cluster-events").await;
     assert_eq!(
         rig.account.state().count("DescribeClusterEvent"),
         4,
@@ -95,7 +95,7 @@ async fn a_group_that_misses_its_min_count_keeps_its_cause_and_its_old_target() 
     rig.until_incident("aws.capacity", "could not grow from 3 to 8").await;
     rig.stop().await;
     rig.start().await;
-    rig.until_called_again("ListClusterEvents", 3).await;
+    rig.until_read_again("cluster-events").await;
     assert_says(&rig.json("status").await["incidents"], &["could not grow from 3 to 8"]);
 }
 
@@ -284,7 +284,9 @@ async fn a_steady_daemons_calls_grow_only_with_the_pages_of_the_node_list() {
     rig.account.state().instances = (1..=450).map(Instance::running).collect();
     rig.account.state().target = 450;
     rig.start().await;
-    rig.until_called_again("ListClusterNodes", 15).await;
+    for source in ["sagemaker-nodes", "cluster-events", "lifecycle-logs"] {
+        rig.until_read_again(source).await;
+    }
     let operations = Vec::from_iter(rig.account.state().calls.keys().cloned());
     assert_eq!(
         operations,
