@@ -40,7 +40,13 @@ impl Head {
     }
 
     async fn linger(&self, line: &str, stuck: fn(&State) -> &BTreeSet<String>) {
-        while stuck(&lock(&self.state)).iter().any(|words| line.starts_with(words)) {
+        let is_held = || {
+            let mut state = lock(&self.state);
+            let words = stuck(&state).iter().find(|words| line.starts_with(*words)).cloned();
+            state.holding.extend(words.clone());
+            words.is_some()
+        };
+        while is_held() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }

@@ -37,6 +37,8 @@ pub(crate) struct State {
     pub held_at: BTreeMap<String, i64>,
     /// Commands that start with one of these never return.
     pub stuck: BTreeSet<String>,
+    /// Those of the words that a command has hung on.
+    pub holding: BTreeSet<String>,
     /// These take effect first, and then never return.
     pub stuck_after: BTreeSet<String>,
     /// These fail, and have no effect.
@@ -231,7 +233,14 @@ impl Head {
 
     /// Makes the commands that start with `words` hang, until this is called again.
     pub fn hang(&self, words: &[&str]) {
-        lock(&self.state).stuck = words.iter().map(|&words| words.to_owned()).collect();
+        let mut state = lock(&self.state);
+        state.stuck = words.iter().map(|&words| words.to_owned()).collect();
+        state.holding.clear();
+    }
+
+    /// Whether a command has hung on these words of [`Head::hang`].
+    pub fn is_holding(&self, words: &str) -> bool {
+        lock(&self.state).holding.contains(words)
     }
 
     /// How many commands so far started with `words`.

@@ -247,10 +247,9 @@ impl Rig {
 
     /// Holds the next command that starts with `words`, and returns once `trigger` has led to it.
     pub fn hold_at(&self, words: &str, trigger: impl FnOnce()) {
-        let before = self.head.count(words);
         self.head.hang(&[words]);
         trigger();
-        until(words, || (self.head.count(words) > before).then_some(()));
+        until(words, || self.head.is_holding(words).then_some(()));
     }
 
     /// Lets the daemon go round several times.
