@@ -33,7 +33,8 @@ pub fn run(paths: &[PathBuf], rules: &Rules, out: Output) -> Result<ExitCode> {
     let mut is_incomplete = !skipped.is_empty();
     let threads =
         std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let (mut inquiry, mut files_read) = (Inquiry::new(rules).on_threads(threads), 0);
+    let names = inputs.iter().map(|input| input.path.to_string_lossy());
+    let (mut inquiry, mut files_read) = (Inquiry::new(rules).on_threads(threads).among(names), 0);
     let bar = progress_bar(inputs.iter().map(|input| input.size).sum());
     for Input { path, .. } in &inputs {
         let name = path.to_string_lossy();

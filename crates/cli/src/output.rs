@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::Global;
-use crate::show::text::{BAD, WARN, clean};
+use crate::show::text::{BAD, WARN, clean, paragraph};
 
 /// Prints to stdout, as JSON or for a person, with colour only on a terminal.
 #[derive(Clone, Copy)]
@@ -56,5 +56,7 @@ pub fn report(error: &anyhow::Error) {
 }
 
 pub fn warn(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{WARN}warning:{WARN:#} {}", clean(message));
+    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
+    let rest = String::from_iter(rest.lines().map(paragraph));
+    let _ = write!(anstream::stderr(), "{WARN}warning:{WARN:#} {}\n{rest}", clean(first));
 }

@@ -20,9 +20,16 @@ pub struct Inquiry<'r> {
     rules: &'r Rules,
     threads: usize,
     is_of_provisioning: bool,
+    last_attempt: u32,
     logs_read: usize,
+    has_worked: bool,
     leads: BTreeMap<usize, Lead>,
     course: Course,
+}
+
+/// torchrun keeps the logs of each attempt in a directory `attempt_N`.
+fn attempt(path: &str) -> Option<u32> {
+    path.rsplit('/').skip(1).find_map(|directory| directory.strip_prefix("attempt_")?.parse().ok())
 }
 
 impl<'r> Inquiry<'r> {
@@ -31,7 +38,9 @@ impl<'r> Inquiry<'r> {
             rules,
             threads: 1,
             is_of_provisioning: false,
+            last_attempt: 0,
             logs_read: 0,
+            has_worked: false,
             leads: BTreeMap::new(),
             course: Course::default(),
         }
@@ -47,6 +56,13 @@ impl<'r> Inquiry<'r> {
     #[must_use]
     pub fn of_provisioning(self) -> Self {
         Self { is_of_provisioning: true, ..self }
+    }
+
+    /// Tells it the names of the logs to come, so that those of an earlier attempt are known for such.
+    #[must_use]
+    pub fn among(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let attempts = names.into_iter().filter_map(|name| attempt(name.as_ref()));
+        Self { last_attempt: attempts.max().unwrap_or_default(), ..self }
     }
 
     /// Reads a log however it was saved. What came before an error still counts.
@@ -69,14 +85,22 @@ impl<'r> Inquiry<'r> {
     fn read_blocks(&mut self, name: &str, blocks: &mut Blocks) -> io::Result<()> {
         let (tally, story) = scan(self.rules, blocks, self.threads).with_its_story(self.rules);
         let standings = standings(self.rules, &tally, &story, blocks.position);
+        let is_earlier = attempt(name).is_some_and(|attempt| attempt < self.last_attempt);
         for ((rule, seen), standing) in tally.0.into_iter().zip(standings) {
             let first = (self.logs_read, seen.first);
-            self.leads
-                .entry(rule)
-                .or_insert_with(|| Lead::new(standing, first))
-                .add(name, seen, standing, first);
+            let standing = if is_earlier {
+                standing.min(Standing::Outlived { may_return: false })
+            } else {
+                standing
+            };
+            let lead = self.leads.entry(rule).or_insert_with(|| Lead::new(standing, first));
+            lead.add(name, seen, standing, first);
+            lead.is_beside_progress |= standing.is_suspect() && story.last_step.is_some();
         }
-        self.course.add(name, &story);
+        if !is_earlier {
+            self.has_worked |= story.at_work.is_some();
+            self.course.add(name, &story);
+        }
         self.logs_read += 1;
         blocks.ending.take().unwrap_or(Ok(()))
     }
@@ -85,7 +109,7 @@ impl<'r> Inquiry<'r> {
         let mut leads = Vec::from_iter(
             self.leads.iter().map(|(rule, lead)| (&self.rules.all[*rule], lead, lead.standing)),
         );
-        weigh_together(&mut leads);
+        weigh_together(&mut leads, self.has_worked);
         let in_lifecycle = self.is_of_provisioning
             || leads.iter().any(|(rule, _, standing)| {
                 rule.cause == Cause::LifecycleScript && standing.is_suspect()

@@ -15,13 +15,21 @@ pub(crate) struct Lead {
     /// The first log in which it had that standing, and where.
     pub first: (usize, Position),
     pub seen: Seen,
+    /// One of its logs has progress too, and so the order of the two is known.
+    pub is_beside_progress: bool,
     /// One for each excerpt.
     quotes: Vec<Quote>,
 }
 
 impl Lead {
     pub fn new(standing: Standing, first: (usize, Position)) -> Self {
-        Self { standing, first, seen: Seen::default(), quotes: Vec::new() }
+        Self {
+            standing,
+            first,
+            seen: Seen::default(),
+            is_beside_progress: false,
+            quotes: Vec::new(),
+        }
     }
 
     /// Adds what it saw in one more log. Lines that were survived do not mix with those that were not.

@@ -4,10 +4,11 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::flood::Flood;
 use crate::judge::Judge;
+use crate::rank::restart;
 use crate::read::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position, blank_escapes};
 use crate::rules::Rules;
 use crate::sieve::{Hit, Letters};
-use crate::story::{Sample, Story};
+use crate::story::{Sample, Starts, Story, opening};
 use crate::tally::Tally;
 
 pub(crate) struct Scan {
@@ -16,6 +17,7 @@ pub(crate) struct Scan {
     tail: Vec<Block>,
     /// The latest few.
     samples: Vec<Sample>,
+    opening: Vec<u8>,
 }
 
 /// The tail has at most two blocks, so one of these is from before it.
@@ -46,22 +48,29 @@ fn judge_block(
 pub(crate) fn scan(rules: &Rules, blocks: &mut Blocks, threads: usize) -> Scan {
     let mut first = Block::default();
     blocks.next_into(&mut first);
+    blank_escapes(&mut first.text);
+    let opening = opening(&first.text);
     let helpers = if blocks.ending.is_some() { 0 } else { threads.saturating_sub(1) };
     let shared = Mutex::new(&mut *blocks);
     let work = |mut block: Block| {
         let (mut judge, mut letters) = (Judge::new(rules), Letters::default());
         let (mut before, mut samples, mut flood) = (Block::default(), Vec::new(), Flood::default());
         loop {
-            blank_escapes(&mut block.text);
             judge_block(rules, &mut judge, &block, &mut letters, &mut flood);
             if !block.is_last() {
                 samples.extend(Sample::of(&block, &rules.progress));
                 samples.drain(..samples.len().saturating_sub(SAMPLES));
             }
             if !shared.lock().unwrap_or_else(PoisonError::into_inner).next_into(&mut before) {
-                return Scan { tally: judge.tally, tail: vec![before, block], samples };
+                return Scan {
+                    tally: judge.tally,
+                    tail: vec![before, block],
+                    samples,
+                    opening: Vec::new(),
+                };
             }
             std::mem::swap(&mut block, &mut before);
+            blank_escapes(&mut block.text);
         }
     };
     let mut all = std::thread::scope(|scope| {
@@ -80,23 +89,26 @@ pub(crate) fn scan(rules: &Rules, blocks: &mut Blocks, threads: usize) -> Scan {
         !block.text.is_empty() && block.start.byte + BLOCK_BYTES as u64 > last_start.byte
     });
     all.tail.sort_by_key(|block| block.start);
-    all
+    Scan { opening, ..all }
 }
 
 impl Scan {
-    /// Of a rule that has lines on both sides of the job's last work, only the later are kept.
+    /// Of a rule that has lines on both sides of the job's last work or restart, only the later are kept.
     pub fn with_its_story(mut self, rules: &Rules) -> (Tally, Story) {
         let tail_start = self.tail.first().map(|block| block.start).unwrap_or_default();
         let earlier =
             self.samples.into_iter().filter(|it| it.at <= tail_start).max_by_key(|it| it.at);
-        let story = Story::of(&self.tail, earlier, &rules.progress);
+        let restart = restart(rules, &self.tally, &Starts::of(&self.tail, &self.opening));
+        let story = Story { restart, ..Story::of(&self.tail, earlier, &rules.progress) };
 
         let straddles =
             |at: &Position| self.tally.0.values().any(|seen| seen.first < *at && *at <= seen.last);
-        if let Some(at_work) = story.at_work.filter(|at| *at > tail_start && straddles(at)) {
+        if let Some(turn) =
+            story.at_work.max(restart).filter(|at| *at > tail_start && straddles(at))
+        {
             let mut judge = Judge::new(rules);
             for block in &mut self.tail {
-                let from = at_work.byte.saturating_sub(block.start.byte) as usize;
+                let from = turn.byte.saturating_sub(block.start.byte) as usize;
                 block.own.start = from.clamp(block.own.start, block.own.end);
                 judge_block(
                     rules,

@@ -23,7 +23,8 @@ pattern!(
     EXCEPTION = r"(?-i:(?:Error|Exception|StopIteration)(?::|\z)|\b(?:[a-z_]\w*\.)+[A-Z]\w+: )"
 );
 pattern!(START = r"Traceback \(most recent call");
-pattern!(CHAIN = r"During handling of the above|above exception was the direct cause");
+pattern!(HANDLED = r"During handling of the above");
+pattern!(CAUSED = r"above exception was the direct cause");
 pattern!(LIBRARY = r"(?:site|dist)-packages/|/lib(?:64)?/python|/bin/|\A<|\.px[id]\z|\.pyx\z");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +35,8 @@ pub(crate) struct Traceback {
     pub script: Option<String>,
     /// It led to another exception.
     pub is_chained: bool,
+    /// The program had caught it, and the other exception is not said to be its result.
+    pub is_handled: bool,
 }
 
 impl Traceback {
@@ -70,10 +73,9 @@ impl Traceback {
             }
         }
         let below = (n + 1..passage.lines.len()).map(|n| passage.line(n)).filter(is_own);
-        let is_chained = below
-            .take(LINES_OF_A_MESSAGE)
-            .take_while(|it| !START.is_match(*it))
-            .any(|it| CHAIN.is_match(it));
-        found.map(|it| Self { is_chained, ..it })
+        let below = below.take(LINES_OF_A_MESSAGE).take_while(|it| !START.is_match(*it));
+        let is_handled = below.clone().any(|it| HANDLED.is_match(it));
+        let is_chained = is_handled || below.clone().any(|it| CAUSED.is_match(it));
+        found.map(|it| Self { is_chained, is_handled, ..it })
     }
 }

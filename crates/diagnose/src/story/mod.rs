@@ -3,12 +3,14 @@
 //! Most of a log is progress, and only the last of it matters. So the end of the log is read line
 //! by line, and of each earlier block only a sample.
 
+mod starts;
 mod step;
 
 use std::ops::Range;
 
 use memchr::memchr_iter;
 
+pub(crate) use self::starts::{Starts, opening};
 pub(crate) use self::step::{Count, Step};
 use crate::pattern;
 use crate::read::{Block, Position};
@@ -45,6 +47,8 @@ pub(crate) struct Story {
     pub last_step: Option<Position>,
     /// Several steps follow this, so the job has survived whatever came before it.
     pub at_work: Option<Position>,
+    /// The last attempt starts here, and has died.
+    pub restart: Option<Position>,
     pub reached: Option<Step>,
     pub checkpoint: Option<Position>,
 }
@@ -117,6 +121,7 @@ impl Story {
             epilogue,
             last_step,
             at_work,
+            restart: None,
             reached: reached(&Vec::from_iter(
                 diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
             )),

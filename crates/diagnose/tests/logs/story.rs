@@ -3,8 +3,8 @@
 use headwarden_diagnose::{Inquiry, Rules};
 use headwarden_model::diagnosis::{Blame, RuleFile};
 
-use crate::RULES;
 use crate::ranking::{CHILD_FAILED, TIME_LIMIT, check};
+use crate::{OOM, RULES};
 
 const NO_VENV: &str = "slurm_script: line 3: /fsx/env/bin/activate: No such file or directory\n";
 const PREEMPTED: &str =
@@ -216,4 +216,82 @@ fn the_sites_summary_of_a_job_is_no_sign_that_its_script_went_on() {
         headline(&format!("100%|#| 92/92 [01:00<00:00]\n{TIME_LIMIT}")),
         "the job reached its time limit"
     );
+}
+
+#[test]
+fn a_retry_that_dies_at_its_start_is_the_attempt_that_counts() {
+    let (oom, bug) = (death("a.py", OOM.trim()), death("a.py", "KeyError: 'x'"));
+    let banner = "Job 7 starts on node n1\n";
+    for again in [
+        "=== Attempt 2/3 ===\n",
+        "Restarting the job in 10 s\n",
+        "[default] Worker group FAILED. 2/3 attempts left; will restart worker group\n",
+        &format!("{PREEMPTED}Job 7 starts on node n24\n"),
+    ] {
+        check(&[(&[banner, &oom, CHILD_FAILED, again, &bug], Some("job.exception"))]);
+        let log = [banner, &bug, again, &death("a.py", "KeyError: 'y'")].concat();
+        assert_eq!(headline(&log), "the program stopped on KeyError: 'y', at /fsx/model.py:12");
+    }
+    check(&[
+        (&[&oom, "Restarting the job\n"], Some("gpu.oom")),
+        (&[&oom, "Restarting the job\n", CHILD_FAILED, PREEMPTED], Some("gpu.oom")),
+        // Each step of a script may start with the same warning.
+        (&[banner, &oom, banner, &bug], Some("gpu.oom")),
+    ]);
+}
+
+#[test]
+fn an_import_that_the_program_did_without_is_not_what_it_died_of() {
+    let no_module = "ModuleNotFoundError: No module named 'apex'";
+    let (import, bug) = (death("a.py", no_module), death("a.py", "KeyError: 'x'"));
+    let handled = "\nDuring handling of the above exception, another exception occurred:\n\n";
+    let caused = "\nThe above exception was the direct cause of the following exception:\n\n";
+    check(&[
+        (&[&import, handled, &bug], Some("job.exception")),
+        (&[no_module, "\n", &bug], Some("job.exception")),
+        (&[&import, caused, &bug], Some("job.environment")),
+        (
+            &[&import, handled, &death("a.py", "ValueError: apex is required")],
+            Some("job.environment"),
+        ),
+        (&[&import, &death("b.py", "KeyError: 'x'")], Some("job.environment")),
+    ]);
+}
+
+#[test]
+fn an_error_from_long_ago_does_not_explain_a_hang() {
+    let timeout = "[rank1]: Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)\n";
+    check(&[
+        (&[OOM, &steps(300), timeout], Some("gpu.oom")),
+        (&[OOM, &steps(5000), timeout], Some("net.collective")),
+        (&[OOM, &steps(50_000), timeout], Some("net.collective")),
+    ]);
+}
+
+fn cause_of_files(files: &[(&str, &str)]) -> Option<&'static str> {
+    let mut inquiry = Inquiry::new(&RULES).among(files.iter().map(|(name, _)| name));
+    files.iter().for_each(|(name, text)| inquiry.read_text(name, text));
+    inquiry.conclusion().cause().map(Into::into)
+}
+
+#[test]
+fn work_in_one_file_bears_on_the_shells_errors_in_another() {
+    let (work, missing) = (steps(40), Some("job.missing-path"));
+    assert_eq!(cause_of_files(&[("err", NO_VENV), ("out", &work)]), None);
+    assert_eq!(cause_of_files(&[("err", NO_VENV), ("out", "starting\n")]), missing);
+    assert_eq!(
+        cause_of_files(&[("err", &[NO_VENV, CHILD_FAILED].concat()), ("out", &work)]),
+        missing
+    );
+    assert_eq!(cause_of_files(&[("err", &[&work, NO_VENV].concat()), ("out", &work)]), missing);
+    assert_eq!(cause_of_files(&[("err", OOM), ("out", &work)]), Some("gpu.oom"));
+}
+
+#[test]
+fn of_torchruns_directories_the_last_attempts_count() {
+    let (first, bug) = (("run/attempt_2/0/stderr.log", OOM), death("a.py", "KeyError: 'x'"));
+    let last = "run/attempt_10/1/stderr.log";
+    assert_eq!(cause_of_files(&[(last, &bug), first]), Some("job.exception"));
+    assert_eq!(cause_of_files(&[first, (last, &steps(9))]), None);
+    assert_eq!(cause_of_files(&[first]), Some("gpu.oom"));
 }

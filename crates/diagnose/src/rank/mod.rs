@@ -1,0 +1,131 @@
+//! Weighs what the rules saw by what came after it.
+
+mod survival;
+mod weight;
+
+use std::cmp::Reverse;
+
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::Role;
+
+use self::survival::Log;
+use self::weight::{last_act, weigh};
+use crate::lead::Lead;
+use crate::read::Position;
+use crate::rules::{Effect, Rule, Rules};
+use crate::story::{Starts, Story};
+use crate::tally::{Seen, Tally};
+
+/// A program that prints this much between two errors did not die of the first.
+const QUIET_LINES: u64 = 200;
+const QUIET_BYTES: u64 = 64 << 10;
+
+/// An old error still outweighs a hang, which it may have caused on the other ranks,
+/// and no longer the exception that the log ends with.
+const OLD: u8 = 24;
+
+/// How much a rule's lines have to do with the failure; the greatest is the cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
+    Harmless,
+    Recovered,
+    /// The job went on past it. If it `may_return`, it still explains a failure that nothing else does.
+    Outlived {
+        may_return: bool,
+    },
+    Suspect(u8),
+}
+
+impl Standing {
+    pub fn is_suspect(self) -> bool {
+        matches!(self, Self::Suspect(_))
+    }
+}
+
+type Sighting<'a> = (&'a Rule, &'a Seen);
+
+/// A traceback shows that an error which programs often survive has ended this one.
+fn effect((rule, seen): Sighting) -> Effect {
+    match rule.effect {
+        Effect::Passing if seen.death().is_some() => Effect::Fatal,
+        Effect::Lasting if seen.is_raised() && rule.cause == Cause::GpuUnavailable => Effect::Fatal,
+        effect => effect,
+    }
+}
+
+/// A script goes on past such an error, unless it was told not to.
+fn is_the_shells(it @ (rule, _): Sighting) -> bool {
+    effect(it) == Effect::Passing && rule.cause != Cause::JobException
+}
+
+/// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the job at work.
+pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked: bool) {
+    // Nothing says whether such an error came before the work in another log or after it.
+    for (rule, lead, standing) in
+        leads.iter_mut().filter(|(_, lead, _)| has_worked && !lead.is_beside_progress)
+    {
+        if standing.is_suspect() && rule.role == Role::Root && is_the_shells((rule, &lead.seen)) {
+            *standing = Standing::Outlived { may_return: true };
+        }
+    }
+    let suspects = || leads.iter().filter(|(.., standing)| standing.is_suspect());
+    let was_ended = suspects().any(|(rule, ..)| rule.effect == Effect::Final);
+    let is_unexplained = suspects().all(|(rule, ..)| rule.role == Role::Consequence);
+    // The other ranks can go on for a long time before they miss one that has died.
+    let has_died = suspects().any(|(rule, ..)| {
+        if was_ended {
+            rule.cause == Cause::NetCollective
+        } else {
+            rule.cause != Cause::JobCancelled
+        }
+    });
+    for (rule, lead, standing) in leads.iter_mut() {
+        match standing {
+            Standing::Outlived { may_return: true } if is_unexplained && has_died => {
+                *standing = Standing::Suspect(rule.weight().min(OLD));
+            }
+            // A program that had to be ended from outside had survived the errors that programs often do.
+            Standing::Suspect(_) if was_ended && effect((rule, &lead.seen)) == Effect::Passing => {
+                *standing = Standing::Outlived { may_return: false };
+            }
+            _ => {}
+        }
+    }
+    leads.sort_by_key(|(rule, lead, standing)| (Reverse((*standing, rule.weight())), lead.first));
+}
+
+/// The standing of each rule of the tally in turn, in a log that ends at `end`.
+pub(crate) fn standings(
+    rules: &Rules,
+    tally: &Tally,
+    story: &Story,
+    end: Position,
+) -> Vec<Standing> {
+    let all = Vec::from_iter(tally.0.iter().map(|(n, seen)| (&rules.all[*n], seen)));
+    let log = Log { all: &all, story, end };
+    let acquittals = Vec::from_iter(all.iter().map(|it| log.acquittal(*it)));
+    let suspects = Vec::from_iter(
+        all.iter().zip(&acquittals).filter(|(_, it)| it.is_none()).map(|(it, _)| *it),
+    );
+    let last_act = last_act(&suspects);
+    let standing = |(it, acquittal): (&Sighting, &Option<Standing>)| {
+        acquittal.unwrap_or_else(|| weigh(*it, &suspects, last_act, end))
+    };
+    all.iter().zip(&acquittals).map(standing).collect()
+}
+
+fn is_far(from: Position, to: Position) -> bool {
+    to.line.saturating_sub(from.line) > QUIET_LINES
+        || to.byte.saturating_sub(from.byte) > QUIET_BYTES
+}
+
+/// Where the last attempt starts, if it has died of an error of its own after an earlier one had failed.
+pub(crate) fn restart(rules: &Rules, tally: &Tally, starts: &Starts) -> Option<Position> {
+    let all = || tally.0.iter().map(|(n, seen)| (&rules.all[*n], seen));
+    let is_after_an_ending =
+        |at: &Position| all().any(|(rule, seen)| rule.effect == Effect::Final && seen.first < *at);
+    let at = starts.announced.max(starts.reopened.filter(is_after_an_ending))?;
+    let is_a_death =
+        |it @ (rule, _): Sighting| rule.role == Role::Root && effect(it) == Effect::Fatal;
+    all().any(|it @ (_, seen)| seen.last > at && is_a_death(it)).then_some(at)
+}

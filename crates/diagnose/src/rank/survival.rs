@@ -1,0 +1,137 @@
+//! Whether a job survived an error, by what came after it.
+
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::{Blame, Role};
+
+use super::{QUIET_BYTES, Sighting, Standing, effect, is_far, is_the_shells};
+use crate::judge::Sequel;
+use crate::read::Position;
+use crate::rules::{Effect, Rule};
+use crate::story::Story;
+use crate::tally::Seen;
+
+/// A program that prints this much without failing again is not still retrying.
+const LINES_AFTER_A_RETRY: u64 = 20;
+
+/// A dying program can print this much more: it gets 30 s from Slurm, and its buffers are flushed.
+const DYING_LINES: u64 = 25;
+
+/// So much output after the last error is another run's, even if it shows no progress.
+const ANOTHER_RUN_LINES: u64 = 1000;
+
+/// More than this after a shell's error is not the site's summary of the job, so the script went on.
+const EPILOGUE_LINES: u64 = 40;
+
+pub(super) struct Log<'a> {
+    pub all: &'a [Sighting<'a>],
+    pub story: &'a Story,
+    pub end: Position,
+}
+
+impl Log<'_> {
+    /// Why it is no suspect, if it is none.
+    pub fn acquittal(&self, it @ (rule, seen): Sighting) -> Option<Standing> {
+        let outlived = |may_return| Some(Standing::Outlived { may_return });
+
+        if rule.role == Role::Harmless {
+            Some(Standing::Harmless)
+        } else if has_recovered(rule, seen, self.all, self.end) {
+            Some(Standing::Recovered)
+        } else if Some(seen.last) <= self.last_restart().max(self.story.restart) {
+            outlived(false)
+        } else if self.is_outlived(it) {
+            // Buffers can hold back this much progress, and the other ranks cannot make more without this one.
+            let is_recent =
+                self.story.last_step.is_none_or(|at| at.byte < seen.last.byte + QUIET_BYTES);
+            outlived(
+                is_recent && !is_the_shells(it) && rule.role == Role::Root && rule.within.is_none(),
+            )
+        } else if self.is_of_shutting_down(it) {
+            outlived(true)
+        } else {
+            None
+        }
+    }
+
+    /// Without those that count only near the end.
+    fn failures(&self) -> impl Iterator<Item = &Seen> {
+        let is_one = |(rule, _): &&Sighting| rule.role != Role::Harmless && rule.within.is_none();
+        self.all.iter().filter(is_one).map(|(_, seen)| *seen)
+    }
+
+    /// Whether the job did more after this than one does that is dying.
+    fn went_on_past(&self, at: Position) -> bool {
+        let has_finished = self
+            .all
+            .iter()
+            .any(|(rule, seen)| !rule.excuses.is_empty() && Some(seen.last) > self.story.at_work);
+        let is_long = |last: Position| last.line - at.line > DYING_LINES || is_far(at, last);
+        self.story.at_work > Some(at) && (has_finished || self.story.last_step.is_some_and(is_long))
+    }
+
+    /// Where the attempt before the last one ended.
+    fn last_restart(&self) -> Option<Position> {
+        let endings =
+            self.all.iter().filter(|(rule, _)| rule.effect == Effect::Final || rule.only_alone);
+        let calm_lines = self.end.line - self.failures().map(|seen| seen.last.line).max()?;
+        let is_over = |(rule, seen): &&Sighting| {
+            self.went_on_past(seen.last)
+                || (calm_lines > ANOTHER_RUN_LINES && rule.cause.blame() == Blame::User)
+        };
+        endings.filter(is_over).map(|(_, seen)| seen.last).max()
+    }
+
+    fn is_outlived(&self, it @ (rule, seen): Sighting) -> bool {
+        let later = self
+            .failures()
+            .flat_map(|other| [other.first, other.last])
+            .filter(|at| *at > seen.last);
+        let epilogue = self.story.epilogue.filter(|at| *at > seen.last);
+        let quiet_lines = later.chain(epilogue).min().unwrap_or(self.end).line - seen.last.line;
+        let is_a_scripts = rule.cause.blame() == Blame::User;
+        match effect(it) {
+            _ if rule.within.is_some_and(|lines| quiet_lines > lines) => true,
+            Effect::Lasting if rule.cause == Cause::GpuUnavailable => false,
+            Effect::Lasting | Effect::Final => self.went_on_past(seen.last),
+            Effect::Fatal if seen.death().is_some() || rule.only_alone => {
+                self.went_on_past(seen.last)
+            }
+            Effect::Passing if rule.cause != Cause::JobException || rule.within.is_some() => {
+                self.story.last_step > Some(seen.last)
+                    || (is_a_scripts && quiet_lines > EPILOGUE_LINES)
+            }
+            Effect::Fatal | Effect::Passing => self.story.at_work > Some(seen.last),
+        }
+    }
+
+    /// It came after the job had said that it was done.
+    fn is_of_shutting_down(&self, (rule, seen): Sighting) -> bool {
+        self.all.iter().any(|(other, done)| {
+            other.excuses.contains(&rule.cause)
+                && done.last < seen.first
+                && Some(done.last) >= self.story.last_step
+        })
+    }
+}
+
+fn has_recovered(rule: &Rule, seen: &Seen, all: &[Sighting], end: Position) -> bool {
+    let cause: &str = rule.cause.into();
+    let names_it = |name: &String| match name.as_str() {
+        "*" => true,
+        "passing" => effect((rule, seen)) == Effect::Passing,
+        name => name == rule.id || name == cause,
+    };
+    let is_cleared = all
+        .iter()
+        .any(|(other, later)| later.last > seen.last && other.clears.iter().any(names_it));
+    let retry_worked = match seen.sequel {
+        Sequel::Success => seen.was_retried,
+        Sequel::Retry => {
+            let failures = all.iter().filter(|(other, _)| other.role != Role::Harmless);
+            let next = failures.map(|(_, other)| other.last).filter(|at| *at > seen.last).min();
+            next.unwrap_or(end).line - seen.last.line > LINES_AFTER_A_RETRY
+        }
+        Sequel::Nothing | Sequel::GivingUp => false,
+    };
+    is_cleared || (retry_worked && rule.effect != Effect::Lasting)
+}

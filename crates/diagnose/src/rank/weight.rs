@@ -1,0 +1,142 @@
+//! How much of its rule's weight a suspect keeps, beside the other suspects of its log.
+
+use std::cmp::Reverse;
+
+use headwarden_model::Cause;
+use headwarden_model::diagnosis::{Blame, Role};
+
+use super::{OLD, QUIET_LINES, Sighting, Standing, effect, is_far};
+use crate::judge::{Excerpt, Sequel};
+use crate::pattern;
+use crate::read::Position;
+use crate::rules::Effect;
+
+pattern!(IMPORT_ERROR = r"\b(?:Import|ModuleNotFound)Error: ");
+pattern!(ABOUT_PACKAGES = r"import|install|module|package|librar|requir|depend|backend|available");
+
+/// Just above the lines that only say that something failed.
+const BESIDE_THE_POINT: u8 = 12;
+
+/// The weightiest of the errors that a program prints because it is being killed.
+const DEATH_THROES: u8 = 49;
+
+pub(super) fn weigh(
+    it @ (rule, seen): Sighting,
+    suspects: &[Sighting],
+    last_act: Position,
+    end: Position,
+) -> Standing {
+    let in_last_act = || suspects.iter().filter(|(_, seen)| seen.last >= last_act);
+    let endings = in_last_act().filter(|(rule, _)| rule.effect == Effect::Final);
+    let ending = endings.map(|(_, seen)| seen.first.max(last_act)).min();
+    let ends_in_a_hang = in_last_act().any(|(rule, _)| rule.cause == Cause::NetCollective);
+    // A daemon's log goes on whatever is wrong, and a job's does not.
+    let has_moved_on = in_last_act().all(|(rule, seen)| {
+        rule.role == Role::Root
+            && rule.effect != Effect::Final
+            && rule.cause.blame() == Blame::User
+            && end.line - seen.last.line > QUIET_LINES
+    });
+
+    let is_old = seen.last < last_act;
+    let limit = match effect(it) {
+        // A job on the CPU is slow, and so may reach its time limit. It dies of something else.
+        Effect::Lasting if rule.cause == Cause::GpuUnavailable && in_last_act().any(is_a_death) => {
+            BESIDE_THE_POINT
+        }
+        Effect::Lasting => u8::MAX,
+        _ if has_moved_on && rule.cause.blame() == Blame::User => {
+            return Standing::Outlived { may_return: true };
+        }
+        Effect::Passing if is_old => BESIDE_THE_POINT,
+        _ if is_old && ending.is_some() && !ends_in_a_hang => BESIDE_THE_POINT,
+        _ if is_old => OLD,
+        Effect::Fatal
+            if rule.weight() <= DEATH_THROES && ending.is_some_and(|at| seen.first > at) =>
+        {
+            BESIDE_THE_POINT
+        }
+        _ if in_last_act().any(|other| yields_to(it, *other) || was_caught_before(it, *other))
+            || trips_over_a_step(it, suspects) =>
+        {
+            BESIDE_THE_POINT
+        }
+        // One that was still being retried yields to any that was not.
+        _ if seen.sequel == Sequel::Retry => DEATH_THROES,
+        _ => u8::MAX,
+    };
+    Standing::Suspect(rule.weight().min(limit))
+}
+
+fn is_a_death((rule, seen): &Sighting) -> bool {
+    let is_of_the_gpu =
+        |it: &Excerpt| ["cuda", "gpu"].iter().any(|word| it.text.to_lowercase().contains(word));
+    rule.role == Role::Root
+        && (rule.effect == Effect::Final
+            || (seen.death().is_some() && !seen.excerpts.iter().any(is_of_the_gpu)))
+}
+
+/// Whether it misses a file after an earlier step has failed of something else, as a launcher has reported.
+fn trips_over_a_step((rule, seen): Sighting, suspects: &[Sighting]) -> bool {
+    let reported = suspects
+        .iter()
+        .filter(|(other, it)| other.only_alone && it.first < seen.first)
+        .map(|(_, it)| it.first)
+        .max();
+    let is_its_cause = |it @ (other, lines): Sighting| {
+        other.role == Role::Root && effect(it) == Effect::Fatal && Some(lines.first) < reported
+    };
+    rule.cause == Cause::JobMissingPath && suspects.iter().copied().any(is_its_cause)
+}
+
+/// Whether it is an import that the program did without, until it died of the other error.
+fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool {
+    let is_caught = |it: &Excerpt| {
+        IMPORT_ERROR.is_match(&it.text) && it.traceback.as_ref().is_none_or(|it| it.is_handled)
+    };
+    let says_what_is_missing = other.excerpts.iter().any(|it| ABOUT_PACKAGES.is_match(&it.text));
+    other_rule.role == Role::Root
+        && other.death().is_some_and(|(_, at)| at > seen.last)
+        && seen.excerpts.iter().all(is_caught)
+        && !says_what_is_missing
+}
+
+/// Whether the other's lines explain more than a missing path does.
+fn yields_to(it @ (rule, seen): Sighting, them @ (other_rule, other): Sighting) -> bool {
+    if rule.cause != Cause::JobMissingPath
+        || other_rule.role != Role::Root
+        || effect(them) != Effect::Fatal
+    {
+        return false;
+    }
+    match seen.death() {
+        // A later step of the batch script has tripped over what the first did not make.
+        Some((later, _)) => {
+            other.death().is_some_and(|(script, at)| seen.first > at && later != script)
+        }
+        // The shell missed it after that failure, or the program started without it.
+        None => {
+            effect(it) == Effect::Passing && (other.first < seen.first || other.death().is_some())
+        }
+    }
+}
+
+/// Where the errors begin that run on, with no quiet stretch, to the last one.
+pub(super) fn last_act(suspects: &[Sighting]) -> Position {
+    let mut latest_first = suspects.to_vec();
+    latest_first.sort_by_key(|(_, seen)| Reverse(seen.last));
+    let mut start = latest_first.first().map(|(_, seen)| seen.last).unwrap_or_default();
+    for (rule, seen) in latest_first {
+        if is_far(seen.last, start) {
+            break;
+        }
+        // Every rank printing its own traceback is one long act; a warning now and then is not.
+        let is_dense = seen.last.line - seen.first.line <= seen.lines * QUIET_LINES;
+        start = start.min(if is_dense && rule.effect != Effect::Lasting {
+            seen.first
+        } else {
+            seen.last
+        });
+    }
+    start
+}
