@@ -20,16 +20,15 @@ fn main() -> Result<(), Box<dyn Error>> {
             let patterns =
                 rule.get("patterns").and_then(toml::Value::as_array).into_iter().flatten();
             for pattern in patterns.chain(rule.get("unless")).filter_map(toml::Value::as_str) {
-                known.insert(
-                    pattern.to_owned(),
-                    needles::of(pattern).map_err(|error| named(&error))?,
-                );
+                let alternatives =
+                    needles::by_alternative(pattern).map_err(|error| named(&error))?;
+                known.insert(pattern.to_owned(), format!("&{alternatives:?}"));
             }
         }
     }
     let mut table = String::from("&[");
-    for (pattern, needles) in known {
-        write!(table, "({pattern:?}, {needles:?}),")?;
+    for (pattern, alternatives) in known {
+        write!(table, "({pattern:?}, {alternatives}),")?;
     }
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("needles.rs"), table + "]")?)
 }

@@ -86,7 +86,7 @@ fn separate_ranks(findings: &mut Vec<Clue>) {
         BTreeSet::from_iter((0..*last).filter(|rank| !waiting.contains(rank)).take(waiting.len()));
     let others = match () {
         () if !absent.is_empty() => format!(", and {} never joined it", ranks(&absent)),
-        () if !silent.is_empty() && silent.len() < waiting.len() => {
+        () if !clue.sampled && !silent.is_empty() && silent.len() < waiting.len() => {
             format!(", and {} did not", ranks(&silent))
         }
         () => String::new(),

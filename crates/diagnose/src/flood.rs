@@ -4,6 +4,7 @@
 //! judged many thousands of times is passed over, and any other is judged as ever.
 
 use crate::read::Block;
+use crate::rules::Rules;
 use crate::sieve::Hit;
 use crate::tally::Tally;
 
@@ -19,7 +20,7 @@ const NEAR: usize = 512;
 pub(crate) struct Flood(Vec<u32>);
 
 impl Flood {
-    pub fn thin(&mut self, hits: &mut Vec<Hit>, block: &Block, tally: &Tally) {
+    pub fn thin(&mut self, hits: &mut Vec<Hit>, block: &Block, rules: &Rules, tally: &mut Tally) {
         let mut rare = Vec::new();
         for hit in hits.iter() {
             self.0.resize(self.0.len().max(hit.pattern + 1), 0);
@@ -35,7 +36,14 @@ impl Flood {
             rare.push(block.own.end - NEAR);
             rare.sort_unstable();
             let next_rare = |at: usize| rare.get(rare.partition_point(|rare| rare + NEAR < at));
-            hits.retain(|hit| next_rare(hit.at).is_some_and(|rare| rare.abs_diff(hit.at) <= NEAR));
+            let is_far =
+                |hit: &mut Hit| next_rare(hit.at).is_none_or(|rare| rare.abs_diff(hit.at) > NEAR);
+            for hit in hits.extract_if(.., is_far) {
+                tally
+                    .0
+                    .entry(rules.places[hit.pattern].rule)
+                    .and_modify(|seen| seen.is_sampled = true);
+            }
         }
     }
 }

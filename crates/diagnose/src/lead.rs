@@ -40,6 +40,7 @@ impl Lead {
             _ => self.standing = self.standing.max(standing),
         }
         self.seen.lines += seen.lines;
+        self.seen.is_sampled |= seen.is_sampled;
         self.seen.add_origins(seen.ranks, seen.hosts);
         seen.excerpts.into_iter().for_each(|excerpt| self.seen.keep(excerpt));
         let quote = |excerpt: &Excerpt| Quote {
@@ -95,6 +96,7 @@ impl Lead {
                 .map(|template| template.sentence(value)),
             outlived: false,
             count: self.seen.lines,
+            sampled: self.seen.is_sampled,
             ranks: self.seen.ranks.iter().copied().collect(),
             hosts: self.seen.hosts.iter().map(Captured::new).collect(),
             evidence,

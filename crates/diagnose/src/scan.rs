@@ -8,20 +8,17 @@ use crate::rank::restart;
 use crate::read::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position, blank_escapes};
 use crate::rules::Rules;
 use crate::sieve::{Hit, Letters};
-use crate::story::{Sample, Starts, Story, opening};
+use crate::story::{Samples, Starts, Step, Story, opening};
 use crate::tally::Tally;
 
 pub(crate) struct Scan {
     pub tally: Tally,
     /// The blocks that have the last [`BLOCK_BYTES`] of the log, in order.
     tail: Vec<Block>,
-    /// The latest few.
-    samples: Vec<Sample>,
+    /// The latest few blocks that end in progress.
+    samples: Vec<(Position, Step)>,
     opening: Vec<u8>,
 }
-
-/// The tail has at most two blocks, so one of these is from before it.
-const SAMPLES: usize = 3;
 
 fn judge_block(
     rules: &Rules,
@@ -31,7 +28,7 @@ fn judge_block(
     flood: &mut Flood,
 ) {
     let mut hits = rules.sieve.sift(&block.text, letters);
-    flood.thin(&mut hits, block, &judge.tally);
+    flood.thin(&mut hits, block, rules, &mut judge.tally);
     if block.is_last() {
         let places = [block.text.len().saturating_sub(OVERLAP), block.text.len()];
         hits.extend(
@@ -54,14 +51,15 @@ pub(crate) fn scan(rules: &Rules, blocks: &mut Blocks, threads: usize) -> Scan {
     let shared = Mutex::new(&mut *blocks);
     let work = |mut block: Block| {
         let (mut judge, mut letters) = (Judge::new(rules), Letters::default());
-        let (mut before, mut samples, mut flood) = (Block::default(), Vec::new(), Flood::default());
+        let (mut before, mut samples, mut flood) =
+            (Block::default(), Samples::default(), Flood::default());
         loop {
             judge_block(rules, &mut judge, &block, &mut letters, &mut flood);
             if !block.is_last() {
-                samples.extend(Sample::of(&block, &rules.progress));
-                samples.drain(..samples.len().saturating_sub(SAMPLES));
+                samples.add(&block, &rules.progress);
             }
             if !shared.lock().unwrap_or_else(PoisonError::into_inner).next_into(&mut before) {
+                let samples = samples.into_steps(&rules.progress);
                 return Scan {
                     tally: judge.tally,
                     tail: vec![before, block],
@@ -97,7 +95,7 @@ impl Scan {
     pub fn with_its_story(mut self, rules: &Rules) -> (Tally, Story) {
         let tail_start = self.tail.first().map(|block| block.start).unwrap_or_default();
         let earlier =
-            self.samples.into_iter().filter(|it| it.at <= tail_start).max_by_key(|it| it.at);
+            self.samples.into_iter().filter(|(at, _)| *at <= tail_start).max_by_key(|(at, _)| *at);
         let restart = restart(rules, &self.tally, &Starts::of(&self.tail, &self.opening));
         let story = Story { restart, ..Story::of(&self.tail, earlier, &rules.progress) };
 

@@ -19,6 +19,8 @@ pub(crate) struct Tally(pub BTreeMap<usize, Seen>);
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Seen {
     pub lines: u64,
+    /// Some lines that may have been its own were passed over in a flood.
+    pub is_sampled: bool,
     pub first: Position,
     pub last: Position,
     pub was_retried: bool,
@@ -46,6 +48,7 @@ impl Tally {
                 (seen.last, seen.sequel) = (other.last, other.sequel);
             }
             seen.lines += other.lines;
+            seen.is_sampled |= other.is_sampled;
             seen.was_retried |= other.was_retried;
             seen.add_origins(other.ranks, other.hosts);
             let mut excerpts = [std::mem::take(&mut seen.excerpts), other.excerpts].concat();

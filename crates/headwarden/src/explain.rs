@@ -55,7 +55,9 @@ pub async fn job(
 fn usable_rules(given: Option<&Path>, config: &Config) -> Result<Rules> {
     match rules(given, config) {
         Err(error) if given.is_none() => {
-            headwarden_cli::warn(&format!("the site's rules are left out, and the built-in ones are used\n{error:#}"));
+            headwarden_cli::warn(&format!(
+                "the site's rules are left out, and the built-in ones are used\n{error:#}"
+            ));
             Ok(Rules::built_in())
         }
         rules => rules,

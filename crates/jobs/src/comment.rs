@@ -43,6 +43,7 @@ fn no_credential(job: &JobDetails) -> Clue {
         read_next: None,
         blame: None,
         outlived: false,
+        sampled: false,
         count: 1,
         ranks: Vec::new(),
         hosts: Vec::new(),

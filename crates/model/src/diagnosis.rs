@@ -56,6 +56,9 @@ pub struct Clue {
     pub outlived: bool,
     /// How many lines.
     pub count: u64,
+    /// Its lines came in a flood and were only sampled, so there are more than `count`.
+    #[serde(default)]
+    pub sampled: bool,
     pub ranks: Vec<u32>,
     pub hosts: Vec<Captured>,
     pub evidence: Vec<Quote>,

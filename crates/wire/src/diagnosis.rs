@@ -32,6 +32,8 @@ pub struct Finding {
     pub outlived: bool,
     /// How many lines it was on.
     pub count: u64,
+    /// Its lines came in a flood and were only sampled, so there are more than `count`.
+    pub sampled: bool,
     pub ranks: Vec<u32>,
     pub hosts: Vec<String>,
     pub evidence: Vec<Evidence>,
@@ -96,6 +98,7 @@ impl Finding {
             read_next: clue.read_next.as_ref().map(say),
             outlived: clue.outlived,
             count: clue.count,
+            sampled: clue.sampled,
             ranks: clue.ranks.clone(),
             hosts: clue.hosts.iter().filter_map(|host| audience.show(host)).collect(),
             evidence: clue.evidence.iter().filter_map(quote).collect(),

@@ -41,7 +41,7 @@ fn facts(finding: &Finding) -> String {
     let plural = if finding.ranks.len() > 1 { "s" } else { "" };
     let facts = [
         Some(format!("{}, rule {}", finding.cause, finding.rule)),
-        (finding.count > 1).then(|| format!("{} lines", finding.count)),
+        lines(finding),
         (!numbers.is_empty()).then(|| {
             format!("rank{plural} {}", shorten(&numbers.replace(['r', '[', ']'], ""), 40))
         }),
@@ -60,7 +60,7 @@ fn place(evidence: &Evidence) -> String {
 }
 
 fn brief(finding: &Finding) -> String {
-    let count = (finding.count > 1).then(|| format!("{} lines", finding.count));
+    let count = lines(finding);
     let facts: Vec<_> = [Some(finding.rule.clone()), count, finding.evidence.first().map(place)]
         .into_iter()
         .flatten()
@@ -79,4 +79,9 @@ pub(super) fn list(title: &str, lines: Vec<String>) -> String {
         .chain(more)
         .map(|line| block("  ", &line.replace('\n', " ")));
     format!("\n{}\n{}", paint(STRONG, title), lines.collect::<String>())
+}
+
+fn lines(finding: &Finding) -> Option<String> {
+    let at_least = if finding.sampled { "at least " } else { "" };
+    (finding.count > 1).then(|| format!("{at_least}{} lines", finding.count))
 }

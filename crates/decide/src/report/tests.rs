@@ -38,6 +38,7 @@ fn job(nodes: &[usize], ended: i64, cause: Option<Cause>) -> JobRecord {
         read_next: None,
         blame: None,
         outlived: false,
+        sampled: false,
         count: 1,
         ranks: Vec::new(),
         hosts: Vec::new(),

@@ -25,7 +25,7 @@ pub(crate) use sequel::Sequel;
 pub(crate) use traceback::Traceback;
 
 use crate::read::{Block, OVERLAP, Position};
-use crate::rules::{Pattern, Rules};
+use crate::rules::{Alternative, Expression, Rules};
 use crate::sieve::{Hit, STEP};
 use crate::tally::Tally;
 
@@ -80,11 +80,10 @@ impl<'r> Judge<'r> {
             counted = range.start;
             let start = Position { byte: block.start.byte + range.start as u64, line };
             let search = |hit: &Hit| {
-                let pattern = self.rules.pattern(hit.pattern).1;
                 let at = block.start.byte + hit.at as u64;
                 let reach = match () {
                     () if self.rules.at_end.contains(&hit.pattern) => OVERLAP,
-                    () if pattern.looks_back() => MARGIN,
+                    () if self.rules.alternative(hit.pattern).looks_back => MARGIN,
                     () => NEAR,
                 };
                 (hit.pattern, at.saturating_sub(reach as u64)..at + (STEP + reach) as u64)
@@ -123,9 +122,12 @@ impl<'r> Judge<'r> {
             let text = passage.line(n);
             let seen = self.tally.of(rule);
             seen.count(position, prefix::rank(text), prefix::host(text));
-            seen.was_retried = seen.was_retried || sequel::is_retried(&passage, n);
+            if self.rules.all[rule].role != Role::Harmless {
+                seen.was_retried = seen.was_retried || sequel::is_retried(&passage, n);
+                last_lines.insert(rule, n);
+            }
             if seen.wants_excerpts() {
-                let pattern = self.rules.pattern(pattern).1;
+                let pattern = &self.rules.alternative(pattern).expression;
                 let groups = self.searcher.captures(pattern, &passage.text, span.start);
                 let mut excerpt =
                     Excerpt::new(&passage, line, position, span, pattern.names(), groups);
@@ -135,7 +137,6 @@ impl<'r> Judge<'r> {
                     seen.keep(excerpt);
                 }
             }
-            last_lines.insert(rule, n);
         }
         for (rule, n) in last_lines {
             self.tally.of(rule).sequel = sequel::sequel(&passage, n);
@@ -155,11 +156,11 @@ impl<'r> Judge<'r> {
             overlaps
         });
         for (number, stretch) in stretches {
-            let (rule, pattern) = rules.pattern(number);
-            let unless = rules.all[rule].unless.as_ref();
-            let looks_back = pattern.looks_back();
+            let rule = rules.places[number].rule;
+            let Alternative { expression: pattern, looks_back, .. } = rules.alternative(number);
+            let unless = rules.all[rule].unless.as_ref().map(|unless| &unless.whole);
             for span in self.searcher.find_all(pattern, &passage.text, stretch) {
-                let line = passage.line_at(if looks_back { span.end - 1 } else { span.start });
+                let line = passage.line_at(if *looks_back { span.end - 1 } else { span.start });
                 let near = &passage.text[surroundings(passage, &span, SURROUNDINGS)];
                 let is_excepted = unless.is_some_and(|unless| self.searcher.is_match(unless, near));
                 if !is_excepted
@@ -184,7 +185,9 @@ impl<'r> Judge<'r> {
             let rule = &rules.all[found.rule];
             // An exception is only the envelope of whatever else its message says.
             let is_envelope = rule.cause == Cause::JobException;
-            (found.line, is_harmless(found), is_envelope, Reverse(rule.weight()), found.pattern)
+            let first =
+                (found.rule, rules.places[found.pattern].pattern, found.span.start, found.pattern);
+            (found.line, is_harmless(found), is_envelope, Reverse(rule.weight()), first)
         });
         matches.dedup_by_key(|found| found.line);
         matches
@@ -193,7 +196,7 @@ impl<'r> Judge<'r> {
     fn are_equal(
         &mut self,
         names: &Option<[String; 2]>,
-        pattern: &'r Pattern,
+        pattern: &'r Expression,
         passage: &Passage,
         at: usize,
     ) -> bool {

@@ -56,7 +56,7 @@ impl Passage {
         let (mut columns, mut spaces, mut indent) = (0, 0, 0);
         let mut rest = raw;
         while !rest.is_empty() {
-            let ordinary = rest.iter().take_while(|c| c.is_ascii_graphic() && **c != b'[').count();
+            let ordinary = ordinary(rest);
             let (length, plain) =
                 if ordinary > 0 { (ordinary, &rest[..ordinary]) } else { plain(rest) };
             rest = &rest[length..];
@@ -111,6 +111,28 @@ impl Passage {
     }
 }
 
+/// The length of the words and single spaces that `text` starts with, which need no cleaning.
+fn ordinary(text: &[u8]) -> usize {
+    const LANES: usize = 32;
+    let is_plain = |c: u8| c.wrapping_sub(b'!') <= b'~' - b'!';
+    // A `[` may start a colour code. The operators do not branch, so that whole vectors are tested.
+    let stays = |c: u8, next: u8| {
+        (is_plain(c) & (c != b'[')) | ((c == b' ') & is_plain(next) & (next != b'['))
+    };
+    if matches!(text.first(), Some(b' ' | b'>')) {
+        return 0;
+    }
+    let mut at = 0;
+    while let Some(run) = text[at..].first_chunk::<{ LANES + 1 }>()
+        && (0..LANES).fold(true, |all, n| all & stays(run[n], run[n + 1]))
+    {
+        at += LANES;
+    }
+    (at..text.len())
+        .find(|n| !stays(text[*n], text.get(n + 1).copied().unwrap_or(0)))
+        .unwrap_or(text.len())
+}
+
 /// The length of the character that `text` starts with, and its plain form.
 fn plain(text: &[u8]) -> (usize, &[u8]) {
     match text {
@@ -126,6 +148,8 @@ fn plain(text: &[u8]) -> (usize, &[u8]) {
         [0xe2, 0x80, 0x98 | 0x99, ..] => (3, b"'"),
         [0xe2, 0x80, 0x9c | 0x9d, ..] => (3, b"\""),
         [0xe2, 0x80, 0x90..=0x94, ..] => (3, b"-"),
+        // The blocks and rules of a progress bar.
+        [0xe2, 0x94..=0x96, 0x80..=0xbf, ..] => (3, &text[..3]),
         [0xe2, 0x80, 0x8b, ..] | [0xef, 0xbb, 0xbf, ..] => (3, b""),
         // Windows-1252's curly quotes.
         [0x91 | 0x92, ..] => (1, b"'"),

@@ -11,7 +11,7 @@ use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::captures::Captures;
 use regex_automata::util::iter;
 
-use crate::rules::Pattern;
+use crate::rules::Expression;
 
 /// For each thread. Past it, all are dropped and built again as needed.
 const MAX_BYTES: usize = 6 << 20;
@@ -26,7 +26,7 @@ pub(super) struct Searcher<'r> {
 impl<'r> Searcher<'r> {
     pub fn find_all(
         &mut self,
-        pattern: &'r Pattern,
+        pattern: &'r Expression,
         text: &[u8],
         part: Range<usize>,
     ) -> Vec<Range<usize>> {
@@ -37,7 +37,7 @@ impl<'r> Searcher<'r> {
         })
     }
 
-    pub fn is_match(&mut self, pattern: &'r Pattern, text: &[u8]) -> bool {
+    pub fn is_match(&mut self, pattern: &'r Expression, text: &[u8]) -> bool {
         let input = Input::new(text).earliest(true);
         self.run(pattern, |regex, cache| regex.search_half_with(cache, &input).is_some())
     }
@@ -45,7 +45,7 @@ impl<'r> Searcher<'r> {
     /// The groups of the first match from `start` on.
     pub fn captures(
         &mut self,
-        pattern: &'r Pattern,
+        pattern: &'r Expression,
         text: &[u8],
         start: usize,
     ) -> Option<Captures> {
@@ -58,12 +58,12 @@ impl<'r> Searcher<'r> {
 
     fn run<T: Default>(
         &mut self,
-        pattern: &'r Pattern,
+        pattern: &'r Expression,
         search: impl FnOnce(&Regex, &mut Cache) -> T,
     ) -> T {
         let Ok(regex) = pattern.regex() else { return T::default() };
         let (cache, size) =
-            self.caches.entry(&pattern.source).or_insert_with(|| (regex.create_cache(), 0));
+            self.caches.entry(&*pattern.source).or_insert_with(|| (regex.create_cache(), 0));
         let found = search(regex, cache);
         self.bytes -= std::mem::replace(size, cache.memory_usage());
         self.bytes += *size;

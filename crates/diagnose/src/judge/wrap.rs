@@ -2,6 +2,8 @@
 //!
 //! Wrapping leaves a sign: the next word would not have fitted, and no line nearby is longer.
 
+use memchr::memchr;
+
 use super::passage::{Line, Passage};
 use crate::pattern;
 
@@ -29,7 +31,10 @@ pattern! {
 }
 
 pub(super) fn rejoin(passage: &mut Passage) {
-    let wrapped: Vec<_> = (0..passage.lines.len()).map(|n| continues(passage, n)).collect();
+    // One long word, such as a path, cannot be wrapped, and so says nothing of the width.
+    let width = |n: usize| memchr(b' ', passage.line(n)).map_or(0, |_| passage.lines[n].columns);
+    let widths = Vec::from_iter((0..passage.lines.len()).map(width));
+    let wrapped = Vec::from_iter((0..widths.len()).map(|n| continues(passage, &widths, n)));
     if !wrapped.contains(&true) {
         return;
     }
@@ -61,16 +66,14 @@ pub(super) fn rejoin(passage: &mut Passage) {
 }
 
 /// Whether line `n` is the rest of the one before.
-fn continues(passage: &Passage, n: usize) -> bool {
+fn continues(passage: &Passage, widths: &[usize], n: usize) -> bool {
     if n == 0 || passage.lines[n].follows_blank {
         return false;
     }
-    let nearby = n.saturating_sub(NEARBY)..passage.lines.len().min(n + NEARBY);
-    // One long word, such as a path, cannot be wrapped.
-    let breakable = nearby.filter(|n| passage.line(*n).contains(&b' '));
-    let width = breakable.map(|n| passage.lines[n].columns).fold(*WIDTHS.start(), usize::max);
+    let nearby = &widths[n.saturating_sub(NEARBY)..widths.len().min(n + NEARBY)];
+    let width = nearby.iter().copied().fold(*WIDTHS.start(), usize::max);
     let (before, line) = (passage.line(n - 1), passage.line(n));
-    let next_word = line.iter().take_while(|c| **c != b' ').count();
+    let next_word = || line.iter().take_while(|c| **c != b' ').count();
     let goes_on = || {
         let same_start = before.first_chunk::<6>() == line.first_chunk::<6>();
         !same_start
@@ -79,7 +82,7 @@ fn continues(passage: &Passage, n: usize) -> bool {
                 || MID_SENTENCE.is_match(line))
     };
     WIDTHS.contains(&width)
-        && passage.lines[n - 1].columns + 1 + next_word > width
+        && passage.lines[n - 1].columns + 1 + next_word() > width
         && !NEW_MESSAGE.is_match(line)
         && goes_on()
 }

@@ -124,8 +124,9 @@ pub(crate) fn restart(rules: &Rules, tally: &Tally, starts: &Starts) -> Option<P
     let all = || tally.0.iter().map(|(n, seen)| (&rules.all[*n], seen));
     let is_after_an_ending =
         |at: &Position| all().any(|(rule, seen)| rule.effect == Effect::Final && seen.first < *at);
-    let at = starts.announced.max(starts.reopened.filter(is_after_an_ending))?;
     let is_a_death =
-        |it @ (rule, _): Sighting| rule.role == Role::Root && effect(it) == Effect::Fatal;
-    all().any(|it @ (_, seen)| seen.last > at && is_a_death(it)).then_some(at)
+        |it @ (rule, _): &Sighting| rule.role == Role::Root && effect(*it) == Effect::Fatal;
+    let last_death = all().filter(is_a_death).map(|(_, seen)| seen.last).max()?;
+    let signs = starts.announced.iter().copied().chain(starts.reopened.filter(is_after_an_ending));
+    signs.filter(|at| *at < last_death).max()
 }

@@ -12,7 +12,10 @@ use crate::read::Position;
 use crate::rules::Effect;
 
 pattern!(IMPORT_ERROR = r"\b(?:Import|ModuleNotFound)Error: ");
-pattern!(ABOUT_PACKAGES = r"import|install|module|package|librar|requir|depend|backend|available");
+pattern! {
+    /// An error that follows from a failed import: it asks for the package, or uses a name that was never set.
+    OF_AN_IMPORT = r"import|install|module|package|librar|requir|depend|backend|available|NameError|NoneType"
+}
 
 /// Just above the lines that only say that something failed.
 const BESIDE_THE_POINT: u8 = 12;
@@ -94,11 +97,11 @@ fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool
     let is_caught = |it: &Excerpt| {
         IMPORT_ERROR.is_match(&it.text) && it.traceback.as_ref().is_none_or(|it| it.is_handled)
     };
-    let says_what_is_missing = other.excerpts.iter().any(|it| ABOUT_PACKAGES.is_match(&it.text));
+    let follows_from_it = other.excerpts.iter().any(|it| OF_AN_IMPORT.is_match(&it.text));
     other_rule.role == Role::Root
         && other.death().is_some_and(|(_, at)| at > seen.last)
         && seen.excerpts.iter().all(is_caught)
-        && !says_what_is_missing
+        && !follows_from_it
 }
 
 /// Whether the other's lines explain more than a missing path does.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub(crate) use needles::SHORTEST_NEEDLE;
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{Alternative, Expression, Pattern};
 pub(crate) use rule::{Effect, Rule};
 pub(crate) use template::Template;
 
@@ -65,10 +65,17 @@ struct Tables {
     rule: Vec<Spanned<Rule>>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub rule: usize,
+    pub pattern: usize,
+    alternative: usize,
+}
+
 pub struct Rules {
     pub(crate) all: Vec<Rule>,
-    /// The rule of each pattern and its place there, by the number that the sieve knows it by.
-    patterns: Vec<(usize, usize)>,
+    /// Where each alternative of a pattern is, by the number that the sieve knows it by.
+    pub(crate) places: Vec<Place>,
     pub(crate) sieve: Sieve,
     /// The patterns that have no needle, and so are tried everywhere.
     pub(crate) unsieved: Vec<usize>,
@@ -90,7 +97,7 @@ impl Rules {
         for (name, text) in BUILT_IN {
             all.extend(parse(name, text)?.rule.into_iter().map(Spanned::into_inner));
         }
-        let (mut places, mut progress) = (Vec::new(), Vec::new());
+        let (mut added_at, mut progress) = (Vec::new(), Vec::new());
         for file in &site {
             let Tables { disable, progress: formats, rule: added } = parse(&file.name, &file.text)?;
             progress.extend(formats);
@@ -106,13 +113,13 @@ impl Rules {
                 let (at, mut rule) = (rule.span().start, rule.into_inner());
                 rule.is_sites = true;
                 all.retain(|other| other.id != rule.id);
-                places.push((file, at, rule.id.clone()));
+                added_at.push((file, at, rule.id.clone()));
                 all.insert(0, rule);
             }
         }
 
         let rules = Self { progress, ..Self::of(all, site.clone()) };
-        for (file, at, id) in places {
+        for (file, at, id) in added_at {
             let rule = rules.all.iter().find(|rule| rule.id == id);
             if let Some(reason) = rule.and_then(|rule| rules.fault_in(rule)) {
                 return Err(RuleError::at(file, at, &format!("rule {id:?} {reason}")));
@@ -122,19 +129,24 @@ impl Rules {
     }
 
     fn of(all: Vec<Rule>, site: Vec<RuleFile>) -> Self {
-        let numbered = all.iter().enumerate();
-        let patterns: Vec<_> =
-            numbered.flat_map(|(n, rule)| (0..rule.patterns.len()).map(move |p| (n, p))).collect();
-        let each = || patterns.iter().map(|&(n, p)| &all[n].patterns[p]).enumerate();
-        let sieve =
-            Sieve::new(each().flat_map(|(n, pattern)| {
-                pattern.needles().map(move |needle| (n, needle.as_bytes()))
-            }));
-        let (at_end, unsieved) = each()
-            .filter(|(_, pattern)| pattern.needles().next().is_none())
-            .map(|(n, _)| n)
-            .partition(|n| all[patterns[*n].0].within.is_some());
-        Self { all, patterns, sieve, unsieved, at_end, progress: Vec::new(), site }
+        let (mut places, mut needles) = (Vec::new(), Vec::new());
+        let (mut at_end, mut unsieved) = (Vec::new(), Vec::new());
+        for (rule, table) in all.iter().enumerate() {
+            for (pattern, whole) in table.patterns.iter().enumerate() {
+                for (alternative, part) in whole.alternatives.iter().enumerate() {
+                    let number = places.len();
+                    places.push(Place { rule, pattern, alternative });
+                    needles.extend(part.needles().map(|needle| (number, needle.as_bytes())));
+                    match part.needles().next() {
+                        None if table.within.is_some() => at_end.push(number),
+                        None => unsieved.push(number),
+                        Some(_) => {}
+                    }
+                }
+            }
+        }
+        let sieve = Sieve::new(needles);
+        Self { all, places, sieve, unsieved, at_end, progress: Vec::new(), site }
     }
 
     /// The files that it was made with.
@@ -142,10 +154,9 @@ impl Rules {
         &self.site
     }
 
-    /// A pattern by its number, with that of its rule.
-    pub(crate) fn pattern(&self, number: usize) -> (usize, &Pattern) {
-        let (rule, place) = self.patterns[number];
-        (rule, &self.all[rule].patterns[place])
+    pub(crate) fn alternative(&self, number: usize) -> &Alternative {
+        let Place { rule, pattern, alternative } = self.places[number];
+        &self.all[rule].patterns[pattern].alternatives[alternative]
     }
 
     /// Checks a rule, and runs its examples.
@@ -162,7 +173,8 @@ impl Rules {
         if let Some(name) = rule.clears.iter().find(|name| !is_known(name)) {
             return Some(format!("clears {name:?}, which is no rule or cause"));
         }
-        if let Some(error) = rule.patterns.iter().chain(&rule.unless).find_map(|p| p.regex().err())
+        if let Some(error) =
+            rule.patterns.iter().chain(&rule.unless).find_map(|p| p.whole.regex().err())
         {
             return Some(format!("cannot be compiled: {error}"));
         }

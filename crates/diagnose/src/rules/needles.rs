@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use regex_syntax::ParserBuilder;
+use regex_syntax::ast::{self, Ast};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 pub const SHORTEST_NEEDLE: usize = 6;
@@ -24,8 +25,26 @@ const LONGEST: usize = 32;
 const COMMON: &str = "timeout failed failure memory killed cancelled libfabric exception connection \
     warning checkpoint missing collective unknown incorrect available argument notfound exceeded timedout";
 
+/// The outermost alternatives of a pattern, each with its needles. Apart they make small automata,
+/// and a needle wakes only its own. A pattern stays whole if one has no needle, or sets a flag for the next.
+pub fn by_alternative(pattern: &str) -> Result<Vec<(&str, String)>, String> {
+    let whole = of(pattern)?;
+    let sets_a_flag = |ast: &Ast| match ast {
+        Ast::Concat(parts) => parts.asts.iter().any(|part| matches!(part, Ast::Flags(_))),
+        _ => false,
+    };
+    match &ast::parse::Parser::new().parse(pattern) {
+        Ok(Ast::Alternation(all)) if !whole.is_empty() && !all.asts.iter().any(sets_a_flag) => {
+            let sources =
+                all.asts.iter().map(|it| &pattern[it.span().start.offset..it.span().end.offset]);
+            sources.map(|source| Ok((source, of(source)?))).collect()
+        }
+        _ => Ok(vec![(pattern, whole)]),
+    }
+}
+
 /// The needles with spaces between them. There are none if some match has none that is long enough.
-pub fn of(pattern: &str) -> Result<String, String> {
+fn of(pattern: &str) -> Result<String, String> {
     let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
     let hir = parser.parse(pattern).map_err(|error| error.to_string())?;
     if hir.properties().minimum_len() == Some(0) {
@@ -162,6 +181,18 @@ mod tests {
             (r"long enough here|no", ""),
         ] {
             assert_eq!(super::of(pattern).unwrap(), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_is_split_only_where_that_keeps_its_meaning() {
+        for (pattern, expected) in [
+            (r"disk (?:full|gone)|no [|] space\|", &[r"disk (?:full|gone)", r"no [|] space\|"][..]),
+            (r"(?-i)DISK FULL|NO SPACE", &[r"(?-i)DISK FULL|NO SPACE"]),
+            (r"disk full|no", &[r"disk full|no"]),
+        ] {
+            let parts = super::by_alternative(pattern).unwrap();
+            assert_eq!(Vec::from_iter(parts.iter().map(|(source, _)| *source)), expected);
         }
     }
 }

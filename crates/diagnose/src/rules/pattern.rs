@@ -7,17 +7,29 @@ use serde::Deserialize;
 
 use super::needles;
 
-/// The built-in patterns in order, each with its needles, from build.rs.
-const KNOWN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/needles.rs"));
+/// The built-in patterns in order, each with its alternatives and their needles, from build.rs.
+const KNOWN: &[(&str, &[(&str, &str)])] = include!(concat!(env!("OUT_DIR"), "/needles.rs"));
 
-/// A regular expression that is known to parse, and is compiled when a log first needs it.
-/// Compiling them all would take longer than a small log may.
+/// A regular expression that is known to parse.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Pattern {
-    pub source: String,
-    looks_back: bool,
+    pub whole: Expression,
+    pub alternatives: Vec<Alternative>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Alternative {
+    pub expression: Expression,
     needles: Cow<'static, str>,
+    /// It finds a line by those before it, and the line is what it reports.
+    pub looks_back: bool,
+}
+
+/// It is compiled when a log first needs it. Compiling them all would take longer than a small log may.
+#[derive(Debug)]
+pub(crate) struct Expression {
+    pub source: Cow<'static, str>,
     regex: OnceLock<Result<Regex, String>>,
 }
 
@@ -25,13 +37,17 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
-        let needles = match KNOWN.binary_search_by_key(&source.as_str(), |(pattern, _)| pattern) {
-            Ok(at) => KNOWN[at].1.into(),
-            Err(_) => needles::of(&plain(&source))?.into(),
+        let alternatives = match KNOWN.binary_search_by_key(&source.as_str(), |(known, _)| known) {
+            Ok(at) => Vec::from_iter(
+                KNOWN[at].1.iter().map(|&(part, needles)| Alternative::new(part, needles)),
+            ),
+            Err(_) => {
+                let plain = plain(&source);
+                let parts = needles::by_alternative(&plain)?.into_iter();
+                parts.map(|(part, needles)| Alternative::new(part.to_owned(), needles)).collect()
+            }
         };
-        let looks_back =
-            source.match_indices(r"\n").any(|(at, _)| !source[at + 2..].starts_with(']'));
-        Ok(Self { source, looks_back, needles, regex: OnceLock::new() })
+        Ok(Self { whole: Expression::new(source), alternatives })
     }
 }
 
@@ -44,10 +60,24 @@ fn plain(source: &str) -> String {
     letters.into_iter().collect()
 }
 
-impl Pattern {
+impl Alternative {
+    fn new(source: impl Into<Cow<'static, str>>, needles: impl Into<Cow<'static, str>>) -> Self {
+        let expression = Expression::new(source);
+        let source = &expression.source;
+        let looks_back =
+            source.match_indices(r"\n").any(|(at, _)| !source[at + 2..].starts_with(']'));
+        Self { expression, needles: needles.into(), looks_back }
+    }
+
     /// Every match has one of these among its letters, unless there are none.
     pub fn needles(&self) -> impl Iterator<Item = &str> {
         self.needles.split_terminator(' ')
+    }
+}
+
+impl Expression {
+    fn new(source: impl Into<Cow<'static, str>>) -> Self {
+        Self { source: source.into(), regex: OnceLock::new() }
     }
 
     /// Fails only if it is too big.
@@ -59,11 +89,6 @@ impl Pattern {
             crate::compile(&ranges.replace(' ', r"\s"))
         };
         self.regex.get_or_init(compile).as_ref()
-    }
-
-    /// Such a pattern finds a line by those before it, and the line is what it reports.
-    pub fn looks_back(&self) -> bool {
-        self.looks_back
     }
 
     /// The names of its groups.

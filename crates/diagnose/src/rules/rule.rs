@@ -87,7 +87,7 @@ impl Rule {
     pub fn unknown_name(&self) -> Option<&str> {
         let variant = self.in_lifecycle.as_ref().map(|variant| &variant.advice);
         let templates = [Some(&self.summary), Some(&self.advice), self.read_next.as_ref(), variant];
-        let captures = |name| self.patterns.iter().any(|p| p.names().any(|own| own == name));
+        let captures = |name| self.patterns.iter().any(|p| p.whole.names().any(|own| own == name));
         (templates.into_iter().flatten().flat_map(Template::names))
             .find(|name| !["rank", "host", "step"].contains(name) && !captures(*name))
     }

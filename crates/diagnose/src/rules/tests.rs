@@ -21,12 +21,15 @@ fn every_pattern_has_an_example_and_a_needle() {
         assert!(ids.insert(rule.id.clone()), "{} is there twice", rule.id);
         assert!(!rule.misses.is_empty(), "{} needs a near miss", rule.id);
         for pattern in &rule.patterns {
-            let regex = pattern.regex().unwrap();
+            let regex = pattern.whole.regex().unwrap();
             if !rule.matches.iter().any(|example| regex.is_match(example.as_bytes())) {
-                faults.push(format!("{} has no example of {}", rule.id, pattern.source));
+                faults.push(format!("{} has no example of {}", rule.id, pattern.whole.source));
             }
-            if pattern.needles().next().is_none() && rule.within.is_none() {
-                faults.push(format!("{} would slow every log with {}", rule.id, pattern.source));
+            if pattern.alternatives[0].needles().next().is_none() && rule.within.is_none() {
+                faults.push(format!(
+                    "{} would slow every log with {}",
+                    rule.id, pattern.whole.source
+                ));
             }
         }
     }

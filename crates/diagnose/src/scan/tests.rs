@@ -19,7 +19,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(Rules::built_in);
 fn naive(text: &str) -> Tally {
     let mut block = Block { text: text.into(), own: 0..text.len(), ..Block::default() };
     blank_escapes(&mut block.text);
-    let patterns = 0..RULES.all.iter().map(|rule| rule.patterns.len()).sum();
+    let patterns = 0..RULES.places.len();
     let patterns =
         patterns.filter(|it| !RULES.at_end.contains(it)).map(|it| (it, ALL_OVER)).collect();
     let mut judge = Judge::new(&RULES);
@@ -96,7 +96,7 @@ fn a_line_is_counted_once_wherever_a_block_ends_in_it() {
 }
 
 fn needle_at(text: &[u8], hit: &Hit) -> String {
-    let (rule, pattern) = RULES.pattern(hit.pattern);
+    let (rule, pattern) = (RULES.places[hit.pattern].rule, RULES.alternative(hit.pattern));
     let letters = text[hit.at..].iter().take(300).filter(|c| c.is_ascii_alphabetic());
     let letters: String = letters.map(|c| char::from(c.to_ascii_lowercase())).collect();
     let mut needles = pattern.needles();

@@ -62,6 +62,8 @@ struct Table<const GRAM: usize, const STRIDE: usize, const SLOTS: usize> {
     /// 1 for each hash that a gram has. Nearly every look-up ends here, and bits would cost it twice
     /// the instructions.
     filter: Vec<u8>,
+    /// A bit for each of a second hash, which stops nearly all that pass the first by chance.
+    second_filter: Vec<u64>,
     /// In the order of their hashes.
     entries: Vec<Entry>,
     /// How many entries come before each [`GROUP`] of the filter's slots.
@@ -71,6 +73,8 @@ struct Table<const GRAM: usize, const STRIDE: usize, const SLOTS: usize> {
 
 struct Entry {
     gram: u64,
+    /// The needle's first letters, which a common gram seldom has before it.
+    head: u64,
     needle: u32,
     /// Where the gram is in the needle.
     offset: u32,
@@ -95,21 +99,35 @@ impl<const GRAM: usize, const STRIDE: usize, const SLOTS: usize> Table<GRAM, STR
             as usize
     }
 
+    /// The word of the second filter, and the bit in it.
+    fn second_hash(gram: u64) -> (usize, u64) {
+        let hash = gram.wrapping_mul(0xd6e8_feb8_6659_fd93) >> (64 - SLOTS.ilog2());
+        (hash as usize / 64, 1 << (hash % 64))
+    }
+
     fn new(needles: Vec<Needle>) -> Self {
         let (mut filter, mut entries) = (vec![0; SLOTS], Vec::new());
+        let mut second_filter = vec![0; SLOTS / 64];
         for (needle, number) in needles.iter().zip(0..) {
             let start = needle.rarest(GRAM, STRIDE);
             for offset in start..start + STRIDE {
                 let gram = Self::gram(word(&needle.letters[offset..]));
                 filter[Self::hash(gram)] = 1;
-                entries.push(Entry { gram, needle: number, offset: offset as u32 });
+                let (slot, bit) = Self::second_hash(gram);
+                second_filter[slot] |= bit;
+                entries.push(Entry {
+                    gram,
+                    head: Self::gram(word(&needle.letters)),
+                    needle: number,
+                    offset: offset as u32,
+                });
             }
         }
         entries.sort_unstable_by_key(|entry| Self::hash(entry.gram));
         let start =
             |group| entries.partition_point(|entry| Self::hash(entry.gram) / GROUP < group) as u32;
         let starts = (0..=SLOTS / GROUP).map(start).collect();
-        Self { filter, entries, starts, needles }
+        Self { filter, second_filter, entries, starts, needles }
     }
 
     /// Looks up 64 grams without a branch, and then goes back to the few that passed.
@@ -127,7 +145,11 @@ impl<const GRAM: usize, const STRIDE: usize, const SLOTS: usize> Table<GRAM, STR
             let mut passed = (0..8).rev().fold(0, |passed, n| passed << 8 | eight(8 * n));
             while passed != 0 {
                 let n = passed.trailing_zeros() as usize;
-                self.confirm(Self::gram(load(n)), base + n * STRIDE, letters, hits);
+                let gram = Self::gram(load(n));
+                let (slot, bit) = Self::second_hash(gram);
+                if self.second_filter[slot] & bit != 0 {
+                    self.confirm(gram, base + n * STRIDE, letters, hits);
+                }
                 passed &= passed - 1;
             }
         }
@@ -137,8 +159,9 @@ impl<const GRAM: usize, const STRIDE: usize, const SLOTS: usize> Table<GRAM, STR
         let group = Self::hash(gram) / GROUP;
         let entries = &self.entries[self.starts[group] as usize..self.starts[group + 1] as usize];
         for entry in entries.iter().filter(|entry| entry.gram == gram) {
-            let needle = &self.needles[entry.needle as usize];
             if let Some(start) = at.checked_sub(entry.offset as usize)
+                && Self::gram(word(&letters.packed[start..start + 8])) == entry.head
+                && let needle = &self.needles[entry.needle as usize]
                 && letters.packed[start..letters.count.max(start)].starts_with(&needle.letters)
             {
                 hits.push(Hit { at: letters.place(start), pattern: needle.pattern });

@@ -3,13 +3,13 @@
 //! Most of a log is progress, and only the last of it matters. So the end of the log is read line
 //! by line, and of each earlier block only a sample.
 
+mod samples;
 mod starts;
 mod step;
 
-use std::ops::Range;
-
 use memchr::memchr_iter;
 
+pub(crate) use self::samples::Samples;
 pub(crate) use self::starts::{Starts, opening};
 pub(crate) use self::step::{Count, Step};
 use crate::pattern;
@@ -21,8 +21,6 @@ const STEPS_OF_WORK: usize = 5;
 
 /// Enough to tell a pace by, and to look behind the bar of an evaluation.
 const STEPS_READ: usize = 60;
-
-const SAMPLE_BYTES: usize = 512;
 
 /// A step is named early in its line.
 const LINE_BYTES: usize = 400;
@@ -53,13 +51,18 @@ pub(crate) struct Story {
     pub checkpoint: Option<Position>,
 }
 
-/// The lines in a part of a block, the last first. Each redrawing of a bar is one.
-fn lines_back(block: &Block, range: Range<usize>) -> impl Iterator<Item = (usize, Vec<u8>)> {
-    let mut end = range.end + 1;
-    block.text[range].rsplit(|byte| matches!(byte, b'\n' | b'\r')).map(move |line| {
+/// The lines of a text with their offsets, the last first. Each redrawing of a bar is one.
+fn lines_back(text: &[u8]) -> impl Iterator<Item = (usize, Vec<u8>)> {
+    let mut end = text.len() + 1;
+    text.rsplit(|byte| matches!(byte, b'\n' | b'\r')).map(move |line| {
         end -= line.len() + 1;
         (end, line.iter().copied().filter(|byte| *byte != 0).take(LINE_BYTES).collect())
     })
+}
+
+/// Those that a block answers for.
+fn own_lines_back(block: &Block) -> impl Iterator<Item = (usize, Vec<u8>)> {
+    lines_back(&block.text[block.own.clone()]).map(|(at, line)| (block.own.start + at, line))
 }
 
 fn position(block: &Block, at: usize) -> Position {
@@ -67,31 +70,15 @@ fn position(block: &Block, at: usize) -> Position {
     Position { byte: block.start.byte + at as u64, line: block.start.line + lines }
 }
 
-/// The end of a block, if it is progress.
-pub(crate) struct Sample {
-    pub at: Position,
-    step: Step,
-}
-
-impl Sample {
-    pub fn of(block: &Block, site: &[Pattern]) -> Option<Self> {
-        let end = block.own.end;
-        let lines = lines_back(block, end.saturating_sub(SAMPLE_BYTES)..end);
-        let mut sound = lines.filter(|(_, line)| !step::has_diverged(line));
-        let step = sound.find_map(|(_, line)| Step::of(&line, site))?;
-        Some(Self { at: block.end, step })
-    }
-}
-
 impl Story {
     /// `tail` has the last blocks in order, and `earlier` is the latest sample from before them.
-    pub fn of(tail: &[Block], earlier: Option<Sample>, site: &[Pattern]) -> Self {
+    pub fn of(tail: &[Block], earlier: Option<(Position, Step)>, site: &[Pattern]) -> Self {
         let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
         let mut diverged = None;
         for block in tail.iter().rev() {
             let saved = || CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
             checkpoint = checkpoint.or_else(|| saved().map(|found| position(block, found.start())));
-            for (at, line) in lines_back(block, block.own.clone()) {
+            for (at, line) in own_lines_back(block) {
                 if steps.len() == STEPS_READ {
                     break;
                 }
@@ -109,9 +96,8 @@ impl Story {
                 steps.extend(step.map(|step| (position(block, at), step)));
             }
         }
-        let at_work =
-            steps.get(STEPS_OF_WORK - 1).map(|(at, _)| *at).or(earlier.as_ref().map(|it| it.at));
-        steps.extend(earlier.filter(|_| steps.is_empty()).map(|it| (it.at, it.step)));
+        let at_work = steps.get(STEPS_OF_WORK - 1).map(|(at, _)| *at).or(earlier.map(|(at, _)| at));
+        steps.extend(earlier.filter(|_| steps.is_empty()));
         let last_step = steps.first().map(|(at, _)| *at);
         let epilogue = tail.last().and_then(|block| {
             let from = block.text.len().saturating_sub(EPILOGUE_BYTES);

@@ -1,6 +1,6 @@
 //! The signs that a program was started again, before it has made a step.
 
-use super::{lines_back, position};
+use super::{EPILOGUE, own_lines_back, position};
 use crate::pattern;
 use crate::read::{Block, Position};
 
@@ -11,14 +11,17 @@ pattern! {
         r"|\b(?:starting|launching) (?:training |job )?\(?attempt #?\d|restart_count[=:] ?[1-9]"
 }
 
+/// Of each sign in a block. Some come after the last attempt has died.
+const LATEST: usize = 16;
+
 /// A shorter line could come again by chance.
 const LEAST_LETTERS: usize = 8;
 
-/// The last of each sign.
 #[derive(Debug, Default)]
 pub(crate) struct Starts {
-    pub announced: Option<Position>,
-    /// The log's first line has come again.
+    /// A launcher or a script has said so, or the site has summed up an earlier job.
+    pub announced: Vec<Position>,
+    /// The log's first line has come again, here for the last time.
     pub reopened: Option<Position>,
 }
 
@@ -36,12 +39,16 @@ pub(crate) fn opening(text: &[u8]) -> Vec<u8> {
 
 impl Starts {
     pub fn of(tail: &[Block], opening: &[u8]) -> Self {
-        let announced = tail.iter().rev().find_map(|block| {
-            let found = ANNOUNCEMENT.find_iter(&block.text[..block.own.end]).last()?;
-            Some(position(block, found.start()))
-        });
+        let mut announced = Vec::new();
+        for (block, sign) in
+            tail.iter().flat_map(|block| [(block, &*ANNOUNCEMENT), (block, &*EPILOGUE)])
+        {
+            let starts =
+                Vec::from_iter(sign.find_iter(&block.text[..block.own.end]).map(|it| it.start()));
+            announced.extend(starts.into_iter().rev().take(LATEST).map(|at| position(block, at)));
+        }
         let reopened = tail.iter().rev().filter(|_| !opening.is_empty()).find_map(|block| {
-            let mut lines = lines_back(block, block.own.clone());
+            let mut lines = own_lines_back(block);
             let (at, _) = lines.find(|(_, line)| letters(line).eq(letters(opening)))?;
             Some(position(block, at))
         });

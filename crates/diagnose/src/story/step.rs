@@ -62,7 +62,8 @@ pub(crate) struct Step {
 impl Step {
     /// `site` has the patterns of a site's own formats.
     pub fn of(line: &[u8], site: &[Pattern]) -> Option<Self> {
-        let of_site = site.iter().filter_map(|it| it.regex().ok()).find(|it| it.is_match(line));
+        let of_site =
+            site.iter().filter_map(|it| it.whole.regex().ok()).find(|it| it.is_match(line));
         let (count, epoch) = match of_site {
             Some(regex) => (count(regex, line), None),
             None if BAR.is_match(line) && PREPARING.is_match(line) => return None,

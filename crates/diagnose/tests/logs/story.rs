@@ -195,6 +195,8 @@ fn one_ranks_fault_is_found_in_the_middle_of_a_flood_of_errors() {
     let log = [&wall, "[rank9]: CUDA error: uncorrectable ECC error encountered\n", &wall].concat();
     let clue = RULES.diagnose(&log).findings.remove(0);
     assert_eq!((&*clue.rule, clue.evidence[0].line), ("uncorrectable-ecc", Some(110_001)));
+    assert_eq!((clue.count, clue.sampled), (1, false));
+    assert!(RULES.diagnose(&wall.repeat(2)).findings[0].sampled);
 }
 
 #[test]
@@ -225,10 +227,14 @@ fn a_retry_that_dies_at_its_start_is_the_attempt_that_counts() {
     for again in [
         "=== Attempt 2/3 ===\n",
         "Restarting the job in 10 s\n",
+        "JOB STATISTICS\n",
         "[default] Worker group FAILED. 2/3 attempts left; will restart worker group\n",
         &format!("{PREEMPTED}Job 7 starts on node n24\n"),
     ] {
-        check(&[(&[banner, &oom, CHILD_FAILED, again, &bug], Some("job.exception"))]);
+        check(&[
+            (&[banner, &oom, CHILD_FAILED, again, &bug], Some("job.exception")),
+            (&[banner, &oom, again, &bug, "Restarting the job\n"], Some("job.exception")),
+        ]);
         let log = [banner, &bug, again, &death("a.py", "KeyError: 'y'")].concat();
         assert_eq!(headline(&log), "the program stopped on KeyError: 'y', at /fsx/model.py:12");
     }
@@ -249,6 +255,10 @@ fn an_import_that_the_program_did_without_is_not_what_it_died_of() {
     check(&[
         (&[&import, handled, &bug], Some("job.exception")),
         (&[no_module, "\n", &bug], Some("job.exception")),
+        (
+            &[&import, handled, &death("a.py", "NameError: name 'amp' is not defined")],
+            Some("job.environment"),
+        ),
         (&[&import, caused, &bug], Some("job.environment")),
         (
             &[&import, handled, &death("a.py", "ValueError: apex is required")],
