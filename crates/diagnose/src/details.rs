@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::diagnosis::{Clue, Sentence};
+use headwarden_model::diagnosis::{Clue, Diagnosis, Sentence};
 use headwarden_model::{Captured, Cause};
 use headwarden_slurm_conf::hostlist::compress;
 
 use crate::story::{Count, Step, Story};
 
 const TIMED_OUT: &str = "collective-timeout";
+const NAN: &str = "loss-is-nan";
+const NO_EFA: &str = "efa-not-used";
 const NEVER_JOINED: &str = "collective-not-joined";
 
 /// How far a job got, by all its logs. Its progress and its errors are often in different files.
@@ -28,11 +30,25 @@ impl Course {
     }
 }
 
-pub(crate) fn add(findings: &mut Vec<Clue>, course: &Course) {
+pub(crate) fn add(Diagnosis { findings, harmless, .. }: &mut Diagnosis, course: &Course) {
     separate_ranks(findings);
+    findings
+        .iter_mut()
+        .filter(|clue| clue.rule == NAN)
+        .for_each(|clue| extend(&mut clue.summary, ", and stayed so"));
+    let mut in_vain = findings
+        .iter()
+        .filter(|clue| clue.rule == NAN)
+        .chain(harmless.iter().filter(|clue| clue.rule == NO_EFA));
+    let in_vain = in_vain.next().map(|clue| clue.summary.specific.reveal().to_owned());
     for clue in findings.iter_mut().filter(|clue| clue.cause == Cause::JobTimeLimit) {
         if let Some(step) = course.reached {
             extend(&mut clue.summary, &how_far(step));
+        }
+        if let Some(why) = &in_vain {
+            clue.advice.specific = Captured::new(format!(
+                "More time is not the remedy, since {why}. Mend that first."
+            ));
         }
         if let Some(place) = &course.checkpoint {
             extend(&mut clue.advice, &format!(" It last spoke of a checkpoint at {place}."));

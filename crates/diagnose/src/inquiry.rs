@@ -88,17 +88,14 @@ impl<'r> Inquiry<'r> {
         let is_earlier = attempt(name).is_some_and(|attempt| attempt < self.last_attempt);
         for ((rule, seen), standing) in tally.0.into_iter().zip(standings) {
             let first = (self.logs_read, seen.first);
-            let standing = if is_earlier {
-                standing.min(Standing::Outlived { may_return: false })
-            } else {
-                standing
-            };
+            let earlier = Standing::of_an_earlier_attempt(&self.rules.all[rule]);
+            let standing = if is_earlier { standing.min(earlier) } else { standing };
             let lead = self.leads.entry(rule).or_insert_with(|| Lead::new(standing, first));
             lead.add(name, seen, standing, first);
             lead.is_beside_progress |= standing.is_suspect() && story.last_step.is_some();
         }
         if !is_earlier {
-            self.has_worked |= story.at_work.is_some();
+            self.has_worked |= story.at_work > story.restart;
             self.course.add(name, &story);
         }
         self.logs_read += 1;
@@ -133,7 +130,7 @@ impl<'r> Inquiry<'r> {
                 }
             }
         }
-        details::add(&mut diagnosis.findings, &self.course);
+        details::add(&mut diagnosis, &self.course);
         diagnosis
     }
 }

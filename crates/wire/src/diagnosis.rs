@@ -33,6 +33,7 @@ pub struct Finding {
     /// How many lines it was on.
     pub count: u64,
     /// Its lines came in a flood and were only sampled, so there are more than `count`.
+    #[serde(default)]
     pub sampled: bool,
     pub ranks: Vec<u32>,
     pub hosts: Vec<String>,

@@ -99,7 +99,7 @@ pub enum Command {
     },
     /// Name the root cause in logs; exits 0 if there is none, 1 if there is, 2 if they cannot be read
     Diagnose {
-        /// Files, gzipped or not, and directories; - or none for standard input
+        /// Files (plain, gzip, zstd or xz) and directories; - or none for standard input
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]

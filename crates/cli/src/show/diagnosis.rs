@@ -1,3 +1,4 @@
+use headwarden_model::diagnosis::Role;
 use headwarden_slurm_conf::hostlist;
 use headwarden_wire::{Diagnosis, Evidence, Finding, LogReport};
 
@@ -33,7 +34,9 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
     text += "\n";
     text += &paragraph(&top.advice);
     text.extend(top.read_next.as_ref().map(|log| paragraph(&format!("Read next: {log}."))));
-    text + &list("Also seen", rest.iter().map(brief).collect())
+    let earlier = diagnosis.harmless.iter().filter(|it| it.outlived && it.role == Role::Root);
+    text += &list("Also seen", rest.iter().map(brief).collect());
+    text + &list("Survived, or from an earlier attempt", earlier.map(brief).collect())
 }
 
 fn facts(finding: &Finding) -> String {

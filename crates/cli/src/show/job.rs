@@ -170,7 +170,7 @@ pub fn recent_jobs(jobs: &[Job], now: Timestamp) -> String {
             .pending
             .as_ref()
             .map(|it| it.never_because.as_ref().unwrap_or(&it.explanation).as_str());
-        let otherwise = if job.state.is_failure() {
+        let otherwise = if job.state.is_failure() && job.started_at.is_some() {
             Some("its output does not say")
         } else {
             job.notes.first().map(|it| &**it)

@@ -20,6 +20,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 pub(crate) use code::looks_like_code;
 pub(crate) use excerpt::Excerpt;
 use passage::Passage;
+pub(crate) use prefix::rank;
 use searcher::Searcher;
 pub(crate) use sequel::Sequel;
 pub(crate) use traceback::Traceback;

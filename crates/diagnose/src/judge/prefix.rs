@@ -33,7 +33,7 @@ pub(crate) fn body(line: &[u8]) -> &[u8] {
     &line[PREFIXES.find(line).map_or(0, |found| found.end())..]
 }
 
-pub(super) fn rank(line: &[u8]) -> Option<u32> {
+pub(crate) fn rank(line: &[u8]) -> Option<u32> {
     first_group(&RANK, line)?.parse().ok()
 }
 

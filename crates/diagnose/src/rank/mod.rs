@@ -37,6 +37,11 @@ pub(crate) enum Standing {
 }
 
 impl Standing {
+    /// Broken hardware is still broken when the program starts again.
+    pub fn of_an_earlier_attempt(rule: &Rule) -> Self {
+        Self::Outlived { may_return: rule.cause == Cause::GpuHardware }
+    }
+
     pub fn is_suspect(self) -> bool {
         matches!(self, Self::Suspect(_))
     }
@@ -58,7 +63,7 @@ fn is_the_shells(it @ (rule, _): Sighting) -> bool {
     effect(it) == Effect::Passing && rule.cause != Cause::JobException
 }
 
-/// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the job at work.
+/// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the last attempt at work.
 pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked: bool) {
     // Nothing says whether such an error came before the work in another log or after it.
     for (rule, lead, standing) in
@@ -81,6 +86,11 @@ pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked:
     });
     for (rule, lead, standing) in leads.iter_mut() {
         match standing {
+            Standing::Outlived { may_return: true }
+                if rule.cause == Cause::GpuHardware && has_died && !has_worked =>
+            {
+                *standing = Standing::Suspect(rule.weight());
+            }
             Standing::Outlived { may_return: true } if is_unexplained && has_died => {
                 *standing = Standing::Suspect(rule.weight().min(OLD));
             }

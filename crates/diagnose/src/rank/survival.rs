@@ -37,8 +37,12 @@ impl Log<'_> {
             Some(Standing::Harmless)
         } else if has_recovered(rule, seen, self.all, self.end) {
             Some(Standing::Recovered)
-        } else if Some(seen.last) <= self.last_restart().max(self.story.restart) {
+        } else if self.is_of_a_lost_task(seen) {
+            None
+        } else if Some(seen.last) <= self.last_restart() {
             outlived(false)
+        } else if Some(seen.last) <= self.story.restart {
+            Some(Standing::of_an_earlier_attempt(rule))
         } else if self.is_outlived(it) {
             // Buffers can hold back this much progress, and the other ranks cannot make more without this one.
             let is_recent =
@@ -51,6 +55,22 @@ impl Log<'_> {
         } else {
             None
         }
+    }
+
+    /// Whether srun has lost the tasks that printed it, and the work since then is another task's.
+    fn is_of_a_lost_task(&self, seen: &Seen) -> bool {
+        let Some(worker) = self.story.worker.filter(|_| !seen.ranks.is_empty()) else {
+            return false;
+        };
+        self.all.iter().any(|(rule, report)| {
+            // A new attempt would print more before its first step.
+            let went_straight_on = report.sequel == Sequel::Success && !report.was_retried;
+            rule.only_alone
+                && went_straight_on
+                && report.last >= seen.last
+                && report.ranks.is_superset(&seen.ranks)
+                && !report.ranks.contains(&worker)
+        })
     }
 
     /// Without those that count only near the end.

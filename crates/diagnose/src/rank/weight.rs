@@ -6,7 +6,7 @@ use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Blame, Role};
 
 use super::{OLD, QUIET_LINES, Sighting, Standing, effect, is_far};
-use crate::judge::{Excerpt, Sequel};
+use crate::judge::{Excerpt, Sequel, Traceback};
 use crate::pattern;
 use crate::read::Position;
 use crate::rules::Effect;
@@ -14,7 +14,7 @@ use crate::rules::Effect;
 pattern!(IMPORT_ERROR = r"\b(?:Import|ModuleNotFound)Error: ");
 pattern! {
     /// An error that follows from a failed import: it asks for the package, or uses a name that was never set.
-    OF_AN_IMPORT = r"import|install|module|package|librar|requir|depend|backend|available|NameError|NoneType"
+    OF_AN_IMPORT = r"import|install|module|package|librar|requir|depend|backend|available|NameError|NoneType|EOFError|worker"
 }
 
 /// Just above the lines that only say that something failed.
@@ -60,7 +60,8 @@ pub(super) fn weigh(
             BESIDE_THE_POINT
         }
         _ if in_last_act().any(|other| yields_to(it, *other) || was_caught_before(it, *other))
-            || trips_over_a_step(it, suspects) =>
+            || trips_over_a_step(it, suspects)
+            || misses_a_dead_peer(it, suspects) =>
         {
             BESIDE_THE_POINT
         }
@@ -92,14 +93,30 @@ fn trips_over_a_step((rule, seen): Sighting, suspects: &[Sighting]) -> bool {
     rule.cause == Cause::JobMissingPath && suspects.iter().copied().any(is_its_cause)
 }
 
+/// Whether the network complains only after a rank has died of its own program.
+fn misses_a_dead_peer((rule, seen): Sighting, suspects: &[Sighting]) -> bool {
+    let died_before = |(other, lines): &Sighting| {
+        other.cause.blame() == Blame::User
+            && other.role == Role::Root
+            && lines.death().is_some_and(|(_, at)| at < seen.first)
+    };
+    rule.cause == Cause::NetFabric && suspects.iter().any(died_before)
+}
+
 /// Whether it is an import that the program did without, until it died of the other error.
 fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool {
+    let Some((script, death)) = other.death() else { return false };
     let is_caught = |it: &Excerpt| {
-        IMPORT_ERROR.is_match(&it.text) && it.traceback.as_ref().is_none_or(|it| it.is_handled)
+        // The script that died later has got past the import, so it only printed that traceback.
+        let is_printed =
+            |it: &Traceback| !it.is_chained && it.script.as_deref().is_none_or(|it| it == script);
+        IMPORT_ERROR.is_match(&it.text)
+            && it.traceback.as_ref().is_none_or(|it| it.is_handled || is_printed(it))
     };
     let follows_from_it = other.excerpts.iter().any(|it| OF_AN_IMPORT.is_match(&it.text));
     other_rule.role == Role::Root
-        && other.death().is_some_and(|(_, at)| at > seen.last)
+        && death > seen.last
+        && seen.ranks.is_subset(&other.ranks)
         && seen.excerpts.iter().all(is_caught)
         && !follows_from_it
 }

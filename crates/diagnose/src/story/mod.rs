@@ -12,6 +12,7 @@ use memchr::memchr_iter;
 pub(crate) use self::samples::Samples;
 pub(crate) use self::starts::{Starts, opening};
 pub(crate) use self::step::{Count, Step};
+use crate::judge::rank;
 use crate::pattern;
 use crate::read::{Block, Position};
 use crate::rules::Pattern;
@@ -43,6 +44,8 @@ pub(crate) struct Story {
     /// Where the job's own output ends.
     pub epilogue: Option<Position>,
     pub last_step: Option<Position>,
+    /// The task that printed it, if srun labels its lines.
+    pub worker: Option<u32>,
     /// Several steps follow this, so the job has survived whatever came before it.
     pub at_work: Option<Position>,
     /// The last attempt starts here, and has died.
@@ -74,7 +77,7 @@ impl Story {
     /// `tail` has the last blocks in order, and `earlier` is the latest sample from before them.
     pub fn of(tail: &[Block], earlier: Option<(Position, Step)>, site: &[Pattern]) -> Self {
         let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
-        let mut diverged = None;
+        let (mut diverged, mut worker) = (None, None);
         for block in tail.iter().rev() {
             let saved = || CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
             checkpoint = checkpoint.or_else(|| saved().map(|found| position(block, found.start())));
@@ -93,6 +96,9 @@ impl Story {
                     diverged = diverged.or(step.filter(|_| steps.is_empty()));
                     continue;
                 }
+                if steps.is_empty() && step.is_some() {
+                    worker = rank(&line);
+                }
                 steps.extend(step.map(|step| (position(block, at), step)));
             }
         }
@@ -106,6 +112,7 @@ impl Story {
         Self {
             epilogue,
             last_step,
+            worker,
             at_work,
             restart: None,
             reached: reached(&Vec::from_iter(

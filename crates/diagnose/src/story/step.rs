@@ -37,7 +37,10 @@ pattern! {
 }
 
 pattern!(LOSS = r"loss\w*(?: \(\w+\))?[\s:='\x22]{1,6}-?\d+\.\d");
-pattern!(NO_NUMBER = r"(?:\b|train_)loss[\s:='\x22]{1,6}-?(?:nan|inf)\b");
+pattern! {
+    /// Hugging Face logs a loss that is no number as 0.
+    NO_NUMBER = r"(?:\b|train_)loss[\s:='\x22]{1,6}(?:-?(?:nan|inf)\b|0\.0, 'grad_norm': nan)"
+}
 
 pattern!(LEFT = r"(?:[\d:]<|\beta\W{1,3}|remaining\W{1,3})(?<clock>\d+(?::\d\d){1,2})\b");
 pattern!(PACE = r"time per iteration \(ms\): *(?<ms>[\d.]+)");

@@ -259,6 +259,7 @@ fn an_import_that_the_program_did_without_is_not_what_it_died_of() {
             &[&import, handled, &death("a.py", "NameError: name 'amp' is not defined")],
             Some("job.environment"),
         ),
+        (&[&import, "Falling back\n", &bug], Some("job.exception")),
         (&[&import, caused, &bug], Some("job.environment")),
         (
             &[&import, handled, &death("a.py", "ValueError: apex is required")],
@@ -304,4 +305,69 @@ fn of_torchruns_directories_the_last_attempts_count() {
     assert_eq!(cause_of_files(&[(last, &bug), first]), Some("job.exception"));
     assert_eq!(cause_of_files(&[first, (last, &steps(9))]), None);
     assert_eq!(cause_of_files(&[first]), Some("gpu.oom"));
+}
+
+#[test]
+fn the_network_is_not_blamed_for_missing_a_rank_that_died() {
+    let (bug, efa) = (
+        death("a.py", "KeyError: 'x'"),
+        "NCCL WARN NET/OFI Request completed with error. Unreachable remote\n",
+    );
+    check(&[(&[&bug, efa], Some("job.exception")), (&[efa, &bug], Some("net.fabric"))]);
+}
+
+#[test]
+fn broken_hardware_explains_a_retry_that_dies_and_not_one_that_works() {
+    let ecc = death("a.py", "RuntimeError: CUDA error: uncorrectable ECC error encountered");
+    let (no_gpu, hardware) =
+        (death("a.py", "RuntimeError: No CUDA GPUs are available"), Some("gpu.hardware"));
+    check(&[(&[&steps(30), &ecc, "Attempt 2\n", &no_gpu], hardware)]);
+    let [first, last] = ["attempt_0/0/stderr.log", "attempt_1/0/stderr.log"];
+    assert_eq!(cause_of_files(&[(first, &ecc), (last, &no_gpu)]), hardware);
+    assert_eq!(cause_of_files(&[(first, &ecc), (last, &steps(30))]), None);
+}
+
+#[test]
+fn a_task_that_died_is_not_saved_by_the_work_of_another() {
+    let of_task = |task: u32, text: &str| {
+        String::from_iter(text.lines().map(|line| format!("{task}: {line}\n")))
+    };
+    let (oom, lost) = (
+        of_task(1, &death("a.py", OOM.trim_start_matches("[rank5]: "))),
+        "srun: error: n2: task 1: Exited with exit code 1\n",
+    );
+    let start_up = "0: a line of the start\n".repeat(12);
+    check(&[
+        (&[&oom, lost, &of_task(0, &steps(90))], Some("gpu.oom")),
+        (&[&oom, lost, &of_task(1, &steps(90))], None),
+        (&[&oom, lost, &start_up, &of_task(0, &steps(90))], None),
+    ]);
+}
+
+#[test]
+fn more_time_is_not_advised_where_it_would_be_wasted() {
+    let nan = "{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.5}\n".repeat(40);
+    let no_efa = "n1:7:9 [0] NCCL WARN NET/OFI aws-ofi-nccl initialization failed\n";
+    for (log, reason) in [
+        (steps(40) + &nan, "the loss stopped"),
+        (no_efa.to_owned() + &steps(40), "does not use EFA"),
+    ] {
+        let advice = RULES.diagnose(&(log + TIME_LIMIT)).findings.remove(0).advice.specific;
+        assert!(
+            advice.reveal().starts_with("More time is not") && advice.reveal().contains(reason),
+            "{advice:?}"
+        );
+    }
+}
+
+#[test]
+fn a_trainer_that_reached_its_end_has_survived() {
+    check(&[(&[OOM, "{'train_runtime': 871.2, 'epoch': 1.0}\n"], None)]);
+    assert_eq!(
+        cause_of_files(&[
+            ("err", &format!("WARNING: skipping batch 3: {OOM}")),
+            ("out", &steps(9))
+        ]),
+        None
+    );
 }
