@@ -22,6 +22,8 @@ const ANOTHER_RUN_LINES: u64 = 1000;
 /// More than this after a shell's error is not the site's summary of the job, so the script went on.
 const EPILOGUE_LINES: u64 = 40;
 
+const FAILED_BUILD: &str = "package-build-failed";
+
 pub(super) struct Log<'a> {
     pub all: &'a [Sighting<'a>],
     pub story: &'a Story,
@@ -50,7 +52,9 @@ impl Log<'_> {
             outlived(
                 is_recent && !is_the_shells(it) && rule.role == Role::Root && rule.within.is_none(),
             )
-        } else if self.is_of_shutting_down(it) {
+        } else if let Some(build) = self.build_around(seen) {
+            self.acquittal(build)
+        } else if self.is_of_shutting_down(it) || self.has_a_program_run_since(it) {
             outlived(true)
         } else {
             None
@@ -122,6 +126,18 @@ impl Log<'_> {
             }
             Effect::Fatal | Effect::Passing => self.story.at_work > Some(seen.last),
         }
+    }
+
+    /// The failed build of a package, if pip has only quoted this error from it.
+    fn build_around(&self, seen: &Seen) -> Option<Sighting<'_>> {
+        let is_around = |(rule, build): &Sighting| {
+            rule.id == FAILED_BUILD && build.first < seen.first && seen.last < build.last
+        };
+        self.all.iter().copied().find(is_around)
+    }
+
+    fn has_a_program_run_since(&self, it @ (rule, seen): Sighting) -> bool {
+        (is_the_shells(it) || rule.within.is_some()) && self.story.sign_of_life > Some(seen.last)
     }
 
     /// It came after the job had said that it was done.

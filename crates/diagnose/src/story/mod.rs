@@ -8,6 +8,7 @@ mod starts;
 mod step;
 
 use memchr::memchr_iter;
+use regex_automata::meta::Regex;
 
 pub(crate) use self::samples::Samples;
 pub(crate) use self::starts::{Starts, opening};
@@ -37,6 +38,11 @@ pattern! {
         r"^\W*(?:job statistics|(?:begin )?slurm (?:job )?epilog|resources? (?:used|usage)|job (?:feedback|report|summary)|job id: \d+\s+(?:array job|cluster))"
 }
 
+pattern! {
+    /// What a program prints once it is running, even if it shows no steps.
+    SIGN_OF_LIFE = r"\.py:\d+: \w*Warning: |(?:it/s|s/it)[\],]|^wandb: (?:Sync|Run|Tracking)|^\[NbConvertApp\] Writing"
+}
+
 const EPILOGUE_BYTES: usize = 4096;
 
 #[derive(Debug, Default)]
@@ -50,6 +56,7 @@ pub(crate) struct Story {
     pub at_work: Option<Position>,
     /// The last attempt starts here, and has died.
     pub restart: Option<Position>,
+    pub sign_of_life: Option<Position>,
     pub reached: Option<Step>,
     pub checkpoint: Option<Position>,
 }
@@ -73,14 +80,18 @@ fn position(block: &Block, at: usize) -> Position {
     Position { byte: block.start.byte + at as u64, line: block.start.line + lines }
 }
 
+fn last_match(tail: &[Block], pattern: &Regex) -> Option<Position> {
+    tail.iter().rev().find_map(|block| {
+        Some(position(block, pattern.find_iter(&block.text[..block.own.end]).last()?.start()))
+    })
+}
+
 impl Story {
     /// `tail` has the last blocks in order, and `earlier` is the latest sample from before them.
     pub fn of(tail: &[Block], earlier: Option<(Position, Step)>, site: &[Pattern]) -> Self {
-        let (mut steps, mut checkpoint) = (Vec::<(Position, Step)>::new(), None);
+        let mut steps = Vec::<(Position, Step)>::new();
         let (mut diverged, mut worker) = (None, None);
         for block in tail.iter().rev() {
-            let saved = || CHECKPOINT.find_iter(&block.text[..block.own.end]).last();
-            checkpoint = checkpoint.or_else(|| saved().map(|found| position(block, found.start())));
             for (at, line) in own_lines_back(block) {
                 if steps.len() == STEPS_READ {
                     break;
@@ -118,7 +129,8 @@ impl Story {
             reached: reached(&Vec::from_iter(
                 diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
             )),
-            checkpoint,
+            checkpoint: last_match(tail, &CHECKPOINT),
+            sign_of_life: last_match(tail, &SIGN_OF_LIFE),
         }
     }
 }

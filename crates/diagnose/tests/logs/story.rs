@@ -371,3 +371,18 @@ fn a_trainer_that_reached_its_end_has_survived() {
         None
     );
 }
+
+#[test]
+fn a_script_that_goes_on_to_run_its_program_has_survived_its_set_up() {
+    let warning = "/env/lib/io.py:7: FutureWarning: this will change\n";
+    let no_conda = "conda: error: argument COMMAND: invalid choice: 'activate'\n";
+    let build = "  error: subprocess-exited-with-error\n      OSError: CUDA_HOME environment variable is not set.\nerror: metadata-generation-failed\n";
+    check(&[
+        (&[NO_VENV, warning], None),
+        (&[no_conda, warning], None),
+        (&[NO_VENV, warning, CHILD_FAILED], Some("job.missing-path")),
+        (&[warning, NO_VENV], Some("job.missing-path")),
+        (&[build], Some("job.environment")),
+        (&[build, "Successfully installed numpy-2.1.0\n"], None),
+    ]);
+}
