@@ -48,6 +48,9 @@ impl Peer {
 #[derive(Clone, Debug)]
 pub struct Operator(pub String);
 
+/// An operator, or else the uid of a user on the socket.
+pub struct OperatorOrUser(pub Option<u32>);
+
 /// A caller who may ask for runs: an operator, or the holder of a trigger token.
 pub struct Trigger(pub Caller);
 
@@ -85,7 +88,12 @@ pub async fn admit(
         let _turn = if waits { gate.anonymous.acquire().await.ok() } else { None };
         return Ok(next.run(request).await);
     }
-    known.ok_or_else(Problem::not_an_operator)?;
+    // A look changes nothing, and is the one thing that a user may ask for.
+    let is_a_users_look = matches!(peer, Peer::Socket { uid: Some(_) })
+        && request.uri().path().starts_with("/v1/jobs/");
+    if known.is_none() && !is_a_users_look {
+        return Err(Problem::not_an_operator());
+    }
     // A caller who hangs up must not cut a change off between storing it and starting it.
     tokio::spawn(next.run(request))
         .await
@@ -150,6 +158,18 @@ impl<S: Sync> FromRequestParts<S> for Operator {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         Ok(Self(require(parts, &[Scope::Operate])?.name.clone()))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for OperatorOrUser {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let peer = parts.extensions.get::<Arc<Connection>>().map(|it| it.peer);
+        match (parts.extensions.get::<Option<Known>>(), peer) {
+            (Some(None), Some(Peer::Socket { uid: Some(uid) })) => Ok(Self(Some(uid))),
+            _ => require(parts, &[Scope::Operate]).map(|_| Self(None)),
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl Paging {
     }
 
     pub fn since(&self) -> Result<Option<Timestamp>, Problem> {
-        self.since.as_deref().map(parse_since).transpose()
+        self.since.as_deref().map(|text| parse_time("since", text)).transpose()
     }
 
     /// One row more than was asked for, which shows whether there is another page.
@@ -93,10 +93,10 @@ impl Paging {
     }
 }
 
-pub fn parse_since(text: &str) -> Result<Timestamp, Problem> {
+pub fn parse_time(field: &str, text: &str) -> Result<Timestamp, Problem> {
     since(text, Timestamp::now()).ok_or_else(|| {
         Problem::bad_request(
-            "since: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d",
+            format!("{field}: expected a time such as 2026-01-31T09:00:00Z, a date, or an age such as 2h or 7d"),
         )
     })
 }

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use headwarden_model::Fault;
-use headwarden_model::job::JobRef;
+use headwarden_model::job::{Condition, JobRef};
 use headwarden_wire as wire;
 use jiff::Timestamp;
 
 use crate::client::Client;
 use crate::locate::{self, Target};
-use crate::{Global, Output, show};
+use crate::{CANNOT, Global, Output, show};
 
 /// `from_slurm` is not awaited if the user has named a daemon, whose cluster may be another.
 pub async fn run(
@@ -30,16 +30,15 @@ pub async fn run(
         let has_read = |job: &wire::Job| job.output.iter().any(|file| file.unread.is_none());
         let is_wanting =
             job.as_ref().ok().is_none_or(|job| job.state.is_failure() && !has_read(job));
-        let record = match daemon.ok().filter(|daemon| is_wanting && !daemon.is_demo()) {
+        let record = match daemon.ok().filter(|daemon| !daemon.is_demo()) {
             Some(daemon) => recorded(daemon).await.ok(),
             None => None,
         };
         let is_better = |record: &wire::Job| {
-            job.as_ref().ok().is_none_or(|job| {
-                has_read(record) && (&record.id, record.submitted_at) == (&job.id, job.submitted_at)
-            })
+            is_wanting
+                && job.as_ref().ok().is_none_or(|job| has_read(record) && is_same(job, record))
         };
-        match record.filter(is_better) {
+        match record.clone().filter(is_better) {
             Some(mut record) => {
                 record.notes.push(
                     "This is the daemon's record, since Slurm or the output can no longer say."
@@ -47,11 +46,46 @@ pub async fn run(
                 );
                 record
             }
-            None => job.map_err(|fault| anyhow!("{}", fault.in_full()))?,
+            None => {
+                let mut job = job.map_err(|fault| anyhow!("{}", fault.in_full()))?;
+                record.iter().for_each(|record| add_what_was_watched(&mut job, record));
+                job
+            }
         }
     };
-    Output::new(global.json).print(&job, |job| show::job(job, Timestamp::now()))?;
+    print(&job, global)
+}
+
+/// `headwarden job ID --look`.
+pub async fn look(id: &JobRef, global: &Global) -> Result<ExitCode> {
+    let client = Client::new(locate::daemon(global, false)?, global)?;
+    let job: wire::Job = client.post(&["jobs", &id.to_string(), "look"], &()).await?;
+    let status = print(&job, global)?;
+    let is_unknown =
+        !job.is_troubled() && job.look.is_some_and(|look| look.condition == Condition::Unknown);
+    Ok(if is_unknown { ExitCode::from(CANNOT) } else { status })
+}
+
+fn print(job: &wire::Job, global: &Global) -> Result<ExitCode> {
+    Output::new(global.json).print(job, |job| show::job(job, Timestamp::now()))?;
     Ok(ExitCode::from(u8::from(job.is_troubled())))
+}
+
+fn is_same(a: &wire::Job, b: &wire::Job) -> bool {
+    (&a.id, a.submitted_at) == (&b.id, b.submitted_at)
+}
+
+/// Only the daemon has followed the job's steps, and seen its ranks.
+fn add_what_was_watched(job: &mut wire::Job, record: &wire::Job) {
+    job.earlier_runs.iter_mut().for_each(|run| add_what_was_watched(run, record));
+    let Some(watched) = record.earlier_runs.iter().chain([record]).find(|it| is_same(it, job))
+    else {
+        return;
+    };
+    if watched.look.as_ref().is_some_and(|look| look.condition.is_a_hang()) {
+        (job.summary, job.diagnosis) = (watched.summary.clone(), watched.diagnosis.clone());
+    }
+    (job.look, job.gpu_hours) = (watched.look.clone(), watched.gpu_hours);
 }
 
 /// The caller's own jobs. A daemon that is named gives those of the user of that name.

@@ -25,7 +25,7 @@ pub use args::{
 };
 pub use client::Client;
 pub use diagnose::run as diagnose;
-pub use job::{recent as recent_jobs, run as job};
+pub use job::{look, recent as recent_jobs, run as job};
 pub use locate::demo_dir;
 pub use manuals::{completions, write_manuals};
 pub use output::{Output, report, warn};
@@ -49,8 +49,11 @@ pub async fn run(command: ClientCommand, global: &Global) -> Result<ExitCode> {
         ClientCommand::Nodes(list) => read::nodes(&client, out, list).await?,
         ClientCommand::Node { id, extent } => read::node(&client, out, &id, extent).await?,
         ClientCommand::Probe { nodes } => return read::probe(&client, out, &nodes).await,
-        ClientCommand::Report { since } => {
-            out.print(&client.get(&["report"], &[("since", Some(since))]).await?, show::report)?;
+        ClientCommand::Report { since, until } => {
+            out.print(
+                &client.get(&["report"], &[("since", since), ("until", until)]).await?,
+                show::report,
+            )?;
         }
         ClientCommand::Runs(list) => read::runs(&client, out, list).await?,
         ClientCommand::Runbook(RunbookCommand::List) => {

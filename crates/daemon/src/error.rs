@@ -15,6 +15,8 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("{0}")]
+    TooOften(String),
     #[error(transparent)]
     Store(#[from] headwarden_store::Error),
 }

@@ -9,6 +9,7 @@ mod config;
 mod controls;
 mod error;
 mod incidents;
+mod looks;
 mod outbox;
 mod probes;
 mod queries;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use headwarden_model::diagnosis::{Clue, Diagnosis, Sentence};
-use headwarden_model::{Captured, Cause};
-use headwarden_slurm_conf::hostlist::compress;
+use headwarden_model::diagnosis::{Clue, Culprit, Diagnosis, Sentence};
+use headwarden_model::{Captured, Cause, number_ranges};
 
 use crate::story::{Count, Step, Story};
 
@@ -30,8 +29,9 @@ impl Course {
     }
 }
 
-pub(crate) fn add(Diagnosis { findings, harmless, .. }: &mut Diagnosis, course: &Course) {
-    separate_ranks(findings);
+pub(crate) fn add(Diagnosis { findings, harmless, culprits }: &mut Diagnosis, course: &Course) {
+    let absent = separate_ranks(findings).unwrap_or_default();
+    *culprits = absent.into_iter().map(|rank| Culprit { rank, node: None }).collect();
     findings
         .iter_mut()
         .filter(|clue| clue.rule == NAN)
@@ -85,18 +85,15 @@ fn how_far(Step { count, epoch, seconds_left, .. }: Step) -> String {
     format!("{text}, and needed about {hours}{} min more{goal}", minutes % 60)
 }
 
-/// Those that time out are the victims.
-fn separate_ranks(findings: &mut Vec<Clue>) {
-    let Some(waiting) = findings.iter().find(|clue| clue.rule == TIMED_OUT) else { return };
+/// Those that time out are the victims. Returns the ranks that say that they never joined.
+fn separate_ranks(findings: &mut Vec<Clue>) -> Option<BTreeSet<u32>> {
+    let waiting = findings.iter().find(|clue| clue.rule == TIMED_OUT)?;
     let waiting = BTreeSet::from_iter(waiting.ranks.iter().copied());
     let absent =
         findings.extract_if(.., |clue| clue.rule == NEVER_JOINED).flat_map(|clue| clue.ranks);
     let absent = &BTreeSet::from_iter(absent) - &waiting;
-    let Some((clue, last)) =
-        findings.iter_mut().find(|clue| clue.rule == TIMED_OUT).zip(waiting.last())
-    else {
-        return;
-    };
+    let (clue, last) =
+        findings.iter_mut().find(|clue| clue.rule == TIMED_OUT).zip(waiting.last())?;
     // A log of one node has the ranks of no other, so only a few gaps among many mean anything.
     let silent =
         BTreeSet::from_iter((0..*last).filter(|rank| !waiting.contains(rank)).take(waiting.len()));
@@ -109,13 +106,10 @@ fn separate_ranks(findings: &mut Vec<Clue>) {
     };
     clue.summary.specific =
         Captured::new(format!("{} timed out in a collective{others}", ranks(&waiting)));
+    Some(absent)
 }
 
-fn ranks(numbers: &BTreeSet<u32>) -> String {
-    let list = compress(numbers.iter().map(|rank| format!("r{rank}"))).replace(['r', '[', ']'], "");
-    let cut = list
-        .match_indices(',')
-        .nth(7)
-        .map_or(list.clone(), |(at, _)| format!("{} and others", &list[..at]));
-    format!("rank{} {cut}", if numbers.len() > 1 { "s" } else { "" })
+pub(crate) fn ranks<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
+    let numbers = Vec::from_iter(numbers.into_iter().copied());
+    format!("rank{} {}", if numbers.len() > 1 { "s" } else { "" }, number_ranges(numbers))
 }

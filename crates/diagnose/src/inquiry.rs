@@ -7,9 +7,10 @@ use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Clue, Diagnosis};
 
 use crate::details::{self, Course};
+use crate::flight::{Flight, is_a_dump};
 use crate::lead::Lead;
 use crate::rank::{Standing, standings, weigh_together};
-use crate::read::{Blocks, ReadError, decode};
+use crate::read::{Blocks, ReadError, decode, peek};
 use crate::rules::Rules;
 use crate::scan::scan;
 
@@ -25,6 +26,7 @@ pub struct Inquiry<'r> {
     has_worked: bool,
     leads: BTreeMap<usize, Lead>,
     course: Course,
+    flight: Flight,
 }
 
 /// torchrun keeps the logs of each attempt in a directory `attempt_N`.
@@ -43,6 +45,7 @@ impl<'r> Inquiry<'r> {
             has_worked: false,
             leads: BTreeMap::new(),
             course: Course::default(),
+            flight: Flight::default(),
         }
     }
 
@@ -65,8 +68,12 @@ impl<'r> Inquiry<'r> {
         Self { last_attempt: attempts.max().unwrap_or_default(), ..self }
     }
 
-    /// Reads a log however it was saved. What came before an error still counts.
+    /// Reads a log however it was saved, or a dump of the flight recorder. What came before an error still counts.
     pub fn read(&mut self, name: &str, stream: impl Read + Send) -> Result<(), ReadError> {
+        let (start, stream) = peek(Box::new(stream));
+        if is_a_dump(&start) {
+            return self.flight.read(name, stream);
+        }
         let mut blocks = Blocks::new(decode(stream)?);
         self.read_blocks(name, &mut blocks)?;
         if blocks.has_text || blocks.position.byte == 0 { Ok(()) } else { Err(ReadError::Binary) }
@@ -131,6 +138,7 @@ impl<'r> Inquiry<'r> {
             }
         }
         details::add(&mut diagnosis, &self.course);
+        self.flight.add_to(&mut diagnosis);
         diagnosis
     }
 }

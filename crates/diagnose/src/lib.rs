@@ -7,6 +7,7 @@
 
 mod attempts;
 mod details;
+mod flight;
 mod flood;
 mod inquiry;
 mod judge;

@@ -13,9 +13,10 @@ use headwarden_cli::{Output, demo_dir};
 use headwarden_daemon::{Caller, Config, Daemon};
 use headwarden_host::{Layout, default_unit_names};
 use headwarden_jobs::InProcess;
-use headwarden_model::run::Runbook::TestNodes;
+use headwarden_model::run::Runbook::{RestartJob, TestNodes};
 use headwarden_model::world::Source;
 use headwarden_sim::{Account, HOSTNAME, Head, story};
+use headwarden_store::Window;
 use headwarden_wire::RunRequest;
 
 use crate::service::Service;
@@ -64,10 +65,13 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
     story::populate(&head, nodes);
     let account = Account::start(nodes).await?;
 
-    let mut config = Config::default();
+    let mut config =
+        Config::parse("runbooks.restart-job.mode = 'auto'").map_err(|error| anyhow!("{error}"))?;
     config.http.listen = listen;
     (config.paths.state_dir, config.paths.runtime_dir) = (dir.join("state"), dir.to_owned());
     (config.slurm.poll, config.aws.poll) = (Duration::from_secs(1), Duration::from_millis(500));
+    (config.jobs.poll, config.jobs.stalled_after) =
+        (story::JOBS_POLL, story::STALLED_AFTER.try_into()?);
     config.paths.rules_dir = dir.join("rules.d");
     config.paths.runbooks_dir = dir.join("runbooks.d");
     config.paths.probes_dir = dir.join("probes.d");
@@ -86,6 +90,12 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
         test_nodes(&daemon, nodes).await.unwrap_or_else(|error| error.to_string())
     };
     let play = async {
+        story::play_hang(
+            &head,
+            |event| say(&format!("* {event}")),
+            async || restart(&daemon).await,
+        )
+        .await;
         story::play(&head, &account, nodes, |event| say(&format!("* {event}")), search).await?;
         say(&format!(
             "That is the whole story, and a run now waits for your approval. Ctrl-C ends the demo.\n{suggestions}"
@@ -96,6 +106,7 @@ async fn run_in(dir: &Path, listen: SocketAddr, nodes: usize) -> Result<()> {
         outcome = service.run() => outcome.map(drop),
         outcome = play => outcome,
         () = story::recover_nodes(&head, &account, nodes) => Ok(()),
+        () = story::train(&head) => Ok(()),
         () = head.watch_units(|| daemon.sources.wake(Source::Units)) => Ok(()),
     };
     service.stop().await;
@@ -111,6 +122,20 @@ async fn test_nodes(daemon: &Daemon, nodes: &str) -> Result<String> {
         run = daemon.runs.get(run.id).await?;
     }
     Ok(run.result.unwrap_or_default())
+}
+
+/// Waits for the end of the restart, and returns what the look of its second step found.
+async fn restart(daemon: &Daemon) -> String {
+    loop {
+        let runs = daemon.store().runs(Window::newest(10)).await.unwrap_or_default();
+        if let Some(run) =
+            runs.iter().find(|run| run.plan.request.is(RestartJob) && run.state.is_final())
+        {
+            let found = run.journal.get(1).and_then(|step| step.output.as_ref());
+            return found.map_or("", |it| it.reveal()).to_owned();
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
 }
 
 pub fn surroundings(dir: &Path, head: Arc<Head>, aws: Arc<Aws>) -> Surroundings {

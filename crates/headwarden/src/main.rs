@@ -76,7 +76,8 @@ async fn run(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Diagnose { files, rules } => {
             explain::diagnose(&files, rules.dir.as_deref(), &global)
         }
-        Command::Job { id, rules } => {
+        Command::Job { id: Some(id), look: true, .. } => headwarden_cli::look(&id, &global).await,
+        Command::Job { id, rules, .. } => {
             explain::job(id.as_ref(), rules.dir.as_deref(), &global).await
         }
         Command::Serve { config, check: true, .. } => serve::check(config.as_deref()).await,

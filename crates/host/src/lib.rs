@@ -14,7 +14,7 @@ mod rights;
 mod runner;
 mod systemd;
 mod text;
-mod transient;
+pub mod transient;
 mod trusted;
 mod turns;
 mod watch;

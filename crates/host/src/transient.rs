@@ -6,7 +6,7 @@ use headwarden_model::Fault;
 
 use crate::{Command, Exit, Output, Runner};
 
-pub(crate) fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -> Command {
+pub fn command(unit: &str, argv: &[impl AsRef<str>], timeout: Duration) -> Command {
     let options = [
         "--quiet".to_owned(),
         "--wait".to_owned(),

@@ -22,7 +22,7 @@ pub(crate) fn diagnose(job: &JobDetails, rules: &Rules) -> Diagnosis {
     };
     let quote = Quote { file: Captured::new(STATE), line: None, text: Captured::new(line) };
     findings.iter_mut().for_each(|clue| clue.evidence = vec![quote.clone()]);
-    Diagnosis { findings, harmless: Vec::new() }
+    Diagnosis { findings, ..Diagnosis::default() }
 }
 
 fn no_credential(job: &JobDetails) -> Clue {

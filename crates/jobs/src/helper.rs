@@ -10,14 +10,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
-use headwarden_host::{Command, Processes, Turns};
+use headwarden_host::{Command, Processes, Turns, transient};
 use headwarden_model::diagnosis::RuleFile;
-use headwarden_model::job::{Outputs, Reading, Readout, User};
+use headwarden_model::job::{JobDetails, Keep, Outputs, Reading, Readout, User};
+use headwarden_model::{Captured, Fault};
 use rustix::process::{Gid, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+use crate::keep::{keep, not_kept};
 use crate::read::read_each;
 
 /// As the first argument, it must lead to [`serve_as_helper`].
@@ -32,8 +35,13 @@ const MAX_PROCESSES: usize = 16;
 #[derive(Serialize, Deserialize)]
 struct Request {
     user: User,
-    site_rules: Vec<RuleFile>,
-    readings: Vec<Reading>,
+    task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Task {
+    Read { site_rules: Vec<RuleFile>, readings: Vec<Reading> },
+    Keep(Box<JobDetails>, Keep),
 }
 
 pub struct Helper {
@@ -59,8 +67,11 @@ impl Outputs for Helper {
             readings.push(reading);
         }
         let asked = stream::iter(by_user).map(|(user, (places, readings))| async move {
-            let request = Request { user, site_rules: site_rules.to_vec(), readings };
-            places.into_iter().zip(self.ask(&request).await.unwrap_or_default())
+            let request =
+                Request { user, task: Task::Read { site_rules: site_rules.to_vec(), readings } };
+            // This link still leads to the running program after an upgrade has replaced the file.
+            let command = Command::new("/proc/self/exe", [HELPER_COMMAND], TIMEOUT);
+            places.into_iter().zip(self.ask(command, &request).await.unwrap_or_default())
         });
         for (place, answer) in
             asked.buffer_unordered(USERS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten()
@@ -69,15 +80,27 @@ impl Outputs for Helper {
         }
         answers
     }
+
+    async fn keep(&self, job: &JobDetails, half: Keep) -> Result<Vec<Captured>, Fault> {
+        let request = Request { user: job.status.user, task: Task::Keep(job.clone().into(), half) };
+        // Our own unit may not write to users' directories.
+        let program = format!("/proc/{}/exe", std::process::id());
+        let unit = format!("headwarden-keep-output-{}", job.status.attempt.id);
+        let command = transient::command(&unit, &[&program, HELPER_COMMAND], TIMEOUT);
+        let answer = self.ask(command, &request).await.and_then(|mut answers| answers.pop());
+        answer.unwrap_or_else(|| Err("its file system gave no answer".to_owned())).map_err(not_kept)
+    }
 }
 
 impl Helper {
-    async fn ask(&self, request: &Request) -> Option<Vec<Readout>> {
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        command: Command,
+        request: &Request,
+    ) -> Option<Vec<T>> {
         let turn = self.turns.take(request.user.uid, TIMEOUT).await?;
         let permits = (turn, self.processes.clone().try_acquire_owned().ok()?);
 
-        // This link still leads to the running program after an upgrade has replaced the file.
-        let command = Command::new("/proc/self/exe", [HELPER_COMMAND], TIMEOUT);
         let input = serde_json::to_vec(request).ok()?;
         let output = Processes.run_holding(command, &input, permits).await;
         let output =
@@ -95,15 +118,18 @@ impl Helper {
 
 /// Must be called before the process has a second thread, which would keep root's rights.
 pub fn serve_as_helper() -> io::Result<()> {
-    let Request { user, site_rules, readings } =
-        serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    let Request { user, task } = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
     become_user(user)?;
-    let mut stdout = io::stdout().lock();
-    for readout in read_each(site_rules, &readings) {
-        serde_json::to_writer(&mut stdout, &readout)?;
-        writeln!(stdout)?;
+    match task {
+        Task::Read { site_rules, readings } => {
+            read_each(site_rules, &readings).try_for_each(answer)
+        }
+        Task::Keep(job, half) => answer(keep(&job, half)),
     }
-    Ok(())
+}
+
+fn answer(value: impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(&value)?)
 }
 
 fn become_user(User { uid, gid }: User) -> io::Result<()> {

@@ -4,10 +4,12 @@
 //! [`Helper`] starts this program again, as that user, and gets back only what the rules found.
 
 mod comment;
+mod dumps;
 mod explain;
 mod faults;
 mod faulty;
 mod helper;
+mod keep;
 mod open;
 mod path;
 mod read;

@@ -104,7 +104,7 @@ pub(crate) fn why(error: io::Error) -> Unread {
 }
 
 /// The files of this shape that the job's user wrote while it ran.
-fn search(shape: &str, job: &JobStatus) -> Vec<PathBuf> {
+pub(crate) fn search(shape: &str, job: &JobStatus) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::from("/")];
     for part in shape.split('/').filter(|part| !part.is_empty()) {
         if !part.contains(UNSURE) {

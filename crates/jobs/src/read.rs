@@ -3,28 +3,34 @@
 use std::cell::LazyCell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use headwarden_diagnose::{Inquiry, Rules};
-use headwarden_model::Captured;
 use headwarden_model::diagnosis::{Diagnosis, RuleFile};
 use headwarden_model::job::{
-    Bookmark, Extent, JobDetails, JobRecord, JobState, OutputFile, Outputs, Reading, Readout,
-    Unread,
+    Bookmark, Extent, JobDetails, JobRecord, JobState, Keep, OutputFile, Outputs, Reading, Readout,
+    Steps, Unread,
 };
+use headwarden_model::{Captured, Fault};
+use jiff::Timestamp;
 use memchr::{memchr_iter, memrchr2};
 
-use crate::comment;
 use crate::faulty::{self, Launchers};
+use crate::keep::{keep, not_kept};
 use crate::open::{files_of_step, open, open_path, why};
 use crate::path::{Place, places, places_of_steps};
+use crate::{comment, dumps};
 
 /// The name under which the job's state is quoted.
 pub(crate) const STATE: &str = "Slurm";
 
 /// The most that is held of one file at a time.
 const NEW_BYTES: u64 = 4 << 20;
+
+/// Of what a running job has written since the last reading, this much is searched for its progress.
+const PROGRESS_BYTES: u64 = 32 << 10;
 
 /// A reader that is further behind than this skips to the end.
 const MAX_BACKLOG: u64 = 64 << 20;
@@ -43,6 +49,10 @@ impl Outputs for InProcess {
         let all =
             tokio::task::spawn_blocking(move || read_each(site, &readings).map(Some).collect());
         all.await.unwrap_or_else(|_| vec![None; count])
+    }
+
+    async fn keep(&self, job: &JobDetails, half: Keep) -> Result<Vec<Captured>, Fault> {
+        keep(job, half).map_err(not_kept)
     }
 }
 
@@ -85,6 +95,7 @@ struct Stretch<'a> {
 
 fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) -> Readout {
     let mut inquiry = None;
+    let mut steps = Steps::default();
     let (mut files, mut numbering) = (Vec::new(), Vec::new());
     let is_whole = matches!(extent, Extent::Whole { .. });
     let (own, of_steps) = outputs(job, is_whole);
@@ -97,6 +108,9 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
         let state = opened.and_then(|(file, mut bookmark)| {
             let before =
                 |known: &[OutputFile]| known.iter().find(|known| known.path == path)?.state.ok();
+            if let Extent::Size(known) | Extent::Since { known, .. } = extent {
+                note_steps(&mut steps, &file, bookmark, before(known), &rules).map_err(why)?;
+            }
             let stretch = match extent {
                 Extent::Size(known) => {
                     resume(&mut bookmark, before(known));
@@ -124,6 +138,11 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
     }
 
     let mut diagnosis = inquiry.as_ref().map(Inquiry::conclusion).unwrap_or_default();
+    if let (Extent::Whole { max_bytes }, Some(inquiry)) = (extent, &mut inquiry)
+        && dumps::read(inquiry, job, &diagnosis, *max_bytes)
+    {
+        diagnosis = inquiry.conclusion();
+    }
     let suspects = match extent {
         Extent::Whole { max_bytes } if job.status.state.is_failure() => {
             suspects(job, &diagnosis, *max_bytes)
@@ -132,7 +151,7 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
         Extent::Since { max_bytes, .. } => suspects(job, &diagnosis, *max_bytes),
         _ => Vec::new(),
     };
-    let Diagnosis { findings, harmless } = &mut diagnosis;
+    let Diagnosis { findings, harmless, .. } = &mut diagnosis;
     for quote in findings.iter_mut().chain(harmless).flat_map(|clue| &mut clue.evidence) {
         let stretch = numbering.iter().find(|(path, ..)| *path == quote.file);
         quote.line = stretch.and_then(|(_, before, gap)| {
@@ -150,7 +169,35 @@ fn read<'r>(Reading { job, extent }: &Reading, rules: impl Fn() -> &'r Rules) ->
         .into_iter()
         .enumerate()
         .filter(|(n, file)| *n < own_count + FOLLOWED_FILES || is_quoted(file));
-    Readout { files: kept.map(|(_, file)| file).collect(), diagnosis, suspects }
+    Readout { files: kept.map(|(_, file)| file).collect(), diagnosis, suspects, steps }
+}
+
+/// Adds the progress at the end of what a file has gained. Of several files, the one that has got furthest counts.
+fn note_steps<'r>(
+    steps: &mut Steps,
+    file: &File,
+    now: Bookmark,
+    known: Option<Bookmark>,
+    rules: impl Fn() -> &'r Rules,
+) -> io::Result<()> {
+    let seen =
+        known.filter(|it| it.inode == now.inode && it.size <= now.size).map_or(0, |it| it.size);
+    let from = seen.max(now.size.saturating_sub(PROGRESS_BYTES));
+    let mut text = vec![0; (now.size - from) as usize];
+    if !text.is_empty() {
+        let length = file.read_at(&mut text, from)?;
+        text.truncate(length);
+        let found = Steps {
+            written: Timestamp::try_from(file.metadata()?.modified()?).ok(),
+            ..rules().steps_in(text)
+        };
+        let has_checkpoint = steps.has_checkpoint || found.has_checkpoint;
+        *steps = Steps {
+            has_checkpoint,
+            ..std::cmp::max_by_key(*steps, found, |it| (it.lines > 0, it.last))
+        };
+    }
+    Ok(())
 }
 
 type Opened = Result<(File, Bookmark), Unread>;

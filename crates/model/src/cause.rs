@@ -116,6 +116,8 @@ pub enum Cause {
     JobCancelled,
     #[strum(serialize = "job.stalled")]
     JobStalled,
+    #[strum(serialize = "job.slow")]
+    JobSlow,
     #[strum(serialize = "job.missing-path")]
     JobMissingPath,
     #[strum(serialize = "job.environment")]
@@ -152,8 +154,8 @@ impl Cause {
         match self {
             JobTimeLimit | JobOom | JobCancelled | JobMissingPath | JobEnvironment
             | JobException | GpuOom | GpuProgram | SlurmSubmitRejected => Blame::User,
-            JobStalled | JobContainer | GpuUnavailable | NetCollective | NetRendezvous
-            | StorageS3 | AwsPermissions | LifecyclePackages | LifecycleScript
+            JobStalled | JobSlow | JobContainer | GpuUnavailable | NetCollective
+            | NetRendezvous | StorageS3 | AwsPermissions | LifecyclePackages | LifecycleScript
             | LifecycleTimeout | Unknown => Blame::Unknown,
             _ => Blame::Cluster,
         }

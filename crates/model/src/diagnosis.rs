@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::cause::Blame;
-use crate::{Captured, Cause, words};
+use crate::{Captured, Cause, NodeName, words};
 
 words! {
     pub enum Role {
@@ -21,6 +21,15 @@ pub struct Diagnosis {
     pub findings: Vec<Clue>,
     /// What looks alarming and is not, and errors that the program recovered from.
     pub harmless: Vec<Clue>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub culprits: Vec<Culprit>,
+}
+
+/// A rank that the others wait for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Culprit {
+    pub rank: u32,
+    pub node: Option<NodeName>,
 }
 
 impl Diagnosis {

@@ -64,6 +64,10 @@ pub enum EventKind {
     ConfAccepted,
     JobFailed,
     JobHangReported,
+    /// Where its ranks stood is the event's detail.
+    JobLookedAt {
+        condition: String,
+    },
 
     ClusterChanged,
     InstanceChanged {

@@ -17,6 +17,7 @@ mod id;
 pub mod incident;
 pub mod job;
 pub mod node;
+mod ranges;
 pub mod run;
 pub mod slurm;
 mod span;
@@ -36,6 +37,7 @@ pub use self::id::{
     BadId, EventId, GroupName, IncidentId, InstanceId, NodeName, RunId, RunbookName,
     SecurityGroupId, SubnetId, VersionId, VpcId, ZoneId,
 };
+pub use self::ranges::number_ranges;
 pub use self::span::{MONTH, parse_span};
 pub use self::token::{NamedToken, Scope};
 pub(crate) use self::words::words;

@@ -18,6 +18,7 @@ pub struct Channel {
     pub receiver: Arc<dyn Receiver>,
     min_severity: Severity,
     job_text: bool,
+    for_users: bool,
 }
 
 /// Flat, since an error inside a tagged enum loses its line.
@@ -32,6 +33,8 @@ struct Table {
     min_severity: Option<Severity>,
     #[serde(default)]
     job_text: bool,
+    #[serde(default)]
+    for_users: bool,
 }
 
 struct KnownKind(&'static Kind);
@@ -58,11 +61,13 @@ impl TryFrom<Table> for Channel {
             secret,
             min_severity,
             job_text,
+            for_users,
         } = table;
         let url = url.map(Secret::as_url).transpose()?;
         let receiver = (kind.make)(Keys { url, routing_key, topic, secret })?;
-        let min_severity = min_severity.unwrap_or(kind.min_severity);
-        Ok(Self { kind: kind.name, receiver, min_severity, job_text })
+        let min_severity =
+            min_severity.unwrap_or(if for_users { Severity::Info } else { kind.min_severity });
+        Ok(Self { kind: kind.name, receiver, min_severity, job_text, for_users })
     }
 }
 
@@ -71,7 +76,9 @@ impl Channel {
     pub fn admit(&self, notice: &Notice) -> Option<Notice> {
         let evidence =
             if notice.is_job_text && !self.job_text { Vec::new() } else { notice.evidence.clone() };
-        (notice.severity >= self.min_severity || notice.kind == NoticeKind::Test)
+        let is_for_it = notice.severity >= self.min_severity
+            && (!self.for_users || (notice.user.is_some() && notice.run.is_none()));
+        (is_for_it || notice.kind == NoticeKind::Test)
             .then(|| Notice { evidence, ..notice.clone() })
     }
 }

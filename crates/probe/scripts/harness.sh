@@ -9,11 +9,12 @@ set -a
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/aws/neuron/bin
 LC_ALL=C
 max_lines=400
+max_width=500
 
 # section NAME COMMAND...
 section() {
-  "${@:2}" 2>&1 | NAME=$1 awk -v most="$max_lines" '
-    NR <= most { print ENVIRON["NAME"] "> " substr($0, 1, 500); fflush() }
+  "${@:2}" 2>&1 | NAME=$1 awk -v most="$max_lines" -v width="$max_width" '
+    NR <= most { print ENVIRON["NAME"] "> " substr($0, 1, width); fflush() }
     END { exit NR > most }'
   local statuses=("${PIPESTATUS[@]}")
   if ((statuses[1])); then echo "$1= too-long"; else echo "$1= ${statuses[0]}"; fi

@@ -5,6 +5,7 @@
 
 mod looks;
 mod peers;
+mod ranks;
 mod scores;
 mod script;
 mod sections;
@@ -12,6 +13,7 @@ mod site;
 
 pub use looks::{Context, Reading, judge};
 pub use peers::Norm;
+pub use ranks::{Circumstances, Survey};
 pub use scores::score;
-pub use script::{probe_script, test_script};
+pub use script::{PARCEL, look_script, probe_script, test_script};
 pub use site::{SiteCheck, SiteChecks, check_command};

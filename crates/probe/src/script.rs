@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use headwarden_host::{named_by, run_by};
+use headwarden_model::job::JobStatus;
 use headwarden_model::run::NodeTest;
 
 use crate::SiteChecks;
 
 const HARNESS: &str = include_str!("../scripts/harness.sh");
 const PROBE: &str = include_str!("../scripts/probe.sh");
+const LOOK: &str = include_str!("../scripts/look.sh");
 const TESTS: &str = include_str!("../scripts/tests.sh");
 
 /// Each look gets `patience`. `slurmd_log` is slurm.conf's SlurmdLogFile.
@@ -23,6 +25,15 @@ pub fn probe_script(patience: Duration, slurmd_log: &str, site: &SiteChecks) -> 
     }
     // A step that fails would show in the exit code of the job that it ran in.
     script + "wait; exit 0\n"
+}
+
+/// The variables that hold the program which [`look_script`] runs.
+pub const PARCEL: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/parcel.rs"));
+
+/// Takes so many snapshots of a job's processes, `pause` apart, and ends within `patience`.
+pub fn look_script(job: &JobStatus, snapshots: u32, pause: Duration, patience: Duration) -> String {
+    let (id, uid, seconds) = (job.attempt.id, job.user.uid, patience.as_secs());
+    format!("{HARNESS}{LOOK}look {seconds} {id} {uid} {snapshots} {}; exit 0\n", pause.as_millis())
 }
 
 pub fn test_script(test: &NodeTest) -> String {

@@ -59,7 +59,14 @@ impl Head {
             (["srun", ..], _) => srun::run(&mut lock(&self.state), command),
             ([program, ..], Some(conf)) if !program.starts_with("system") => {
                 let output = client(&mut lock(&self.state), words, read_dir(Path::new(conf)));
-                let filter = words.iter().find_map(|word| word.strip_prefix("--jobs="));
+                let option = |name| words.iter().find_map(|word| word.strip_prefix(name));
+                let filter = option("--jobs=");
+                if let (Exit::Success, Some(ids), Some(delimiter)) =
+                    (output.exit, filter, option("--delimiter="))
+                    && words.contains(&"--allocations")
+                {
+                    return Some(printed(self.sacct(option("--format=")?, delimiter, ids)));
+                }
                 match env("SQUEUE_FORMAT2").filter(|_| output.exit == Exit::Success) {
                     Some(format) => printed(self.squeue(format, filter)),
                     None => output,
@@ -166,7 +173,6 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
             printed("SlurmDBD configuration:\nPrivateData            = none\n")
         }
         ["sacctmgr", ..] => printed(format!("{CLUSTER}\n")),
-        // Its controller forgets no job, so accounting has no ended one to add.
         ["sacct", ..] if words.contains(&"--parsable") => printed(""),
         ["sacct", ..] => printed(jobs("Unknown")),
 
@@ -177,6 +183,14 @@ fn client(state: &mut State, words: &[&str], conf: Snapshot) -> Output {
         ["scontrol", "show", "config"] => printed(show_config(state, &conf)),
         ["scontrol", "reconfigure"] => {
             state.load(conf);
+            printed("")
+        }
+        ["scontrol", verb @ ("requeuehold" | "release"), id] => {
+            match id.parse().ok().and_then(|id| state.jobs.get_mut(&id)) {
+                Some(job) if *verb == "release" => job.release(),
+                Some(job) => job.requeue_and_hold(),
+                None => return failed(program, "Invalid job id specified"),
+            }
             printed("")
         }
         ["scontrol", "update", rest @ ..] => nodes::update(state, rest),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -20,6 +20,13 @@ pub(crate) struct Job {
     task: Option<(u64, u64)>,
     /// Its state, exit code and time.
     pub ending: Option<(&'static str, u32, i64)>,
+    pub comment: Option<String>,
+    /// The rank that is stuck in its data loader.
+    pub stuck_rank: Option<usize>,
+    /// It has been requeued, and not released.
+    is_held: bool,
+    /// Its runs before this one, which only accounting knows.
+    earlier: Vec<Job>,
 }
 
 impl Job {
@@ -30,6 +37,10 @@ impl Job {
             started: Timestamp::now().as_second(),
             task: None,
             ending: None,
+            comment: None,
+            stuck_rank: None,
+            is_held: false,
+            earlier: Vec::new(),
         }
     }
 
@@ -39,6 +50,20 @@ impl Job {
 
     fn label(&self, id: u64) -> String {
         self.task.map_or_else(|| id.to_string(), |(array, index)| format!("{array}_{index}"))
+    }
+
+    pub fn requeue_and_hold(&mut self) {
+        let now = Timestamp::now().as_second();
+        self.earlier.push(Self {
+            ending: Some(("REQUEUED", 0, now)),
+            earlier: Vec::new(),
+            ..self.clone()
+        });
+        (self.started, self.stuck_rank, self.is_held) = (now.max(self.started + 1), None, true);
+    }
+
+    pub fn release(&mut self) {
+        self.is_held = false;
     }
 
     /// Only a restart of the controller ends one of these.
@@ -59,6 +84,38 @@ impl Head {
     pub fn start_wide_job(&self, id: u64, nodes: impl IntoIterator<Item = usize>) {
         let nodes = nodes.into_iter().map(node_name).collect();
         lock(&self.state).jobs.insert(id, Job { nodes, ..Job::new("dev", 0) });
+    }
+
+    pub fn comment_on(&self, id: u64, comment: &str) {
+        lock(&self.state).jobs.entry(id).and_modify(|job| job.comment = Some(comment.to_owned()));
+    }
+
+    /// With a rank, that one gets no more batches.
+    pub fn stall_job(&self, id: u64, rank: Option<usize>) {
+        lock(&self.state).jobs.entry(id).and_modify(|job| job.stuck_rank = rank);
+    }
+
+    /// Has a job make its next step, if it can.
+    pub fn step(&self, id: u64) -> io::Result<()> {
+        let state = lock(&self.state);
+        if state
+            .jobs
+            .get(&id)
+            .is_some_and(|job| job.ending.is_none() && !job.is_held && job.stuck_rank.is_none())
+        {
+            let step =
+                fs::read_to_string(self.output_of(id)).unwrap_or_default().lines().count() + 1;
+            let mut output =
+                fs::File::options().create(true).append(true).open(self.output_of(id))?;
+            output.write_all(
+                format!("step {step} | loss {:.3}\n", 2.0 + 9.0 / step as f64).as_bytes(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn restarts_of(&self, id: u64) -> usize {
+        lock(&self.state).jobs.get(&id).map_or(0, |job| job.earlier.len())
     }
 
     pub fn end_job(
@@ -92,37 +149,57 @@ impl Head {
         lock(&self.state).jobs.extend(ids.into_iter().map(|id| (id, job.clone())));
     }
 
-    /// `format` is a list of `Field:suffix`, and `filter` one of ids.
-    pub(crate) fn squeue(&self, format: &str, filter: Option<&str>) -> String {
+    /// Each field by squeue's name or by sacct's, and followed by its suffix.
+    fn row<'a>(
+        &self,
+        id: u64,
+        job: &Job,
+        fields: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> String {
         let dir = self.work_dir();
         let (uid, gid) = dir.metadata().map_or((0, 0), |dir| (dir.uid(), dir.gid()));
-        let row = |(id, job): (&u64, &Job)| {
-            let (state, code, end) =
-                job.ending.map_or(("RUNNING", 0, "NONE".to_owned()), |(state, code, at)| {
-                    (state, code, at.to_string())
-                });
-            let value = |field: &str| match field {
-                "JobID" => id.to_string(),
-                "JobArrayID" => job.label(*id),
-                "SubmitTime" | "StartTime" => job.started.to_string(),
-                "EndTime" => end.clone(),
-                "State" => state.to_owned(),
-                "exit_code" => format!("{code}:0"),
-                "UserID" => uid.to_string(),
-                "GroupID" => gid.to_string(),
-                "UserName" => "ubuntu".to_owned(),
-                "Name" => "train".to_owned(),
-                "Partition" => job.partition.clone(),
-                "NodeList" => job.node_list(),
-                "BatchHost" => job.nodes.first().cloned().unwrap_or_default(),
-                "TimeLimit" => "UNLIMITED".to_owned(),
-                "BatchFlag" => "1".to_owned(),
-                "WorkDir" => dir.display().to_string(),
-                _ => "(null)".to_owned(),
-            };
-            let fields = format.split(',').filter_map(|field| field.split_once(':'));
-            fields.map(|(field, suffix)| value(field) + suffix).collect::<String>() + "\n"
+        let unended = (if job.is_held { "PENDING" } else { "RUNNING" }, 0, "NONE".to_owned());
+        let (state, code, end) =
+            job.ending.map_or(unended, |(state, code, at)| (state, code, at.to_string()));
+        let value = |field: &str| match field {
+            "JobID" | "JobIDRaw" => id.to_string(),
+            "JobArrayID" => job.label(id),
+            "SubmitTime" | "StartTime" | "Submit" | "Start" => job.started.to_string(),
+            "EndTime" | "End" => end.clone(),
+            "State" => state.to_owned(),
+            "exit_code" => format!("{code}:0"),
+            "UserID" | "UID" => uid.to_string(),
+            "GroupID" | "GID" => gid.to_string(),
+            "UserName" => "ubuntu".to_owned(),
+            "Name" => "train".to_owned(),
+            "Partition" => job.partition.clone(),
+            "NodeList" if !job.is_held => job.node_list(),
+            "PriorityLong" => u8::from(!job.is_held).to_string(),
+            "RestartCnt" => job.earlier.len().to_string(),
+            "NumTasks" => job.nodes.len().to_string(),
+            "Comment" => job.comment.clone().unwrap_or_else(|| "(null)".to_owned()),
+            "BatchHost" => job.nodes.first().cloned().unwrap_or_default(),
+            "TimeLimit" => "UNLIMITED".to_owned(),
+            "BatchFlag" | "Requeue" => "1".to_owned(),
+            "WorkDir" => dir.display().to_string(),
+            _ => "(null)".to_owned(),
         };
+        fields.map(|(field, suffix)| value(field) + suffix).collect::<String>() + "\n"
+    }
+
+    /// The controller forgets no job, so accounting has only the runs that were requeued to add.
+    pub(crate) fn sacct(&self, format: &str, delimiter: &str, ids: &str) -> String {
+        let state = lock(&self.state);
+        let jobs = ids.split(',').filter_map(|id| state.jobs.get_key_value(&id.parse().ok()?));
+        let runs = jobs.flat_map(|(id, job)| job.earlier.iter().map(|run| (*id, run)));
+        runs.map(|(id, run)| self.row(id, run, format.split(',').map(|field| (field, delimiter))))
+            .collect()
+    }
+
+    /// `format` is a list of `Field:suffix`, and `filter` one of ids.
+    pub(crate) fn squeue(&self, format: &str, filter: Option<&str>) -> String {
+        let fields = Vec::from_iter(format.split(',').filter_map(|field| field.split_once(':')));
+        let row = |(id, job): (&u64, &Job)| self.row(*id, job, fields.iter().copied());
         let asked: Option<BTreeSet<_>> = filter.map(|ids| ids.split(',').collect());
         let is_asked = |(id, job): &(&u64, &Job)| {
             asked.as_ref().is_none_or(|asked| {

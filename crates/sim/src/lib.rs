@@ -9,6 +9,7 @@ mod disks;
 mod head;
 mod jobs;
 mod nodes;
+mod ranks;
 mod srun;
 pub mod story;
 mod systemd;

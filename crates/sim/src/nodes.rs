@@ -66,6 +66,14 @@ impl Head {
         }
         Ok(())
     }
+
+    pub(crate) fn has_nodes_to_recover(&self) -> bool {
+        let state = lock(&self.state);
+        state
+            .held
+            .iter()
+            .any(|(node, (_, reason))| reason.starts_with("Action:") && !state.is_busy(node))
+    }
 }
 
 fn hold(state: &mut State, node: String, words: &str, reason: &str) {

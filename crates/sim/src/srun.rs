@@ -7,7 +7,7 @@ use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 
 use crate::head::State;
-use crate::{Head, lock, node_name};
+use crate::{Head, lock, node_name, ranks};
 
 /// What can be wrong with a node. A replacement mends all of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +69,15 @@ fn script(command: &Command) -> &str {
 
 /// What a script is for, as in `probe` or `all_reduce`.
 pub(crate) fn purpose(command: &Command) -> &str {
-    let call = script(command).lines().next_back().and_then(|line| line.strip_prefix("run_test "));
-    call.and_then(|call| call.split(' ').nth(1)).unwrap_or("probe")
+    match call(command)[..] {
+        ["run_test", _, test, ..] => test,
+        ["look", _, job, ..] if job.parse::<u64>().is_ok() => "look",
+        _ => "probe",
+    }
+}
+
+fn call(command: &Command) -> Vec<&str> {
+    script(command).lines().next_back().unwrap_or_default().split(' ').collect()
 }
 
 pub(crate) fn run(state: &mut State, command: &Command) -> Output {
@@ -79,7 +86,9 @@ pub(crate) fn run(state: &mut State, command: &Command) -> Output {
     let (nodes, purpose) = (hostlist::expand(list).unwrap_or_default(), purpose(command));
     let in_use = nodes.iter().filter(|node| state.is_busy(node) || !state.held.contains_key(*node));
     let harm = Vec::from_iter(
-        in_use.filter(|_| purpose != "probe").map(|node| format!("a test loaded {node}")),
+        in_use
+            .filter(|_| !["probe", "look"].contains(&purpose))
+            .map(|node| format!("a test loaded {node}")),
     );
     state.harm.extend(harm);
 
@@ -92,6 +101,10 @@ pub(crate) fn run(state: &mut State, command: &Command) -> Output {
     {
         let sections = match purpose {
             "probe" => probe(machines, node).into_iter().chain(site_checks(command)).collect(),
+            "look" => {
+                let job = call(command)[2].parse().ok().and_then(|id| state.jobs.get(&id));
+                vec![("ranks", 0, job.map(|job| ranks::on_node(job, node)).unwrap_or_default())]
+            }
             "dcgm" => vec![dcgm(ailment(node) == Some(Ailment::BadMemory))],
             _ => vec![("test", 0, if task == 0 { all_reduce(is_slow) } else { String::new() })],
         };

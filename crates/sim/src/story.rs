@@ -85,6 +85,34 @@ pub fn populate(head: &Head, nodes: usize) {
     }
 }
 
+/// The job that hangs, and what the daemon's settings must be for that to take seconds.
+pub const HUNG_JOB: u64 = 5;
+pub const JOBS_POLL: Duration = Duration::from_millis(250);
+pub const STALLED_AFTER: Duration = Duration::from_secs(3);
+
+/// Has that job make its steps. Never returns.
+pub async fn train(head: &Head) {
+    loop {
+        let _ = head.step(HUNG_JOB);
+        sleep(JOBS_POLL).await;
+    }
+}
+
+/// `restart` waits for the daemon's own restart of the job, and returns what its look found.
+pub async fn play_hang(head: &Head, say: impl Fn(&str), restart: impl AsyncFn() -> String) {
+    head.start_wide_job(HUNG_JOB, [1, 2]);
+    head.comment_on(HUNG_JOB, "headwarden:restart");
+    sleep(BEAT).await;
+    say(&format!(
+        "Job {HUNG_JOB} stops making steps, and prints nothing. Its owner has agreed to restarts."
+    ));
+    head.stall_job(HUNG_JOB, Some(6));
+    say(&format!(
+        "The daemon finds that {}. It has requeued the job, which makes steps again.",
+        restart().await
+    ));
+}
+
 /// Plays a search, a failed job and the incidents, saying what the cluster is about to do.
 ///
 /// `test_nodes` runs that runbook on a host list, and returns its result.
@@ -148,6 +176,10 @@ pub async fn play(
 /// Plays HyperPod's part in every reboot and replacement. Never returns.
 pub async fn recover_nodes(head: &Head, account: &Account, nodes: usize) {
     loop {
+        // From the mark on, so that the daemon has time to see it.
+        while !head.has_nodes_to_recover() {
+            sleep(BEAT / 4).await;
+        }
         sleep(3 * BEAT).await;
         let before: Vec<_> = (1..=nodes).map(|node| head.instance(node)).collect();
         let _ = head.recover_nodes();

@@ -6,9 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use headwarden_host::{Command, Exit, Output, Runner};
 use headwarden_model::conf::Version;
+use headwarden_model::job::JobRef;
 use headwarden_model::node::{Nodes, State};
 use headwarden_model::slurm::{
-    Job, Launch, Launched, Loaded, NoAnswer, NodeUpdate, Outcome, Slurm, Start,
+    Job, JobUpdate, Launch, Launched, Loaded, NoAnswer, NodeUpdate, Outcome, Slurm, Start,
 };
 use headwarden_model::{Captured, Fault, NodeName};
 use headwarden_slurm_conf::{
@@ -45,7 +46,7 @@ pub struct Install {
 }
 
 impl Install {
-    fn program(&self, folder: &str, name: &str) -> PathBuf {
+    pub(crate) fn program(&self, folder: &str, name: &str) -> PathBuf {
         self.prefix.as_ref().map_or_else(|| name.into(), |prefix| prefix.join(folder).join(name))
     }
 
@@ -226,6 +227,25 @@ impl Slurm for SlurmClient {
             .ask(client_config, &["scontrol", "show", "node", &hostlist::compress(nodes)])
             .await?;
         Ok(nodes::start_times(&output.checked("scontrol show node")?, of))
+    }
+
+    async fn update_job(
+        &self,
+        client_config: &Version,
+        job: &JobRef,
+        update: JobUpdate<'_>,
+    ) -> Result<(), Fault> {
+        let words = match update {
+            JobUpdate::RequeueAndHold => format!("scontrol requeuehold {job}"),
+            JobUpdate::Exclude(nodes) => {
+                format!("scontrol update JobId={job} ExcNodeList={}", hostlist::compress(nodes))
+            }
+            JobUpdate::Release => format!("scontrol release {job}"),
+        };
+        self.ask(client_config, &Vec::from_iter(words.split(' ')))
+            .await?
+            .checked("scontrol")
+            .map(drop)
     }
 
     async fn update_nodes(

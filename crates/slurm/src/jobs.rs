@@ -36,7 +36,7 @@ const ACCOUNTED: StatusFields =
 const QUEUED_DETAILS: &str = "Name UserName Reason exit_code RestartCnt TimeLimit Comment \
     system_comment PriorityLong Partition Account QOS tres-alloc tres-per-node tres-per-job \
     tres-per-task tres-per-socket MinCpus MinMemory NumTasks NTPerNode Feature ReqNodes Dependency \
-    Reservation BatchFlag BatchHost WorkDir STDOUT STDERR";
+    Reservation Requeue ExcNodes BatchFlag BatchHost WorkDir STDOUT STDERR";
 const ACCOUNTED_DETAILS: &str = "JobName User ExitCode Timelimit Comment SystemComment Partition \
     Account QOS ReqTRES WorkDir SubmitLine";
 
@@ -265,7 +265,10 @@ fn request(record: &Record, total: &str) -> JobRequest {
     let total = resources(record.raw(total));
     let others = ["tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket"];
     let captured = |name| record.text(name).map(Captured::new);
-    let required = hostlist::expand(record.text("ReqNodes").unwrap_or_default());
+    let nodes = |name| {
+        let names = hostlist::expand(record.text(name).unwrap_or_default()).unwrap_or_default();
+        names.into_iter().map(Into::into).collect()
+    };
     JobRequest {
         partitions: record.raw("Partition").split_terminator(',').map(str::to_owned).collect(),
         account: record.text("Account").map(str::to_owned),
@@ -280,7 +283,9 @@ fn request(record: &Record, total: &str) -> JobRequest {
             gpus: gpus(record.raw("tres-per-node")),
         },
         features: captured("Feature"),
-        required_nodes: required.unwrap_or_default().into_iter().map(Into::into).collect(),
+        required_nodes: nodes("ReqNodes"),
+        excluded_nodes: nodes("ExcNodes"),
+        may_requeue: record.raw("Requeue") == "1",
         dependency: captured("Dependency"),
         reservation: captured("Reservation"),
     }

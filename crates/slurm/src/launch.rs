@@ -62,7 +62,9 @@ impl SlurmClient {
         let mut srun = Command { timeout: launch.timeout, ..self.command(&["srun", &name]) }
             .env("SLURM_CONF", scratch.main())
             .env("HEADWARDEN_SCRIPT", launch.script)
+            .env("HEADWARDEN_SCONTROL", self.install.program("bin", "scontrol").to_string_lossy())
             .in_lane(&list);
+        srun.env.extend(launch.parcel.iter().map(|&(name, piece)| (name, piece.to_owned())));
         srun.args.extend(options_for(launch.access));
         srun.args.extend([
             format!("--nodelist={list}"),

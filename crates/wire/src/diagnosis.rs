@@ -17,6 +17,21 @@ pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// What looks alarming and is not, and errors that were recovered from.
     pub harmless: Vec<Finding>,
+    #[serde(default)]
+    pub culprits: Vec<Culprit>,
+}
+
+/// A rank that the others wait for.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Culprit {
+    pub rank: u32,
+    pub node: Option<String>,
+}
+
+impl From<&model::diagnosis::Culprit> for Culprit {
+    fn from(culprit: &model::diagnosis::Culprit) -> Self {
+        Self { rank: culprit.rank, node: culprit.node.as_ref().map(ToString::to_string) }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -74,6 +89,7 @@ impl Diagnosis {
             symptom_only: diagnosis.is_symptom(),
             findings: show(&diagnosis.findings),
             harmless: show(&diagnosis.harmless),
+            culprits: diagnosis.culprits.iter().map(Into::into).collect(),
         }
     }
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Audience, Subject};
+use crate::{Audience, Culprit, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +103,9 @@ pub struct Incident {
     /// Its nodes, and those that it had in the last hour, oldest first.
     #[serde(default)]
     pub affected: Vec<AffectedNodes>,
+    /// Of a hung job.
+    #[serde(default)]
+    pub culprits: Vec<Culprit>,
 }
 
 /// Nodes whose part in an incident is the same.
@@ -225,6 +228,7 @@ impl Incident {
             dismissal: care.dismissal.as_ref().map(note),
             flaps: incident.flaps(now).is_some(),
             affected: AffectedNodes::all(incident, now),
+            culprits: problem.culprits.iter().map(Into::into).collect(),
         }
     }
 }

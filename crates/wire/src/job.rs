@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Audience, Diagnosis};
+use crate::{Audience, Diagnosis, Goodput, Look};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Job {
@@ -38,6 +38,12 @@ pub struct Job {
     #[serde(default)]
     pub system_comment: Option<String>,
     pub pending: Option<Pending>,
+    /// The latest look at a job that has been quiet since, or the hang that it ended in.
+    #[serde(default)]
+    pub look: Option<Look>,
+    /// Of this run alone. Only the daemon knows them.
+    #[serde(default)]
+    pub gpu_hours: Option<Goodput>,
     /// What else its owner should know, such as what could not be found out.
     pub notes: Vec<String>,
     /// The runs that it had before it was requeued, oldest first.
@@ -141,6 +147,8 @@ impl Job {
             faulty_nodes: record.faulty_nodes.iter().map(ToString::to_string).collect(),
             system_comment: audience.show(&job.system_comment),
             pending: None,
+            gpu_hours: None,
+            look: record.look.as_ref().map(|look| Look::new(look, audience)),
             notes: note.map(str::to_owned).into_iter().collect(),
             earlier_runs: Vec::new(),
             tasks: BTreeMap::new(),

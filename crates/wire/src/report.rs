@@ -17,6 +17,9 @@ pub struct Report {
     pub incidents: Vec<Toll>,
     /// The jobs that ended, well or not.
     pub jobs: u64,
+    /// `None` where Slurm hides other users' jobs from the caller.
+    #[serde(default)]
+    pub gpu_hours: Option<crate::Losses>,
     /// The worst first.
     pub offenders: Vec<Offender>,
     /// What the figures leave out.

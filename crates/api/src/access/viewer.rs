@@ -221,13 +221,14 @@ impl Viewer {
 
     pub fn report(&self, mut report: wire::Report) -> wire::Report {
         if self.hidden.jobs {
-            (report.jobs, report.failed_jobs) = (0, Vec::new());
+            (report.jobs, report.failed_jobs, report.gpu_hours) = (0, Vec::new(), None);
             let on_cpu = Cause::GpuUnavailable.to_string();
             let is_of_jobs = |cause: &String| cause.starts_with("job.") || *cause == on_cpu;
             report.incidents.retain(|toll| !toll.cause.as_ref().is_some_and(is_of_jobs));
         }
         if self.hides_node_history() {
             report.outages.clear();
+            report.gpu_hours.iter_mut().for_each(|it| it.lost_by_node.clear());
         }
         if self.hides_node_history() || self.hidden.partitions {
             report.incidents.clear();

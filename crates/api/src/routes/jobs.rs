@@ -11,13 +11,13 @@ use utoipa_axum::routes;
 
 use super::{Routes, Shared};
 use crate::Problem;
-use crate::access::Viewer;
+use crate::access::{OperatorOrUser, Viewer};
 use crate::error::Reply;
 use crate::extract::{Id, Options};
 use crate::paging::Paging;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(jobs)).routes(routes!(job))
+    Routes::new().routes(routes!(jobs)).routes(routes!(job)).routes(routes!(look))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -83,4 +83,19 @@ async fn jobs(
 async fn job(State(daemon): Shared, viewer: Viewer, Id(id): Id<JobRef>) -> Reply<wire::Job> {
     let job = daemon.queries.job(&id, viewer.only_jobs_of(), |record| viewer.of(record)).await?;
     Ok(Json(viewer.job(job)))
+}
+
+/// Looks at the ranks of a running job now. On the socket its owner may ask too, twice a minute.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/look",
+    params(("id" = String, Path)),
+    responses((status = OK, body = wire::Job), (status = TOO_MANY_REQUESTS, body = wire::ProblemDetails, content_type = "application/problem+json"))
+)]
+async fn look(
+    State(daemon): Shared,
+    OperatorOrUser(uid): OperatorOrUser,
+    Id(id): Id<JobRef>,
+) -> Reply<wire::Job> {
+    let (id, look) = daemon.looks.request(&id, uid).await?;
+    Ok(Json(daemon.queries.job_with_look(&id, &look).await?))
 }

@@ -49,6 +49,15 @@ async fn metrics(State(daemon): Shared, viewer: Viewer) -> Result<impl IntoRespo
             counts.map(|(blame, count)| ([blame.to_string()], count)),
         );
     }
+    if !viewer.hidden.jobs
+        && let Ok(lost) = daemon.queries.lost_today().await
+    {
+        let help =
+            "GPU time that the failed jobs of the last day have lost, for the causes that have any";
+        let seconds =
+            lost.into_iter().map(|(cause, hours)| ([cause.to_string()], (hours * 3600.0) as i64));
+        all.add("lost_gpu_seconds", help, ["cause"], seconds);
+    }
     encode(&mut text, &all.registry)
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))

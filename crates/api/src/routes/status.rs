@@ -11,7 +11,7 @@ use super::{Routes, Shared};
 use crate::access::{Identity, Viewer};
 use crate::error::{Problem, Reply};
 use crate::extract::Options;
-use crate::paging::parse_since;
+use crate::paging::parse_time;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -40,6 +40,8 @@ async fn status(State(daemon): Shared, viewer: Viewer) -> Json<wire::Status> {
 struct ReportOptions {
     /// An age such as `7d`, a date or a time. The default is 28 days.
     since: Option<String>,
+    /// In the same forms. The default is now.
+    until: Option<String>,
 }
 
 /// What failures have cost, and the nodes that keep failing.
@@ -53,9 +55,15 @@ async fn report(
     viewer: Viewer,
     Options(options): Options<ReportOptions>,
 ) -> Reply<wire::Report> {
-    let since = options.since.as_deref().map(parse_since).transpose()?;
-    let default = || Timestamp::now() - SignedDuration::from_hours(28 * 24);
-    Ok(Json(viewer.report(daemon.queries.report(since.unwrap_or_else(default)).await?)))
+    let since = options.since.as_deref().map(|text| parse_time("since", text)).transpose()?;
+    let until = options.until.as_deref().map(|text| parse_time("until", text)).transpose()?;
+    if since.zip(until).is_some_and(|(since, until)| until < since) {
+        return Err(Problem::bad_request("until: it is before since"));
+    }
+    let until = until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
+    let since =
+        since.or(until.checked_sub(SignedDuration::from_hours(28 * 24)).ok()).unwrap_or(until);
+    Ok(Json(viewer.report(daemon.queries.report(since, until).await?)))
 }
 
 /// Who the daemon takes the caller to be.

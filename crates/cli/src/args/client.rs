@@ -41,9 +41,12 @@ pub enum ClientCommand {
     },
     /// Show what failures have cost, and the nodes that keep failing
     Report {
-        /// An age such as 2h or 7d, a date, or an RFC 3339 time
-        #[arg(long, value_name = "WHEN", default_value = "28d")]
-        since: String,
+        /// An age such as 2h or 7d, a date, or an RFC 3339 time [default: 28 days before --until]
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
+        /// In the same forms [default: now]
+        #[arg(long, value_name = "WHEN")]
+        until: Option<String>,
     },
     /// List the runs of runbooks, or show one with its plan
     Runs(List),

@@ -109,6 +109,9 @@ pub enum Command {
     Job {
         /// Such as 1234, or 1234_5 for an array's task; with none, it lists your recent jobs
         id: Option<JobRef>,
+        /// Have the daemon look at its ranks now, and name the one that the others wait for
+        #[arg(long, requires = "id")]
+        look: bool,
         #[command(flatten)]
         rules: RulesOption,
     },

@@ -1,4 +1,5 @@
 use headwarden_model::diagnosis::Role;
+use headwarden_model::number_ranges;
 use headwarden_slurm_conf::hostlist;
 use headwarden_wire::{Diagnosis, Evidence, Finding, LogReport};
 
@@ -40,14 +41,12 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
 }
 
 fn facts(finding: &Finding) -> String {
-    let numbers = hostlist::compress(finding.ranks.iter().map(|rank| format!("r{rank}")));
     let plural = if finding.ranks.len() > 1 { "s" } else { "" };
     let facts = [
         Some(format!("{}, rule {}", finding.cause, finding.rule)),
         lines(finding),
-        (!numbers.is_empty()).then(|| {
-            format!("rank{plural} {}", shorten(&numbers.replace(['r', '[', ']'], ""), 40))
-        }),
+        (!finding.ranks.is_empty())
+            .then(|| format!("rank{plural} {}", number_ranges(finding.ranks.iter().copied()))),
         (!finding.hosts.is_empty())
             .then(|| format!("on {}", shorten(&hostlist::compress(&finding.hosts), 60))),
     ];

@@ -1,12 +1,14 @@
 use headwarden_model::diagnosis::Blame;
-use headwarden_model::job::Unread;
+use headwarden_model::job::{Condition, Unread};
 use headwarden_slurm_conf::hostlist;
-use headwarden_wire::{Job, JobsOfCause, NodeFault, Output, Pending};
+use headwarden_wire::{Job, JobsOfCause, Look, NodeFault, Output, Pending, RankGroup};
 use jiff::Timestamp;
 
 use super::diagnosis::{diagnosis, list};
+use super::goodput::goodput;
 use super::text::{
-    BAD, FAINT, STRONG, WARN, ago, block, clock, paint, paragraph, shorten, span, table,
+    BAD, FAINT, GOOD, STRONG, WARN, ago, block, clock, paint, paragraph, quote, shorten, span,
+    table,
 };
 
 pub fn job(job: &Job, now: Timestamp) -> String {
@@ -36,6 +38,7 @@ pub fn job(job: &Job, now: Timestamp) -> String {
         text += "\n";
         text += &diagnosis(&job.diagnosis);
     }
+    text.extend(job.look.as_ref().map(|it| look(it, now)));
     text += &list("The error points to", job.faulty_nodes.clone());
     text += &list("Faults on its nodes while it ran", job.node_faults.iter().map(fault).collect());
     text += &list("Output", job.output.iter().map(|file| output(file, now)).collect());
@@ -46,8 +49,39 @@ pub fn job(job: &Job, now: Timestamp) -> String {
             .chain(run.node_faults.iter().map(|f| format!("  {}", fault(f))))
     });
     text += &list("Earlier runs", earlier.collect());
+    let runs = Vec::from_iter(job.earlier_runs.iter().chain([job]).filter_map(|run| run.gpu_hours));
+    // Of a job that shows no steps there is nothing to split.
+    if runs.iter().any(|it| it.not_known < it.total) {
+        text += &goodput("GPU-hours", &runs);
+    }
     text.extend(job.notes.iter().map(|note| format!("\n{}", paragraph(note))));
     text
+}
+
+fn look(look: &Look, now: Timestamp) -> String {
+    let mut text = match look.condition {
+        Condition::Working => {
+            format!("\n{} {}\n", paint(GOOD, "NOT HUNG"), paint(STRONG, &look.summary))
+        }
+        Condition::Unknown => {
+            format!("\n{} {}\n", paint(WARN, "CANNOT TELL"), paint(STRONG, &look.summary))
+        }
+        _ => String::new(),
+    };
+    if !look.groups.is_empty() {
+        let quiet = look
+            .quiet_since
+            .filter(|_| look.condition != Condition::Working)
+            .map(|since| format!(", after {} without progress", span(since, look.time)));
+        let title = format!("Its ranks {}{}", ago(look.time, now), quiet.unwrap_or_default());
+        text += &format!("\n{}\n", paint(STRONG, &title));
+    }
+    for RankGroup { count, ranks, nodes, state, stack } in &look.groups {
+        let plural = if *count > 1 { "s" } else { "" };
+        text += &block("  ", &format!("rank{plural} {ranks} on {}: {state}", shorten(nodes, 60)));
+        text.extend(stack.as_ref().map(|stack| quote("  ", stack)));
+    }
+    text + &String::from_iter(look.notes.iter().map(|note| format!("\n{}", paragraph(note))))
 }
 
 fn whose(blame: Blame) -> &'static str {

@@ -6,6 +6,7 @@ mod conf;
 mod controls;
 mod diagnosis;
 mod event;
+mod goodput;
 mod incident;
 mod job;
 mod node;

@@ -15,6 +15,8 @@ pub fn report(report: &Report) -> String {
         report.notes.iter().map(|note| format!("{} {}\n", paint(WARN, "NOTE"), clean(note))),
     );
 
+    text.extend(report.gpu_hours.as_ref().map(super::goodput::losses));
+
     let cause = |toll: &Toll, none: &str| toll.cause.clone().unwrap_or(none.to_owned());
     let hours = |toll: &Toll| format!("{:.1}", toll.node_hours);
     let total = |tolls: &[Toll]| tolls.iter().fold(0.0, |sum, toll| sum + toll.node_hours);

@@ -105,6 +105,7 @@ pub struct Jobs {
     pub warn_before: SignedDuration,
     #[serde(deserialize_with = "period")]
     pub stuck_after: SignedDuration,
+    pub ticket_from_gpus: Option<u64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -219,7 +220,7 @@ impl Default for Incidents {
 
 impl Default for Jobs {
     fn default() -> Self {
-        let JobLimits { stalled_after, long, warn_before } = JobLimits::default();
+        let JobLimits { stalled_after, long, warn_before, ticket_from_gpus } = JobLimits::default();
         Self {
             read_output: true,
             read_per_poll: 32 << 20,
@@ -227,6 +228,7 @@ impl Default for Jobs {
             stalled_after,
             long,
             warn_before,
+            ticket_from_gpus,
             stuck_after: SignedDuration::from_mins(10),
         }
     }
@@ -258,6 +260,7 @@ impl Jobs {
             stalled_after: self.stalled_after,
             long: self.long,
             warn_before: self.warn_before,
+            ticket_from_gpus: self.ticket_from_gpus,
         }
     }
 }

@@ -150,7 +150,8 @@ impl Sweep<'_> {
         // The site's commands may hold secrets.
         let site = if as_job_user { &SiteChecks::new() } else { self.site };
         let script = probe_script(timeout * 2 / 3, log, site);
-        let launch = Launch { access, nodes, script: &script, timeout, is_parallel: false };
+        let launch =
+            Launch { access, nodes, script: &script, parcel: &[], timeout, is_parallel: false };
         self.probes.edges.slurm.launch(conf, launch).await
     }
 

@@ -85,6 +85,8 @@ fn why(occasion: Occasion) -> &'static str {
     match occasion {
         Occasion::Request => "on request",
         Occasion::JobFailed => "after a job's death",
+        Occasion::JobHung => "while a job hung",
+        Occasion::JobSlow => "while a job was slow",
         Occasion::Drained => "after a drain",
         Occasion::Returned => "after a return to service",
         Occasion::BeforeResume => "before a resume",

@@ -1,9 +1,13 @@
 //! A job's record as the API gives it.
 
-use headwarden_decide::jobs::{Family, auto_resumes, family, summary};
+use headwarden_decide::facts::hangs::note_course;
+use headwarden_decide::jobs::{Family, auto_resumes, family, hang, summary};
 use headwarden_jobs::weigh_node_faults;
-use headwarden_model::job::{JobRecord, JobRef, RunInBrief};
+use headwarden_model::job::{JobRecord, JobRef, Look, RunInBrief};
 use headwarden_wire::{self as wire, Audience};
+
+use headwarden_decide::jobs::goodput::goodput;
+use jiff::Timestamp;
 
 use crate::error::{Error, Result};
 use crate::queries::Queries;
@@ -72,6 +76,23 @@ impl Queries {
     }
 
     pub fn show_job(&self, record: &JobRecord, audience: Audience) -> wire::Job {
+        self.show_job_with(record, None, audience)
+    }
+
+    /// A running job with a look that has just been taken, for the one who asked for it.
+    pub async fn job_with_look(&self, id: &JobRef, look: &Look) -> Result<wire::Job> {
+        let unknown = || Error::NotFound(format!("job {id} is not on record yet"));
+        let attempt = self.family(id, None).await?.ok_or_else(unknown)?.chosen.attempt;
+        let record = self.store.job_record(attempt).await?.ok_or_else(unknown)?;
+        Ok(self.show_job_with(&record, Some(look), Audience::Trusted))
+    }
+
+    fn show_job_with(
+        &self,
+        record: &JobRecord,
+        look: Option<&Look>,
+        audience: Audience,
+    ) -> wire::Job {
         let mut record = record.clone();
         let world = self.world.get();
         let progress =
@@ -80,7 +101,13 @@ impl Queries {
             record.output.clone_from(&progress.files);
             record.diagnosis.findings.extend(progress.cpu_fallback.clone());
         }
+        if !record.job.status.state.has_ended() {
+            note_course(&world, &mut record);
+            record.look = look.cloned().or(record.look);
+            hang::add_to(&mut record);
+        }
         let mut shown = wire::Job::new(&record, summary(&record), audience);
+        shown.gpu_hours = Some(goodput(&record, Timestamp::MIN..world.now).into());
         shown.notes.extend(auto_resumes(&record.diagnosis));
         shown
     }

@@ -12,12 +12,15 @@ use std::sync::Arc;
 
 use headwarden_store::Store;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use crate::incidents::Incidents;
 use crate::outbox::Outbox;
 use crate::runs::Runs;
 use crate::shared::{Shared, SharedWorld};
 use crate::sources::Sources;
+
+type Lost = Vec<(headwarden_model::Cause, f64)>;
 
 pub struct Queries {
     world: SharedWorld,
@@ -28,6 +31,8 @@ pub struct Queries {
     runs: Arc<Runs>,
     /// Held while a report is made, which reads much of the store.
     reporting: Mutex<()>,
+    /// What the metrics last showed, and when.
+    lost_today: Mutex<Option<(Instant, Lost)>>,
 }
 
 impl Queries {
@@ -39,6 +44,15 @@ impl Queries {
         runs: Arc<Runs>,
     ) -> Self {
         let Shared { world, store, .. } = shared.clone();
-        Self { world, store, sources, incidents, outbox, runs, reporting: Mutex::default() }
+        Self {
+            world,
+            store,
+            sources,
+            incidents,
+            outbox,
+            runs,
+            reporting: Mutex::default(),
+            lost_today: Mutex::default(),
+        }
     }
 }

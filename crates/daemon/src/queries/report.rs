@@ -2,33 +2,42 @@
 
 use std::collections::BTreeMap;
 
+use headwarden_decide::facts::hangs::note_course;
 use headwarden_decide::facts::reasons::cause_of;
 use headwarden_decide::hyperpod::health_reports::tells_of_a_fault;
-use headwarden_decide::report::Tally;
+use headwarden_decide::jobs::hang;
+use headwarden_decide::report::{LossTally, Tally};
 use headwarden_diagnose::Rules;
 use headwarden_model::hyperpod::Tenure;
+use headwarden_model::job::JobRecord;
 use headwarden_model::node::{Node, NodeState, Reason, State};
 use headwarden_model::world::{Source, World};
 use headwarden_model::{Cause, Event, EventId, EventKind, InstanceId, NodeName, SubjectKind};
 use headwarden_store::Window;
 use headwarden_wire as wire;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
 
 use crate::error::Result;
 use crate::queries::Queries;
 
 const PAGE: u32 = 500;
 
+/// The metrics count the failed jobs of a day, and no more of them and no more often than this.
+const PAGES_FOR_METRICS: usize = 20;
+const METRICS_STAND: std::time::Duration = std::time::Duration::from_secs(10);
+
 impl Queries {
-    pub async fn report(&self, since: Timestamp) -> Result<wire::Report> {
+    pub async fn report(&self, since: Timestamp, until: Timestamp) -> Result<wire::Report> {
         let _alone = self.reporting.lock().await;
         let (world, rules, tenures) =
             (self.world.get(), self.sources.rules(), self.store.tenures().await?);
-        let since = since.min(world.now);
-        let mut tally = Tally::new(since, world.now, replacements(&tenures, &world));
+        let until = until.min(world.now);
+        let since = since.min(until);
+        let mut tally = Tally::new(since, until, replacements(&tenures, &world));
 
         let names: BTreeMap<_, _> = tenures.iter().map(|it| (&it.instance, &it.node)).collect();
-        self.each_event(Source::HealthLogs, |event| {
+        self.each_event(Source::HealthLogs, until, |event| {
             let node = names.get(&InstanceId::from(event.subject.id));
             // One from before the period may explain an outage that reaches into it.
             let is_relevant = event.subject.kind == SubjectKind::Instance;
@@ -40,8 +49,14 @@ impl Queries {
             }
         })
         .await?;
-        self.tally_nodes(&mut tally, &rules).await?;
-        self.tally_jobs_and_incidents(&mut tally, since).await?;
+        self.tally_nodes(&mut tally, &rules, until).await?;
+        let mut losses = LossTally::default();
+        self.each_job(&world, since, false, usize::MAX, |record| {
+            tally.job(record);
+            losses.job(record, since..until);
+        })
+        .await?;
+        self.tally_incidents(&mut tally, since).await?;
 
         let found =
             tally.finish(|node| world.nodes.last().is_none_or(|all| all.contains_key(node)));
@@ -65,7 +80,8 @@ impl Queries {
             cluster: world.cluster_name().map(str::to_owned),
             simulated: world.site.simulated,
             since,
-            until: world.now,
+            until,
+            gpu_hours: Some(losses.finish().into()),
             outages: tolls(found.outages),
             failed_jobs: tolls(found.failed_jobs),
             incidents: tolls(found.incidents),
@@ -76,10 +92,10 @@ impl Queries {
     }
 
     /// From the very first event, since an outage may have begun at any time.
-    async fn tally_nodes(&self, tally: &mut Tally, rules: &Rules) -> Result<()> {
+    async fn tally_nodes(&self, tally: &mut Tally, rules: &Rules, until: Timestamp) -> Result<()> {
         // A storm gives thousands of nodes one reason.
         let mut last = (Node::default(), None);
-        self.each_event(Source::Nodes, |event| {
+        self.each_event(Source::Nodes, until, |event| {
             let node = NodeName::from(&event.subject.id);
             match event.kind {
                 EventKind::NodeTroubled { state, by_slurm } if is_out_of_service(&state) => {
@@ -102,14 +118,48 @@ impl Queries {
         .await
     }
 
-    async fn tally_jobs_and_incidents(&self, tally: &mut Tally, since: Timestamp) -> Result<()> {
-        let first = Window { before: None, since: Some(since), limit: PAGE };
-        let mut window = first;
-        while let page @ [.., (last, _)] = &self.store.jobs(window, false).await?[..] {
-            page.iter().for_each(|(_, record)| tally.job(record));
-            window.before = Some(*last);
+    /// By cause, the GPU-hours that the failed jobs of the last day have lost.
+    pub async fn lost_today(&self) -> Result<Vec<(Cause, f64)>> {
+        let mut known = self.lost_today.lock().await;
+        if let Some((_, lost)) = known.as_ref().filter(|(at, _)| at.elapsed() < METRICS_STAND) {
+            return Ok(lost.clone());
         }
-        window = first;
+        let (world, mut losses) = (self.world.get(), LossTally::default());
+        let since = world.now - SignedDuration::from_hours(24);
+        self.each_job(&world, since, true, PAGES_FOR_METRICS, |record| {
+            losses.job(record, since..world.now)
+        })
+        .await?;
+        Ok(known.insert((Instant::now(), losses.finish().by_cause)).1.clone())
+    }
+
+    /// The newest first.
+    async fn each_job(
+        &self,
+        world: &World,
+        since: Timestamp,
+        only_failed: bool,
+        pages: usize,
+        mut take: impl FnMut(&JobRecord),
+    ) -> Result<()> {
+        let mut window = Window { before: None, since: Some(since), limit: PAGE };
+        for _ in 0..pages {
+            let page = self.store.jobs(window, only_failed).await?;
+            let Some((last, _)) = page.last() else { break };
+            window.before = Some(*last);
+            for (_, mut record) in page {
+                if !record.job.status.state.has_ended() {
+                    note_course(world, &mut record);
+                    hang::add_to(&mut record);
+                }
+                take(&record);
+            }
+        }
+        Ok(())
+    }
+
+    async fn tally_incidents(&self, tally: &mut Tally, since: Timestamp) -> Result<()> {
+        let mut window = Window { before: None, since: Some(since), limit: PAGE };
         while let page @ [.., last] = &self.store.incidents(window, false).await?[..] {
             page.iter().for_each(|incident| tally.incident(incident));
             window.before = Some(last.id.0);
@@ -117,13 +167,21 @@ impl Queries {
         Ok(())
     }
 
-    async fn each_event(&self, source: Source, mut take: impl FnMut(Event)) -> Result<()> {
+    async fn each_event(
+        &self,
+        source: Source,
+        until: Timestamp,
+        mut take: impl FnMut(Event),
+    ) -> Result<()> {
         let mut after = EventId(0);
         loop {
             let page = self.store.events_of(source, after, PAGE).await?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             after = *last;
-            page.into_iter().for_each(|(_, event)| take(event));
+            page.into_iter()
+                .map(|(_, event)| event)
+                .filter(|it| it.time <= until)
+                .for_each(&mut take);
         }
     }
 }

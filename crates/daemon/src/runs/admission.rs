@@ -266,6 +266,7 @@ impl Runs {
             Some(Reach::UnitFiles) => sources.refresh(Source::UnitFiles).await,
             Some(Reach::Head) => sources.refresh_head().await,
             Some(Reach::Nodes) => sources.refresh_nodes().await,
+            Some(Reach::Job) => sources.refresh_jobs().await,
             None => {
                 tokio::join!(sources.refresh(Source::Runbooks), sources.refresh_nodes());
             }

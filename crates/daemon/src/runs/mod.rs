@@ -29,6 +29,7 @@ use crate::config::AlertRule;
 use crate::controls::Controls;
 use crate::error::{Error, Result};
 use crate::incidents::Incidents;
+use crate::looks::Looks;
 use crate::outbox::Outbox;
 use crate::probes::Probes;
 use crate::shared::{Live, Recorder, Shared, SharedWorld, Tasks};
@@ -73,7 +74,7 @@ impl Runs {
         incidents: Arc<Incidents>,
         controls: Arc<Controls>,
         outbox: Arc<Outbox>,
-        probes: Arc<Probes>,
+        (probes, looks): (Arc<Probes>, Arc<Looks>),
     ) -> Result<Self> {
         let Shared { world, store, recorder, edges, tasks } = shared.clone();
         let journal = Arc::new(Journal::new(shared, controls, outbox));
@@ -85,6 +86,7 @@ impl Runs {
             tasks: tasks.clone(),
             sources: sources.clone(),
             probes,
+            looks,
             journal: journal.clone(),
             cancellations: cancellations.clone(),
             edges,

@@ -146,6 +146,8 @@ mod tests {
             evidence: vec![],
             advice: vec![],
             fix: None,
+            user: None,
+            culprits: Vec::new(),
         };
         let (check, since, care) = ("check".into(), Timestamp::UNIX_EPOCH, Care::default());
         let (pages_at, end, recurrence, nodes) = Default::default();

@@ -101,6 +101,11 @@ impl Sources {
         self.refresh_in_turn(&[&[Inventory, Units, Controller], &[Nodes], &[Jobs]]).await;
     }
 
+    pub(crate) async fn refresh_jobs(&self) {
+        use Source::*;
+        self.refresh_in_turn(&[&[Nodes, JobHistory], &[Jobs, JobOutput]]).await;
+    }
+
     async fn refresh_in_turn(&self, stages: &[&[Source]]) {
         for stage in stages {
             futures::future::join_all(stage.iter().map(|source| self.refresh(*source))).await;

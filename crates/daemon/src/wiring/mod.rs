@@ -24,6 +24,7 @@ use crate::config::Config;
 use crate::controls::Controls;
 use crate::error::Result;
 use crate::incidents::{self, Incidents};
+use crate::looks::Looks;
 use crate::outbox::{self, Outbox};
 use crate::probes::{self, Probes};
 use crate::queries::Queries;
@@ -44,6 +45,7 @@ pub struct Daemon {
     pub controls: Arc<Controls>,
     pub tokens: Arc<Tokens>,
     pub probes: Arc<Probes>,
+    pub looks: Arc<Looks>,
     pub runs: Arc<Runs>,
     pub queries: Queries,
     shared: Shared,
@@ -68,6 +70,7 @@ impl Daemon {
             controls,
             tokens,
             probes,
+            looks,
             runs,
             shared,
             configuration,
@@ -89,6 +92,7 @@ impl Daemon {
         outbox.start();
         shared.tasks.spawn(incidents.clone().keep_reviewing());
         shared.tasks.spawn(probes.clone().keep_watching());
+        shared.tasks.spawn(looks.clone().keep_watching());
         shared.tasks.spawn(controls.clone().keep_ending_lapsed());
 
         let settings = configuration.follow(|config| upkeep::Settings {
@@ -168,6 +172,7 @@ impl Daemon {
             poll: config.slurm.poll,
         });
         let probes = Arc::new(Probes::load(&shared, settings, sources.clone()).await?);
+        let looks = Arc::new(Looks::new(&shared, sources.clone(), probes.clone()));
 
         let settings = configuration.follow(|config| runs::Settings {
             poll: config.slurm.poll,
@@ -180,7 +185,7 @@ impl Daemon {
             incidents.clone(),
             controls.clone(),
             outbox.clone(),
-            probes.clone(),
+            (probes.clone(), looks.clone()),
         );
         let runs = Arc::new(runs.await?);
 
@@ -193,6 +198,7 @@ impl Daemon {
             controls,
             tokens,
             probes,
+            looks,
             runs,
             queries,
             shared,

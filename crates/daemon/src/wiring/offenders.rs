@@ -20,7 +20,8 @@ impl Daemon {
     pub(super) async fn keep_ranking_offenders(self: Arc<Self>, poll: Live<Duration>) {
         sleep(*poll.get() * POLLS_TO_THE_FIRST).await;
         loop {
-            if let Ok(report) = self.queries.report(Timestamp::now() - PERIOD).await {
+            if let Ok(report) = self.queries.report(Timestamp::now() - PERIOD, Timestamp::MAX).await
+            {
                 let offenders = report.offenders.into_iter().map(|it| it.node.into()).collect();
                 self.shared.world.update(|world| world.offenders = offenders);
             }

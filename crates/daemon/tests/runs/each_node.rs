@@ -61,8 +61,9 @@ fn a_reboot_that_waits_for_a_job_holds_up_no_other_node_and_the_cause_is_kept() 
     rig.head.end_job(2, "COMPLETED", 0, "").unwrap();
     rig.finish(first);
 
-    let report =
-        rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).unwrap();
+    let report = rig
+        .call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH, Timestamp::MAX).await)
+        .unwrap();
     let incidents =
         report.incidents.iter().filter(|it| it.repaired > 0).map(|it| it.cause.as_deref());
     assert_eq!(Vec::from_iter(incidents), [Some("slurm.kill-task-failed")]);
@@ -159,8 +160,9 @@ fn a_gpu_error_in_a_jobs_output_is_a_ticket_whose_drain_asks_and_that_fails_no_g
             .plan
             .is_routine()
     );
-    let report =
-        rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).unwrap();
+    let report = rig
+        .call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH, Timestamp::MAX).await)
+        .unwrap();
     assert_eq!(report.outages[0].cause.as_deref(), Some("gpu.hardware"));
     rig.finish(rig.run(on(ResumeNode, &[3])).id);
     until("its end", || rig.incidents().is_empty().then_some(()));
@@ -238,7 +240,8 @@ fn an_outage_has_the_same_cause_whatever_period_the_report_covers() {
     rig.sql(&format!("UPDATE events SET time = time - 2 * {day}"));
     for days in [1, 7] {
         let since = Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
-        let report = rig.call(async |daemon| daemon.queries.report(since).await).unwrap();
+        let report =
+            rig.call(async |daemon| daemon.queries.report(since, Timestamp::MAX).await).unwrap();
         assert_eq!(report.outages[0].cause.as_deref(), Some("gpu.hardware"), "{days}");
     }
 }

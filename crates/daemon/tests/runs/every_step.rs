@@ -4,6 +4,7 @@ use headwarden_model::run::Runbook::*;
 use headwarden_model::run::{Request, Run, RunState};
 use headwarden_sim::Ailment;
 
+use crate::hangs;
 use crate::killing::kill_at_every_point;
 use crate::rig::{Rig, on};
 
@@ -179,5 +180,18 @@ fn testing_nodes() {
     kill_at_every_point(6, arrange, |rig, run| {
         let held = Vec::from_iter((1..=6).filter(|node| rig.head.reason(*node).is_some()));
         assert_eq!(held, if run.state == RunState::Refused { vec![] } else { vec![4] });
+    });
+}
+
+#[test]
+fn restarting_a_hung_job() {
+    let arrange = || {
+        let rig = Rig::training("", "");
+        rig.head.stall_job(hangs::JOB, Some(1));
+        rig.waiting("requeue it");
+        (rig, hangs::restart())
+    };
+    kill_at_every_point(4, arrange, |rig, run| {
+        assert_eq!(rig.head.restarts_of(hangs::JOB), usize::from(run.state == RunState::Succeeded));
     });
 }

@@ -23,7 +23,8 @@ fn timeline(rig: &Rig, known_as: &str) -> Vec<String> {
 }
 
 fn report(rig: &Rig) -> Report {
-    rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH).await).expect("the report")
+    rig.call(async |daemon| daemon.queries.report(Timestamp::UNIX_EPOCH, Timestamp::MAX).await)
+        .expect("the report")
 }
 
 fn until_told(rig: &Rig, node: usize, words: &str) {

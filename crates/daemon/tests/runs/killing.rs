@@ -113,6 +113,7 @@ fn kill_at(scenario: &mut impl Scenario, request: Request, write: usize, is_stor
         Some(Action::Reconfigure { .. } | Action::RestartController { .. }) if is_stored => {
             RunState::NeedsOperator
         }
+        Some(Action::Requeue { .. }) if is_stored => RunState::Failed,
         _ => RunState::Succeeded,
     };
     let head = &scenario.rig().head;

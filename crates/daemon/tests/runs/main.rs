@@ -9,6 +9,7 @@ mod defaults;
 mod each_node;
 mod every_step;
 mod growth;
+mod hangs;
 mod history;
 mod jobs;
 mod killing;

@@ -5,12 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_model::diagnosis::Finding;
 use headwarden_model::incident::{Owner, Severity};
-use headwarden_model::job::{JobDetails, JobState, Progress};
+use headwarden_model::job::{Condition, JobDetails, Look, Progress};
+use headwarden_model::run::Runbook;
 use headwarden_model::world::{Blind, World};
-use headwarden_model::{Cause, Subject, SubjectKind};
+use headwarden_model::{Advice, Cause, Subject, SubjectKind};
 
 use super::{CLEAR, Check, Evidence, Report, Verdict};
-use crate::jobs::{is_near_its_limit, patience};
+use crate::facts::hangs::{awaits_a_look, gpus_held, hang, standing_look};
+use crate::facts::probes::failing;
+use crate::jobs::rhythm::{has_stopped_writing, slowdown};
+use crate::jobs::{consents_to_restart, hang, is_near_its_limit, patience};
 use crate::words::{count, span};
 
 pub const ON_CPU: Check = Check::new("job-on-cpu", Evidence::JobOutput, on_cpu);
@@ -24,6 +28,7 @@ fn on_cpu(world: &World) -> Result<Verdict, Blind> {
                 subject(job),
                 format!("{who} is not using its GPUs: {}", finding.summary),
             )
+            .severity(Severity::Info)
         })
     })
 }
@@ -31,21 +36,112 @@ fn on_cpu(world: &World) -> Result<Verdict, Blind> {
 pub const STALLED: Check = Check::new("job-stalled", Evidence::JobOutput, stalled);
 
 fn stalled(world: &World) -> Result<Verdict, Blind> {
+    let mut verdict = followed(world, |job, progress| {
+        let report: Box<dyn FnOnce(&str) -> Report> = match hang(world, job) {
+            Some(look) => Box::new(move |who| hung(world, job, look, who)),
+            None => {
+                let look = standing_look(world, job);
+                let may_be_at_work = awaits_a_look(world, job)
+                    || look.is_some_and(|it| it.condition == Condition::Working);
+                let (since, allowed) = has_stopped_writing(job, progress, world.policy.jobs)
+                    .filter(|_| !may_be_at_work)?;
+                Box::new(move |who| {
+                    silent(
+                        job,
+                        look,
+                        format!(
+                            "{who} has written nothing since {since:.0}, which is over {}",
+                            span(allowed)
+                        ),
+                    )
+                })
+            }
+        };
+        Some(report)
+    })?;
+    verdict.unsure.extend(
+        world
+            .job_history
+            .last()
+            .into_iter()
+            .flatten()
+            .filter(|job| awaits_a_look(world, job))
+            .map(|job| subject(job)),
+    );
+    Ok(verdict)
+}
+
+fn silent(job: &JobDetails, look: Option<&Look>, summary: String) -> Report {
+    Report::new(Cause::JobStalled, "output-stopped", subject(job), summary)
+        .severity(Severity::Info)
+        .evidence(&look.map(hang::evidence).unwrap_or_default())
+        .advise(look.iter().flat_map(|it| &it.notes).map(Advice::say))
+        .try_this("See where its ranks stand.", format!("headwarden job {} --look", job.label))
+        .try_this(
+            "If it is quiet by design, say so.",
+            format!("scontrol update JobId={} Comment=headwarden:stall=off", job.family()),
+        )
+}
+
+fn hung(world: &World, job: &JobDetails, look: &Look, who: &str) -> Report {
+    let (nodes, gpus) = (job.node_names(), gpus_held(world, job));
+    let held = if gpus > 0 {
+        format!("{} on {}", count(gpus as usize, "GPU"), count(nodes.len(), "node"))
+    } else {
+        count(nodes.len(), "node")
+    };
+    let is_large =
+        nodes.len() > 1 || world.policy.jobs.ticket_from_gpus.is_some_and(|least| gpus >= least);
+    let summary = format!("{who} is hung, and holds {held}: {}", look.summary.general);
+    let mut report = Report::new(Cause::JobStalled, hang::RULE, subject(job), summary)
+        .severity(if is_large { Severity::Ticket } else { Severity::Info })
+        .evidence(&hang::evidence(look))
+        .say(hang::advice(look.condition))
+        .advise(look.notes.iter().map(Advice::say));
+    report.0.culprits.clone_from(&look.culprits);
+
+    // A rank that is only stopped needs no restart, and a restart would cost the work since the last checkpoint.
+    let (restart, text) = (
+        Runbook::RestartJob.with("job", &job.label),
+        "Requeue it. It starts again from its own last checkpoint.",
+    );
+    let report = match job.request.may_requeue && look.condition != Condition::RankStopped {
+        true if is_large || consents_to_restart(job) => report.offer(text, restart),
+        true => report.suggest(text, restart),
+        false => report,
+    };
+    match look.condition {
+        Condition::AllInOneCollective if nodes.len() > 1 => {
+            report.suggest("Test its nodes once it has left them.", Runbook::TestNodes.on(&nodes))
+        }
+        _ => report,
+    }
+}
+
+pub const SLOW: Check = Check::new("job-slow", Evidence::JobOutput, slow);
+
+fn slow(world: &World) -> Result<Verdict, Blind> {
     followed(world, |job, progress| {
-        let since = progress.grew_at.filter(|_| progress.growths >= Progress::FLOWING)?;
-        // A job that has come back from a long silence, such as an evaluation, may do so again.
-        let allowed =
-            patience(job, world.policy.jobs)?.max(progress.longest_pause.saturating_mul(2));
-        let is_stalled = job.status.state == JobState::Running
-            && progress.seen_at?.duration_since(since) > allowed;
-        is_stalled.then_some(move |who: &str| {
-            let summary = format!("{who} has written nothing since {since:.0}, which is over {}", span(allowed));
-            Report::new(Cause::JobStalled, "output-stopped", subject(job), summary)
-                .say("\"py-spy dump\" on each rank shows who waits for whom, and nvidia-smi whether the GPUs work.")
-                .try_this(
-                    "If it is quiet by design, say so.",
-                    format!("scontrol update JobId={} Comment=headwarden:stall=off", job.family()),
-                )
+        let drop = slowdown(&progress.rhythm)
+            .filter(|_| patience(job, world.policy.jobs).is_some() && hang(world, job).is_none())?;
+        let straggler =
+            world.looks.get(&job.status.attempt).and_then(|look| look.straggler.clone());
+        Some(move |who: &str| {
+            let (failing, nodes) = (failing(world), job.node_names());
+            let fault =
+                straggler.iter().chain(&nodes).find_map(|node| Some((node, failing.get(node)?)));
+            let why = match (fault, &straggler) {
+                (Some((node, fault)), _) => format!("; on {node}, {}", fault.summary),
+                (None, Some(node)) => format!("; its other nodes wait for {node}"),
+                (None, None) => String::new(),
+            };
+            let summary = format!("{who} makes its steps {drop}% more slowly than it did{why}");
+            let report = Report::new(Cause::JobSlow, "pace-dropped", subject(job), summary)
+                .severity(if fault.is_some() { Severity::Ticket } else { Severity::Info });
+            match straggler {
+                Some(node) => report.suggest("Test that node once the job has left it.", Runbook::TestNodes.on([&node])),
+                None => report.say("No node stands out by its stacks. A change of batch size, data or storage does the same."),
+            }
         })
     })
 }
@@ -59,10 +155,12 @@ fn near_its_limit(world: &World) -> Result<Verdict, Blind> {
             let end = job.status.end?;
             Some((job, move |who: &str| {
                 let summary = format!("{who} reaches its time limit at {end:.0}");
-                Report::new(Cause::JobTimeLimit, "limit-near", subject(job), summary).try_this(
-                    "Have it write a checkpoint now, or ask an operator for more time.",
-                    format!("sudo scontrol update JobId={} TimeLimit=+2:00:00", job.label),
-                )
+                Report::new(Cause::JobTimeLimit, "limit-near", subject(job), summary)
+                    .severity(Severity::Info)
+                    .try_this(
+                        "Have it write a checkpoint now, or ask an operator for more time.",
+                        format!("sudo scontrol update JobId={} TimeLimit=+2:00:00", job.label),
+                    )
             }))
         }),
     ))
@@ -100,7 +198,8 @@ fn by_family<'a, R: FnOnce(&str) -> Report>(
         let (first, others) = (jobs[0], jobs.len() - 1);
         let like = (others > 0).then(|| format!(", like {},", count(others, "other task")));
         let who = format!("job {} of {}{}", first.label, first.user_name, like.unwrap_or_default());
-        let mut report = report(&who).severity(Severity::Info).owner(Owner::User);
+        let mut report = report(&who).owner(Owner::User);
+        report.0.user = Some(first.user_name.clone());
         let nodes: BTreeSet<_> = jobs.iter().flat_map(|job| job.node_names()).collect();
         report.0.nodes = nodes.into_iter().collect();
         report.try_this("See all that is known of it.", format!("headwarden job {}", first.label))
@@ -111,6 +210,7 @@ fn by_family<'a, R: FnOnce(&str) -> Report>(
 #[cfg(test)]
 mod tests {
     use headwarden_model::Captured;
+    use headwarden_model::job::JobState;
     use headwarden_model::world::Observation;
     use jiff::SignedDuration;
 

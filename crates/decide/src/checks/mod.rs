@@ -69,6 +69,7 @@ pub const ALL: &[Check] = &[
     controller_errors::STALE_NODES,
     jobs::ON_CPU,
     jobs::STALLED,
+    jobs::SLOW,
     jobs::NEAR_ITS_LIMIT,
     disks::FILLING,
     disks::SHARED,

@@ -29,6 +29,8 @@ impl Report {
             evidence: Vec::new(),
             advice: Vec::new(),
             fix: None,
+            user: None,
+            culprits: Vec::new(),
         })
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod controller;
 pub mod controller_log;
 pub(crate) mod faults;
+pub mod hangs;
 pub mod holds;
 pub mod inventory;
 pub mod jobs;

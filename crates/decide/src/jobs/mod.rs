@@ -1,6 +1,9 @@
 //! What to say of a job, and which of its runs and tasks to say it of.
 
+pub mod goodput;
+pub mod hang;
 pub mod pending;
+pub mod rhythm;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +17,8 @@ use crate::words::{count, list, span};
 
 /// In a job's `--comment`: `headwarden:stall=off`, or a time such as `headwarden:stall=2h`.
 const STALL_OPTION: &str = "headwarden:stall=";
+
+pub const RESTART_OPTION: &str = "headwarden:restart";
 
 /// The runs and tasks that go by one id.
 pub struct Family<T> {
@@ -176,7 +181,7 @@ pub fn notes(
     let silence =
         written.filter(|_| job.status.state == JobState::Running).map(|at| now.duration_since(at));
     let stalled = silence.filter(|silence| patience(job, limits).is_some_and(|allowed| *silence > allowed)).map(|silence| {
-        format!("It has written nothing for {}. If it should have, \"py-spy dump\" on each rank shows who waits for whom.", span(silence))
+        format!("It has written nothing for {}. If it should have, \"headwarden job {} --look\" on the head node shows who waits for whom.", span(silence), job.label)
     });
     let near = is_near_its_limit(job, limits, now)
         .then(|| "It is about to reach its time limit. Have it write a checkpoint now.".to_owned());
@@ -203,13 +208,21 @@ pub fn excuse_the_cpu(diagnosis: &mut Diagnosis) {
     diagnosis.harmless.extend(excused);
 }
 
+/// What follows the job's own `headwarden:stall=`.
+fn own_patience(job: &JobDetails) -> Option<&str> {
+    job.comment.as_ref()?.reveal().split_once(STALL_OPTION)?.1.split([' ', ',', ';']).next()
+}
+
+/// Whether its owner has agreed that it be requeued when it hangs.
+pub fn consents_to_restart(job: &JobDetails) -> bool {
+    job.comment
+        .as_ref()
+        .is_some_and(|it| it.reveal().split([' ', ',', ';']).any(|word| word == RESTART_OPTION))
+}
+
 /// How long its output may stop for. `None` if it has opted out.
 pub fn patience(job: &JobDetails, limits: JobLimits) -> Option<SignedDuration> {
-    let option = job.comment.as_ref().and_then(|it| it.reveal().split_once(STALL_OPTION));
-    let Some((_, rest)) = option else {
-        return Some(limits.stalled_after);
-    };
-    let length = rest.split([' ', ',', ';']).next()?;
+    let Some(length) = own_patience(job) else { return Some(limits.stalled_after) };
     let in_days = || headwarden_model::parse_span(length, SignedDuration::MAX).ok();
     // A slip in the unit must not switch the watch off.
     let slip =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use headwarden_model::conf::Version;
-use headwarden_model::job::{JobState, User};
+use headwarden_model::job::{JobState, JobStatus, User};
 use headwarden_model::node::{Node, ProbeFinding, State};
 use headwarden_model::slurm::Access;
 use headwarden_model::world::World;
@@ -82,6 +82,14 @@ impl<'a> Routes<'a> {
             Some([]) => self.by_own_job(node),
             Some(jobs) => self.through(jobs),
         }
+    }
+
+    /// The same for a look at one job, which no other job's user can take.
+    pub fn to_job(&self, name: &NodeName, job: &JobStatus) -> Result<Access, ProbeFinding> {
+        Ok(match self.to(name)? {
+            Access::Direct => Access::Direct,
+            _ => Access::InJob { job: job.attempt.id, user: job.user },
+        })
     }
 
     fn says(&self, key: &str, word: &str) -> bool {

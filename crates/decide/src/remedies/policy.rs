@@ -37,8 +37,10 @@ pub fn is_superseded(world: &World, waiting: &Run) -> bool {
 /// Decides on `plan`, one of the incident's fixes. `last` is the latest run of that fix.
 pub fn attend(world: &World, incident: &Incident, plan: &Plan, last: Option<&Run>) -> Decision {
     // Text that any job can write starts no change by itself, and our own guess erases no node.
-    let is_uncertain = checks::behind(incident).evidence != Evidence::Trusted
-        || plan.request.is(Runbook::ReplaceNode);
+    // A job's own word is enough to restart that job, which its owner must have agreed to as well.
+    let is_trusted = checks::behind(incident).evidence == Evidence::Trusted
+        || plan.request.is(Runbook::RestartJob);
+    let is_uncertain = !is_trusted || plan.request.is(Runbook::ReplaceNode);
     let mode = match entry(world, &plan.request.runbook).map_or(Mode::Off, |entry| entry.mode) {
         Mode::Auto if is_uncertain && plan.changes_something() => Mode::Ask,
         mode => mode,

@@ -4,6 +4,7 @@
 
 mod blame;
 mod fit;
+mod losses;
 mod outages;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use headwarden_model::{Cause, NodeName};
 use jiff::Timestamp;
 
 use self::blame::Suspects;
+pub use self::losses::LossTally;
 use self::outages::Outages;
 use self::tolls::Tolls;
 
@@ -69,7 +71,9 @@ impl Tally {
 
     pub fn job(&mut self, record: &JobRecord) {
         let status = record.job.status;
-        let ended = status.end.filter(|end| status.state.has_ended() && *end >= self.since);
+        let ended = status
+            .end
+            .filter(|end| status.state.has_ended() && (self.since..=self.now).contains(end));
         let Some((start, end)) = status.start.zip(ended) else { return };
         let nodes = record.job.node_names();
         self.jobs += 1;
@@ -82,7 +86,8 @@ impl Tally {
 
     pub fn incident(&mut self, incident: &Incident) {
         let end = incident.end;
-        if incident.problem.owner != Owner::User && end.is_none_or(|end| end.at >= self.since) {
+        let is_in_period = incident.since <= self.now && end.is_none_or(|end| end.at >= self.since);
+        if incident.problem.owner != Owner::User && is_in_period {
             let repair = end.filter(|end| end.resolution == Resolution::Repaired);
             let took = repair.map(|end| end.at.duration_since(incident.since));
             self.incidents.add(Some(incident.problem.cause), 0.0, took);

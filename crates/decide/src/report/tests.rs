@@ -45,7 +45,7 @@ fn job(nodes: &[usize], ended: i64, cause: Option<Cause>) -> JobRecord {
         evidence: Vec::new(),
     };
     let findings = cause.map(clue).into_iter().collect();
-    JobRecord { diagnosis: Diagnosis { findings, harmless: Vec::new() }, ..job.into() }
+    JobRecord { diagnosis: Diagnosis { findings, ..Diagnosis::default() }, ..job.into() }
 }
 
 /// Jobs take neighbouring nodes, as Slurm gives them, and the low nodes get several times the work.

@@ -7,6 +7,7 @@ pub mod progress;
 mod protect_head;
 mod recover_node;
 mod restart_controller;
+mod restart_job;
 mod restore_accounting;
 mod restore_slurm_conf;
 mod resume_node;
@@ -60,6 +61,7 @@ pub enum Reach {
     /// The head's unit files, which Slurm does not read.
     UnitFiles,
     Nodes,
+    Job,
 }
 
 pub fn definition(runbook: Runbook) -> &'static Definition {
@@ -76,6 +78,7 @@ pub fn definition(runbook: Runbook) -> &'static Definition {
         Runbook::RebootNode => &recover_node::REBOOT,
         Runbook::ReplaceNode => &recover_node::REPLACE,
         Runbook::TestNodes => &test_nodes::DEFINITION,
+        Runbook::RestartJob => &restart_job::DEFINITION,
     }
 }
 

@@ -121,8 +121,13 @@ fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool
         && !follows_from_it
 }
 
-/// Whether the other's lines explain more than a missing path does.
+/// Whether the other's lines explain more than a missing path or environment does.
 fn yields_to(it @ (rule, seen): Sighting, them @ (other_rule, other): Sighting) -> bool {
+    // The program ran without that environment, and then died of its own.
+    if rule.cause == Cause::JobEnvironment && effect(it) == Effect::Passing {
+        return other_rule.role == Role::Root
+            && other.death().is_some_and(|(_, at)| at > seen.last);
+    }
     if rule.cause != Cause::JobMissingPath
         || other_rule.role != Role::Root
         || effect(them) != Effect::Fatal

@@ -47,7 +47,7 @@ pub(crate) fn decode<'a>(stream: impl Read + Send + 'a) -> Result<Stream<'a>, Re
 }
 
 /// The first bytes, and a stream that gives them again. An error keeps its place after them.
-fn peek(mut stream: Stream<'_>) -> (Vec<u8>, Stream<'_>) {
+pub(crate) fn peek(mut stream: Stream<'_>) -> (Vec<u8>, Stream<'_>) {
     let mut start = Vec::new();
     let rest = match stream.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start) {
         Ok(_) => stream,

@@ -60,6 +60,7 @@ fn every_cause_that_a_log_can_show_has_a_rule() {
             &Cause::SlurmHealthCheck,
             &Cause::SlurmNodesOut,
             &Cause::SlurmPartition,
+            &Cause::JobSlow,
         ]
     );
 }

@@ -3,6 +3,7 @@
 //! Most of a log is progress, and only the last of it matters. So the end of the log is read line
 //! by line, and of each earlier block only a sample.
 
+mod latest;
 mod samples;
 mod starts;
 mod step;

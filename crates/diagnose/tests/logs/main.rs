@@ -1,5 +1,6 @@
 //! Whole logs in, diagnoses out.
 
+mod flight;
 mod forms;
 mod ranking;
 mod story;

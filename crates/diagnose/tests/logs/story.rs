@@ -380,6 +380,8 @@ fn a_script_that_goes_on_to_run_its_program_has_survived_its_set_up() {
     check(&[
         (&[NO_VENV, warning], None),
         (&[no_conda, warning], None),
+        (&[no_conda, &death("a.py", "KeyError: 'x'")], Some("job.exception")),
+        (&["MeanSlowdown: 4.1\n"], None),
         (&[NO_VENV, warning, CHILD_FAILED], Some("job.missing-path")),
         (&[warning, NO_VENV], Some("job.missing-path")),
         (&[build], Some("job.environment")),

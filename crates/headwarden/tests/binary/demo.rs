@@ -46,6 +46,7 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
         [
             "aws.capacity open",
             "gpu.hardware resolved",
+            "job.stalled resolved",
             "lifecycle.packages open",
             "net.fabric resolved",
             "slurm.accounting open",
@@ -74,6 +75,9 @@ async fn the_demo_plays_its_story_on_its_own_and_leaves_nothing_behind() {
             .status
             .success()
     );
+    let hang =
+        "rank 6 on ip-10-1-1-12 is stuck in next_batch (train.py:88); the other 7 wait for it";
+    assert!(fs::read_to_string(&log).unwrap().contains(hang));
     let probed = run("probe all").await;
     assert_eq!(probed.status.code(), Some(1));
     assert!(text(&probed.stdout).contains("FAIL ip-10-1-1-13"), "{}", text(&probed.stdout));

@@ -9,7 +9,7 @@ const ORDERS: [(&str, &str); 3] = [
     ("decide", "words hyperpod jobs facts probes guards runbooks checks remedies incidents report"),
     (
         "daemon",
-        "error config shared sources incidents outbox controls tokens probes runs backup upkeep queries wiring",
+        "error config shared sources incidents outbox controls tokens probes looks runs backup upkeep queries wiring",
     ),
 ];
 

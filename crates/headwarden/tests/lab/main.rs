@@ -8,6 +8,7 @@ mod check;
 mod conf_check;
 mod defaults;
 mod faults;
+mod hangs;
 mod heads;
 mod health;
 mod held_jobs;

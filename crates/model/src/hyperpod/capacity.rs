@@ -36,6 +36,18 @@ impl InstanceType {
         ["p", "g", "trn", "inf"].iter().any(|family| self.0.starts_with(family))
     }
 
+    /// How many GPUs it has, also for the G types, of whose other devices nothing is known.
+    pub fn gpus(&self) -> usize {
+        match self.0.split_once('.') {
+            Some(("g4dn" | "g5" | "g6" | "g6e", size)) => match size {
+                "12xlarge" | "24xlarge" => 4,
+                "48xlarge" => 8,
+                _ => 1,
+            },
+            _ => self.devices().gpus,
+        }
+    }
+
     /// What every instance of it has. All is 0 for a type that is not listed.
     pub fn devices(&self) -> Devices {
         let (gpus, nvlinks, efa, neuron) = match &*self.0 {

@@ -15,6 +15,7 @@ pub use self::note::Note;
 pub use self::notice::{Notice, NoticeKind};
 pub use self::recurrence::{RELAPSE_WINDOW, Recurrence};
 pub use self::report::{Offender, Repairs, Retrospect, Toll};
+use crate::diagnosis::Culprit;
 use crate::run::{Request, Run};
 use crate::{
     Advice, Captured, Cause, IncidentId, InstanceId, NodeName, RunId, RunbookName, Subject,
@@ -71,6 +72,11 @@ pub struct Problem {
     pub evidence: Vec<Captured>,
     pub advice: Vec<Advice>,
     pub fix: Option<Request>,
+    /// The owner of the job that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub culprits: Vec<Culprit>,
 }
 
 impl Problem {

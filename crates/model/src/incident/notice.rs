@@ -46,6 +46,9 @@ pub struct Notice {
     pub evidence: Vec<Captured>,
     /// The evidence is from a user's job.
     pub is_job_text: bool,
+    /// The owner of the job that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     pub advice: Option<String>,
     pub command: Option<String>,
 }
@@ -67,6 +70,7 @@ impl Notice {
             nodes: String::new(),
             evidence: Vec::new(),
             is_job_text: false,
+            user: None,
             advice: None,
             command: None,
         }

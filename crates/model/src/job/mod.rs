@@ -1,7 +1,10 @@
 //! A job, its output and the queue.
 
+mod goodput;
+mod look;
 mod output;
 mod queue;
+mod rhythm;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,12 +14,15 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::goodput::{Goodput, Losses};
+pub use self::look::{Condition, HangReport, Look, RankGroup};
 pub use self::output::{
-    Bookmark, Extent, Followed, OutputFile, Outputs, Progress, Reading, Readout, Unread,
+    Bookmark, Extent, Followed, Keep, OutputFile, Outputs, Progress, Reading, Readout, Unread,
 };
 pub use self::queue::{
     Limits, NodeCounts, NodeGroup, Partition, PrivateData, Queue, Wait, amount, resources,
 };
+pub use self::rhythm::{Rhythm, Steps};
 use crate::conf::Version;
 use crate::diagnosis::Diagnosis;
 use crate::{Captured, Fault, NodeName, words};
@@ -239,6 +245,11 @@ pub struct JobRequest {
     pub required_nodes: Vec<NodeName>,
     pub dependency: Option<Captured>,
     pub reservation: Option<Captured>,
+    /// Accounting keeps neither of these.
+    #[serde(default)]
+    pub may_requeue: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded_nodes: Vec<NodeName>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -288,6 +299,11 @@ impl JobDetails {
     pub fn node_names(&self) -> Vec<NodeName> {
         let names = headwarden_slurm_conf::hostlist::expand(&self.nodes).unwrap_or_default();
         names.into_iter().map(Into::into).collect()
+    }
+
+    pub fn gpus_asked_for(&self) -> u64 {
+        let on_each_node = || self.request.each_node.gpus * self.node_names().len() as u64;
+        self.request.total.get("gres/gpu").copied().unwrap_or_else(on_each_node)
     }
 
     /// The ids of its array and of itself in that.
@@ -372,12 +388,21 @@ pub struct JobRecord {
     /// output, so this is a claim and no proof.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faulty_nodes: Vec<NodeName>,
+    /// The hang that it never came out of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub look: Option<Look>,
+    /// Set if the daemon followed its output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rhythm: Option<Rhythm>,
+    /// The GPUs that it held, where that is not what it asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<u64>,
 }
 
 impl From<JobDetails> for JobRecord {
     fn from(job: JobDetails) -> Self {
-        let (diagnosis, output, node_faults, faulty_nodes) = Default::default();
-        Self { job, diagnosis, output, node_faults, faulty_nodes }
+        let (diagnosis, output, node_faults, faulty_nodes, look, rhythm, gpus) = Default::default();
+        Self { job, diagnosis, output, node_faults, faulty_nodes, look, rhythm, gpus }
     }
 }
 
@@ -398,6 +423,8 @@ pub struct JobLimits {
     /// A job with a shorter time limit loses little by reaching it.
     pub long: SignedDuration,
     pub warn_before: SignedDuration,
+    /// The hang of a job on one node is a ticket only if it holds this many GPUs.
+    pub ticket_from_gpus: Option<u64>,
 }
 
 impl Default for JobLimits {
@@ -407,6 +434,7 @@ impl Default for JobLimits {
             stalled_after: SignedDuration::from_mins(30),
             long: SignedDuration::from_hours(4),
             warn_before: SignedDuration::from_mins(30),
+            ticket_from_gpus: None,
         }
     }
 }

@@ -4,15 +4,26 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, JobDetails};
+use super::{Attempt, JobDetails, Rhythm, Steps};
 use crate::diagnosis::{Clue, Diagnosis, RuleFile};
-use crate::{Captured, words};
+use crate::{Captured, Fault, words};
 
 /// Reads what jobs wrote, with the rights of each job's user.
 #[async_trait]
 pub trait Outputs: Send + Sync {
     /// One answer for each reading, in their order. `None` where the file system gave none.
     async fn read(&self, site_rules: &[RuleFile], readings: Vec<Reading>) -> Vec<Option<Readout>>;
+
+    /// Takes one half of keeping an attempt's output from the next. Returns the names that it is kept under.
+    async fn keep(&self, job: &JobDetails, half: Keep) -> Result<Vec<Captured>, Fault>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Keep {
+    /// Gives each file a second name, which does not disturb the job.
+    Link,
+    /// Takes the first name from each file that has both, so that the next attempt makes a new file.
+    Unlink,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +49,9 @@ pub struct Readout {
     /// The hosts that a GPU hardware error may have come from, by each sign in turn, the surest first.
     #[serde(default)]
     pub suspects: Vec<Vec<Captured>>,
+    /// Of a job that is being followed.
+    #[serde(default)]
+    pub steps: Steps,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +100,8 @@ pub struct Progress {
     /// The longest silence that has ended.
     pub longest_pause: SignedDuration,
     pub cpu_fallback: Option<Clue>,
+    #[serde(default)]
+    pub rhythm: Rhythm,
 }
 
 impl Progress {

@@ -31,6 +31,8 @@ words! {
     pub enum Occasion {
         Request,
         JobFailed,
+        JobHung,
+        JobSlow,
         Drained,
         Returned,
         BeforeResume,

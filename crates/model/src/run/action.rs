@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{NodeTest, Test};
 use crate::host::Service;
 use crate::hyperpod::{InstanceType, Remedy};
+use crate::job::{Attempt, Condition};
 use crate::slurm::Outcome;
 use crate::{Captured, InstanceId, NodeName, VersionId, words};
 
@@ -112,6 +113,25 @@ pub enum Action {
     /// Probes borrowed nodes, and leaves those that do not fail as they were found.
     GiveBack {
         nodes: Vec<NodeName>,
+    },
+    /// Gives the output of an attempt a second name, under which it outlives the next.
+    KeepOutput {
+        attempt: Attempt,
+    },
+    /// Looks at an attempt again, and ends it if it still hangs. The job is then held.
+    Requeue {
+        attempt: Attempt,
+        /// What was wrong, and on which nodes.
+        fault: Option<(Condition, Vec<NodeName>)>,
+    },
+    /// Lets the job that was held start again, with new files and on none of these nodes.
+    Relaunch {
+        attempt: Attempt,
+        avoid: Vec<NodeName>,
+    },
+    /// Waits until the attempt after this one makes steps.
+    AwaitSteps {
+        attempt: Attempt,
     },
 }
 

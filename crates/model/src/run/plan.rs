@@ -24,6 +24,7 @@ words! {
         RebootNode,
         ReplaceNode,
         TestNodes,
+        RestartJob,
     }
 }
 

@@ -34,6 +34,8 @@ pub enum Lane {
     /// A command of the site's, which can be called off. Only so many run at once.
     Site,
     Aws,
+    /// Runs go on side by side, unless they are of the same job.
+    Job,
 }
 
 /// What becomes of a step that a crash has cut short.
@@ -48,7 +50,7 @@ pub enum Repeat {
 impl Action {
     pub fn spec(&self) -> StepSpec {
         use Effect::{Changes, Loads, Reads, Waits};
-        use Lane::{Aws, Head, Nodes, Site};
+        use Lane::{Aws, Head, Job, Nodes, Site};
         use Repeat::{Never, Safe};
 
         let (effect, lane, repeat, seconds) = match self {
@@ -82,6 +84,12 @@ impl Action {
                 (Loads, Nodes, Safe, waves * (test.time_limit().as_secs() + 60) + 60)
             }
             Self::GiveBack { .. } => (Changes, Nodes, Safe, 300),
+
+            Self::KeepOutput { .. } => (Changes, Job, Safe, 120),
+            Self::Requeue { .. } => (Changes, Job, Never, 300),
+            // Slurm gives a job's processes and its Epilog some minutes to end.
+            Self::Relaunch { .. } => (Changes, Job, Safe, 900),
+            Self::AwaitSteps { .. } => (Waits, Job, Safe, 2 * 3600),
 
             Self::Command { timeout, kind: CommandKind::Verify, .. } => {
                 (Reads, Site, Safe, timeout.as_secs().max(1))

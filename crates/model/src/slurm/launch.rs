@@ -22,6 +22,8 @@ pub struct Launch<'a> {
     pub nodes: &'a [NodeName],
     /// For bash, once on each node.
     pub script: &'a str,
+    /// Variables that bring the script a program.
+    pub parcel: &'static [(&'static str, &'static str)],
     pub timeout: Duration,
     /// The nodes' tasks are to find each other through MPI.
     pub is_parallel: bool,

@@ -15,7 +15,7 @@ pub use self::controller_log::{Burst, ControllerLog, Fatal, LoggedError};
 pub use self::launch::{Access, Launch, Launched};
 use crate::conf::Version;
 use crate::hyperpod::Remedy;
-use crate::job::{PrivateData, Scheduler};
+use crate::job::{JobRef, PrivateData, Scheduler};
 use crate::node::{Nodes, State};
 use crate::{Captured, Fault, NodeName, words};
 
@@ -47,6 +47,13 @@ pub trait Slurm: Scheduler {
         client_config: &Version,
         nodes: &[NodeName],
         update: NodeUpdate<'_>,
+    ) -> Result<(), Fault>;
+
+    async fn update_job(
+        &self,
+        client_config: &Version,
+        job: &JobRef,
+        update: JobUpdate<'_>,
     ) -> Result<(), Fault>;
 
     /// A node that fails or hangs costs none of the others its answer.
@@ -95,6 +102,15 @@ pub enum NodeUpdate<'a> {
     Drain { reason: &'a str },
     HandOver(Remedy),
     Resume,
+}
+
+/// All that we ever do to a job.
+#[derive(Clone, Copy, Debug)]
+pub enum JobUpdate<'a> {
+    /// It ends the present attempt.
+    RequeueAndHold,
+    Exclude(&'a [NodeName]),
+    Release,
 }
 
 impl Remedy {

@@ -19,7 +19,7 @@ use crate::hyperpod::{
     StreamReadings, Survey,
 };
 use crate::incident::Incident;
-use crate::job::{Followed, JobDetails, PrivateData};
+use crate::job::{Attempt, Followed, HangReport, JobDetails, Look, PrivateData};
 use crate::node::{Casualty, Node, NodeDetails, NodeHealth, Nodes, Suspect};
 use crate::run::{Controls, Policy, Run, SiteRunbooks};
 use crate::slurm::{Controller, ControllerLog, Job, Loaded, Silence, Slurmdbd};
@@ -93,8 +93,8 @@ world! {
         lifecycle_logs: Lifecycle = LifecycleLogs from Aws,
         lifecycle_streams: StreamReadings = LifecycleStreams from AwsOnDemand,
         health_logs: Vec<Detection> = HealthLogs from Aws,
-        /// It only records events.
-        controller_streams: () = ControllerStreams from Aws,
+        /// HyperPod's last word on each job that it has lately found hung.
+        controller_streams: BTreeMap<u64, HangReport> = ControllerStreams from Aws,
         offerings: Survey = Offerings from AwsOnDemand,
         backup: Option<EarlierHistory> = Backup from Head,
     }
@@ -123,6 +123,8 @@ world! {
         pub node_health: Arc<BTreeMap<NodeName, Arc<NodeHealth>>>,
         /// The latest few, oldest first.
         pub casualties: Arc<[Casualty]>,
+        /// The latest at each job that runs or has just ended.
+        pub looks: Arc<BTreeMap<Attempt, Arc<Look>>>,
         /// The report's repeat offenders, as of its last ranking.
         pub offenders: Arc<[NodeName]>,
         /// A run is changing the head node, which may be half way between two good states.

@@ -81,6 +81,7 @@ pub fn body(from: &Sender, notice: &Notice) -> Value {
         "incident": notice.incident.map(|id| id.to_string()),
         "run": notice.run.map(|id| id.to_string()),
         "nodes": notice.nodes,
+        "user": notice.user,
         "evidence": evidence(notice),
         "advice": notice.advice,
         "command": notice.command,

@@ -2,6 +2,7 @@
 
 mod conf;
 mod halt;
+mod job;
 mod nodes;
 mod reconfigure;
 mod search;
@@ -26,6 +27,7 @@ use self::survey::Stage;
 use super::Settings;
 use super::cancellation::Cancellations;
 use super::journal::Journal;
+use crate::looks::Looks;
 use crate::probes::Probes;
 use crate::shared::{Edges, Live, SharedWorld, Tasks};
 use crate::sources::Sources;
@@ -41,6 +43,7 @@ pub struct Steps {
     pub(super) tasks: Tasks,
     pub(super) sources: Arc<Sources>,
     pub(super) probes: Arc<Probes>,
+    pub(super) looks: Arc<Looks>,
     pub(super) journal: Arc<Journal>,
     pub(super) cancellations: Arc<Cancellations>,
 }
@@ -149,6 +152,13 @@ impl Steps {
             }
             Action::Release => self.release(run, waiting_for).await,
 
+            Action::KeepOutput { attempt } => self.keep_output(*attempt).await,
+            Action::Requeue { attempt, .. } => self.requeue(run, *attempt).await,
+            Action::Relaunch { attempt, avoid } => {
+                self.relaunch(*attempt, avoid, waiting_for).await
+            }
+            Action::AwaitSteps { attempt } => self.await_steps(*attempt, deadline).await,
+
             Action::Borrow { nodes } => self.borrow(run, nodes, waiting_for).await,
             Action::Round { test, groups } => return Ok(self.round(run, test, groups).await),
             Action::GiveBack { nodes } => return self.give_back(run, nodes).await,
@@ -167,6 +177,7 @@ impl Steps {
         match action {
             Action::Reconfigure { .. } => self.see_reconfigure_through().await,
             Action::RestartController { unit, conf } => self.see_restart_through(unit, conf).await,
+            Action::Requeue { attempt, .. } => self.see_requeue_through(*attempt).await,
             // Slurm shows which nodes were handed over, so the others still can be.
             Action::Recover { remedy, route: Route::Slurm } => {
                 self.recover(run, *remedy, Route::Slurm, Stage::HandOverAgain, waiting_for).await

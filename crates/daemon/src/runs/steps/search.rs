@@ -120,6 +120,7 @@ impl Steps {
             access: &Access::Direct,
             nodes,
             script: &script,
+            parcel: &[],
             timeout,
             is_parallel: nodes.len() > 1,
         };

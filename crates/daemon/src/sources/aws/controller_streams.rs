@@ -1,11 +1,13 @@
 //! What HyperPod logs on the controller about hung jobs and an external accounting database.
 //!
-//! A job may be able to write to these streams, so they become events and nothing more.
+//! A job may be able to write to these streams, so they lead to events and looks, and to no change.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use headwarden_diagnose::{Rules, mask};
 use headwarden_model::hyperpod::{LogEvent, LogSearch, Streams};
+use headwarden_model::job::HangReport;
 use headwarden_model::world::{Observation, Source, World};
 use headwarden_model::{Captured, Event, EventKind, Fault, Subject, SubjectKind};
 use jiff::{SignedDuration, Timestamp};
@@ -26,21 +28,24 @@ const MOST_READ: usize = 1000;
 
 pub struct Reader {
     read_to: Option<Timestamp>,
+    hangs: Hangs,
 }
+
+type Hangs = BTreeMap<u64, HangReport>;
 
 impl Reader {
     pub fn new(read_to: Option<Timestamp>) -> Self {
-        Self { read_to }
+        Self { read_to, hangs: Hangs::new() }
     }
 }
 
 impl Poller for Reader {
-    type Value = ();
+    type Value = Hangs;
     const SOURCE: Source = Source::ControllerStreams;
     const NEEDS: &[Source] = &[Source::Inventory, Source::Rules, Source::HealthLogs];
     const WHY_NOT_IN_ONE_PASS: Option<&str> = Some("only the daemon uses it");
 
-    fn slot(world: &mut World) -> &mut Observation<()> {
+    fn slot(world: &mut World) -> &mut Observation<Hangs> {
         &mut world.controller_streams
     }
 
@@ -48,11 +53,11 @@ impl Poller for Reader {
         sources.settings.get().aws_poll * 2
     }
 
-    fn repeats((): &(), (): &()) -> bool {
-        true
+    fn repeats(last: &Hangs, now: &Hangs) -> bool {
+        last == now
     }
 
-    async fn poll(&mut self, sources: &Sources) -> Result<(), Fault> {
+    async fn poll(&mut self, sources: &Sources) -> Result<Hangs, Fault> {
         let ((cloud, cluster), world) = (sources.aws()?, sources.world());
         let oldest = world.now - MEMORY;
         let start = self.read_to.map_or(oldest, |at| at.clamp(oldest, world.now) - OVERLAP);
@@ -62,7 +67,11 @@ impl Poller for Reader {
             let lines = pages::search(cloud, &cluster, &search, MOST_READ).await?;
             for line in lines.iter().take(MOST_READ).rev() {
                 let (kind, (subject, summary)) = match streams {
-                    Streams::HungJobs => (EventKind::JobHangReported, about_a_hang(line, &world)),
+                    Streams::HungJobs => {
+                        let hang: Hang = serde_json::from_str(&line.message).unwrap_or_default();
+                        self.hangs.extend(hang.report(line.time));
+                        (EventKind::JobHangReported, about_a_hang(&hang, &world))
+                    }
                     _ => {
                         let summary = about_the_database(line, &sources.rules());
                         (EventKind::HyperpodReported, (world.whole_cluster(), summary))
@@ -82,7 +91,8 @@ impl Poller for Reader {
                 .map_err(store_fault)?;
         }
         self.read_to = Some(world.now);
-        Ok(())
+        self.hangs.retain(|_, report| report.at > oldest);
+        Ok(self.hangs.clone())
     }
 }
 
@@ -92,10 +102,18 @@ struct Hang {
     event_type: String,
     job_id: String,
     action: String,
+    job_action: String,
 }
 
-fn about_a_hang(line: &LogEvent, world: &World) -> (Subject, String) {
-    let hang: Hang = serde_json::from_str(&line.message).unwrap_or_default();
+impl Hang {
+    fn report(&self, at: Timestamp) -> Option<(u64, HangReport)> {
+        let is_acting = self.event_type == "HANG_ACTION_TAKEN" || self.job_action == "cancel";
+        (is_acting || self.event_type == "HANG_DETECTED")
+            .then_some((self.job_id.parse().ok()?, HangReport { at, is_acting }))
+    }
+}
+
+fn about_a_hang(hang: &Hang, world: &World) -> (Subject, String) {
     let (subject, job) = match hang.job_id.parse::<u64>() {
         Ok(id) => (SubjectKind::Job.called(id), format!("job {id}")),
         Err(_) => (world.whole_cluster(), "a job".to_owned()),

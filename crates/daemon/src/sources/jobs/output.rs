@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use headwarden_decide::facts::hangs::hang;
 use headwarden_decide::facts::suspects::accuse;
+use headwarden_decide::jobs::rhythm::{self, Beat};
 use headwarden_decide::jobs::{expects_a_gpu, schedules_gpus};
 use headwarden_jobs::faulty_nodes;
 use headwarden_model::job::{
-    Attempt, Extent, Followed, JobDetails, JobRecord, JobState, OutputFile, Progress, Reading,
-    Readout,
+    Attempt, Extent, Followed, JobDetails, JobRecord, JobRef, JobState, OutputFile, Progress,
+    Reading, Readout,
 };
 use headwarden_model::world::{Observation, Source, World};
 use headwarden_model::{Cause, Fault};
 use headwarden_store::Batch;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::steps::Steps;
@@ -29,6 +31,11 @@ const LEAST_SHARE: u64 = 64 << 10;
 
 /// What a restart reads again at most, since saving after every poll would wear the disk.
 const SAVE_EVERY: Duration = Duration::from_secs(300);
+
+const AFTER_THE_END: SignedDuration = SignedDuration::from_mins(5);
+
+/// A pace is measured over so many polls.
+const POLLS_OF_A_STRETCH: u32 = 20;
 
 pub type Cursor = Vec<(Attempt, Progress)>;
 
@@ -81,6 +88,21 @@ impl Poller for Follower {
         self.followed = attempts
             .map(|attempt| (attempt, before.remove(&attempt).unwrap_or_default()))
             .collect();
+        // A job's end is recorded a little after it has left the list, and takes its rhythm from here.
+        for (attempt, progress) in before {
+            if progress.seen_at.is_some_and(|at| world.now.duration_since(at) < AFTER_THE_END) {
+                self.followed.insert(attempt, progress);
+            }
+        }
+        for job in jobs
+            .iter()
+            .filter(|job| job.restarts > Some(0) && !self.turns.contains_key(&job.status.attempt))
+        {
+            let progress = self.followed.entry(job.status.attempt).or_default();
+            if progress.seen_at.is_none() {
+                progress.rhythm.best_pace = earlier_pace(sources, job).await;
+            }
+        }
 
         self.turns.retain(|attempt, _| self.followed.contains_key(attempt));
         self.polls += 1;
@@ -121,6 +143,13 @@ impl Poller for Follower {
                 accuse_nodes_of(sources, job, readout).await.map_err(store_fault)?;
             }
             if let Some(progress) = self.followed.get_mut(&job.status.attempt) {
+                follow_steps(
+                    progress,
+                    readout.as_ref(),
+                    job,
+                    &world,
+                    sources.settings.get().jobs.poll,
+                );
                 is_news |= advance(progress, readout, job.status.state, now);
             }
         }
@@ -160,6 +189,44 @@ fn urgency(progress: &Progress) -> Urgency {
         Some(_) => Urgency::CaughtUp,
         None => Urgency::Unseen,
     }
+}
+
+/// The best of the attempt before this one, if that had as many nodes.
+async fn earlier_pace(sources: &Sources, job: &JobDetails) -> Option<SignedDuration> {
+    let runs = sources.store.job_runs(&JobRef::from(&job.status), None).await.ok()?;
+    let before = runs
+        .iter()
+        .map(|run| run.attempt)
+        .filter(|it| it.id == job.status.attempt.id && *it < job.status.attempt)
+        .max()?;
+    let record = sources.store.job_record(before).await.ok()??;
+    record.rhythm.filter(|_| record.job.node_names().len() == job.node_names().len())?.best_pace
+}
+
+fn follow_steps(
+    progress: &mut Progress,
+    readout: Option<&Readout>,
+    job: &JobDetails,
+    world: &World,
+    poll: Duration,
+) {
+    let (now, poll) = (Timestamp::now(), SignedDuration::try_from(poll).unwrap_or_default());
+    if job.status.state == JobState::Suspended {
+        (progress.rhythm.stepped_at, progress.rhythm.stretch) =
+            (progress.rhythm.stepped_at.map(|_| now), None);
+    }
+    let is_lately =
+        |at: &Timestamp| now.duration_since(*at) < poll * 4 + SignedDuration::from_mins(1);
+    let last_seen = progress.seen_at.filter(is_lately);
+    let beat = Beat {
+        steps: readout.map(|it| it.steps).unwrap_or_default(),
+        now,
+        last_seen,
+        followed_from: job.status.start.filter(|start| last_seen.is_some() || is_lately(start)),
+        was_hung: hang(world, job).is_some(),
+        stretch: poll * POLLS_OF_A_STRETCH.cast_signed(),
+    };
+    rhythm::advance(&mut progress.rhythm, &beat);
 }
 
 /// `true` if a restart must not forget what has changed.

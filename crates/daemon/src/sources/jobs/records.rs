@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use headwarden_decide::facts::hangs::note_course;
 use headwarden_decide::facts::suspects::accuse;
-use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
+use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, hang, schedules_gpus, summary};
 use headwarden_decide::probes::note_casualties;
 use headwarden_jobs::{faulty_nodes, weigh_node_faults};
 use headwarden_model::job::{Extent, JobDetails, JobRecord, JobRef, JobState, NodeFault, Reading};
@@ -46,7 +47,7 @@ impl Sources {
     }
 
     /// `None` while accounting is down or off. The batch script's own output is read regardless.
-    pub(super) async fn step_outputs(
+    pub(crate) async fn step_outputs(
         &self,
         jobs: impl Iterator<Item = &JobDetails>,
     ) -> Option<BTreeMap<u64, Vec<Captured>>> {
@@ -100,7 +101,12 @@ impl Sources {
         Ok(events.into_iter().filter_map(fault_in).collect())
     }
 
-    async fn save_jobs(&self, records: Vec<JobRecord>) -> headwarden_store::Result<()> {
+    async fn save_jobs(&self, mut records: Vec<JobRecord>) -> headwarden_store::Result<()> {
+        let world = self.world();
+        for record in records.iter_mut().filter(|it| it.job.status.state.has_ended()) {
+            note_course(&world, record);
+            hang::add_to(record);
+        }
         let failed = records.iter().filter(|record| record.job.status.state.is_failure());
         let mut batch = Batch::of(Vec::from_iter(failed.map(event)));
         let mut casualties = self.world().casualties.to_vec();

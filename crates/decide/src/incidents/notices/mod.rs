@@ -269,6 +269,7 @@ fn about(incident: &Incident, kind: NoticeKind, summary: String, now: Timestamp)
         incident: Some(incident.id),
         shared_thread: (!is_own(incident)).then(|| incident.problem.fingerprint()),
         nodes: compress(incident.node_names(now)),
+        user: incident.problem.user.clone(),
         ..Notice::new(kind, thread(incident.id, incident.since), summary, now)
     }
 }

@@ -1,0 +1,47 @@
+//! When a job is looked at unasked.
+
+use std::sync::Arc;
+
+use headwarden_model::job::JobDetails;
+use headwarden_model::world::World;
+use jiff::SignedDuration;
+
+use crate::facts::hangs::{awaits_a_look, hyperpods_report, quiet_of};
+use crate::jobs::patience;
+use crate::jobs::rhythm::slowdown;
+
+/// The longer a job has been quiet, the less often it is looked at again: after half that time, within these.
+const SOONEST: SignedDuration = SignedDuration::from_secs(10);
+const LATEST: SignedDuration = SignedDuration::from_mins(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Hang,
+    Slowness,
+}
+
+/// The widest first, since they hold the most.
+pub fn looks_due(world: &World) -> Vec<(Arc<JobDetails>, Purpose)> {
+    let jobs = world.job_history.fresh().ok().filter(|_| world.policy.probes.automatic);
+    let mut due = Vec::from_iter(
+        jobs.into_iter().flatten().filter_map(|job| Some((job.clone(), purpose(world, job)?))),
+    );
+    due.sort_by_key(|(job, _)| std::cmp::Reverse(job.request.total.get("node").copied()));
+    due
+}
+
+fn purpose(world: &World, job: &JobDetails) -> Option<Purpose> {
+    patience(job, world.policy.jobs)?;
+    let looked_at = world.looks.get(&job.status.attempt).map(|look| look.at);
+    let has_waited = |pause| looked_at.is_none_or(|at| world.now.duration_since(at) >= pause);
+    if let Some(quiet) = quiet_of(world, job).filter(|it| it.is_overdue) {
+        let pause = (world.now.duration_since(quiet.since) / 2).clamp(SOONEST, LATEST);
+        return (awaits_a_look(world, job) || has_waited(pause)).then_some(Purpose::Hang);
+    }
+    if hyperpods_report(world, job).is_some_and(|report| looked_at < Some(report.at)) {
+        return Some(Purpose::Hang);
+    }
+    let rhythm = &world.job_output.last()?.get(&job.status.attempt)?.rhythm;
+    (slowdown(rhythm).is_some() && job.node_names().len() > 1 && has_waited(LATEST))
+        .then_some(Purpose::Slowness)
+}
