@@ -50,7 +50,7 @@ impl Lab {
     fn break_a_rank(&self, fault: &str) -> usize {
         let rank = fastrand::usize(..4);
         println!("{fault} on rank {rank}");
-        self.sh(&format!("echo {fault} {rank} >/fsx/fault.new; mv /fsx/fault.new /fsx/fault"));
+        self.sh(&format!("echo {fault} {rank} >/fsx/fault.new; chown ubuntu /fsx/fault.new; mv /fsx/fault.new /fsx/fault"));
         rank
     }
 
