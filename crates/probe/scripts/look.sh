@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Looks at the processes of one job, and changes nothing. It follows harness.sh, and is followed by its call.
 
 max_lines=3000

@@ -31,11 +31,11 @@ class Samples(torch.utils.data.Dataset):
 
     def fetch_from_afar(self):
         # It does not read the file, since a loader that reads is at work.
-        while os.path.exists("/fsx/fault"): time.sleep(0.2)  # fmt: skip # noqa: E701
+        while os.path.exists("/fsx/fault"): time.sleep(0.2)  # fmt: skip
 
 
 def spin():
-    while os.path.exists("/fsx/fault"): pass  # fmt: skip # noqa: E701
+    while os.path.exists("/fsx/fault"): pass  # fmt: skip
 
 
 def read_shard():
