@@ -83,7 +83,9 @@ impl Looks {
         });
         let whose = if uid.is_some() { " of yours" } else { "" };
         let job = job.ok_or_else(|| {
-            Error::NotFound(format!("{id} is no running job{whose}; of an array, name one task"))
+            Error::NotFound(format!(
+                "there is no running job{whose} with the id {id}; for an array, give one task's"
+            ))
         })?;
         Ok((JobRef::from(&job.status), self.take(job, Purpose::Hang).await))
     }

@@ -57,8 +57,10 @@ async fn report(
 ) -> Reply<wire::Report> {
     let since = options.since.as_deref().map(|text| parse_time("since", text)).transpose()?;
     let until = options.until.as_deref().map(|text| parse_time("until", text)).transpose()?;
-    if since.zip(until).is_some_and(|(since, until)| until < since) {
-        return Err(Problem::bad_request("until: it is before since"));
+    if since.zip(until).is_some_and(|(since, until)| until <= since) {
+        return Err(Problem::bad_request(
+            "until: it must be later than since; a date means the start of that day",
+        ));
     }
     let until = until.unwrap_or(Timestamp::MAX).min(Timestamp::now());
     let since =

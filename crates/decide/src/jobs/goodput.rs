@@ -104,6 +104,7 @@ mod tests {
             condition: Condition::RankGone,
             summary: Sentence { general: String::new(), specific: Captured::new("") },
             culprits: Vec::new(),
+            is_computing: false,
             straggler: None,
             groups: Vec::new(),
             notes: Vec::new(),

@@ -99,10 +99,15 @@ fn requeued<'a>(run: &'a Run, job: &JobDetails) -> Option<&'a Option<Fault>> {
 
 fn is_hung(world: &World, job: &JobDetails, asker: Asker) -> Guard {
     let (guard, look) = (GuardSpec::strict("hung"), standing_look(world, job));
+    let is_unattended = asker == Asker::Machine && consents_to_restart(job);
+    let may_finish = !quiet_of(world, job).is_some_and(|it| it.is_out_of_patience);
     match (hang(world, job), look) {
+        (Some(look), _) if look.is_computing && may_finish && is_unattended => {
+            guard.fail("the rank that the others wait for is computing, and may yet finish; it has until the job's time for a stall is up")
+        }
         (Some(look), _) => guard.pass(&look.summary.general),
         _ if quiet_of(world, job).is_some_and(|it| it.is_on_time) => {
-            guard.fail("it is making steps")
+            guard.fail("its next step is not late")
         }
         (_, Some(look)) if look.condition == Condition::Working => {
             guard.fail(&look.summary.general)
@@ -160,10 +165,8 @@ fn repeat(earlier: &[(&Run, &Option<Fault>)], fault: Option<&Fault>) -> Guard {
         })
     };
     match earlier.iter().rfind(|(run, then)| has_moved(then) || run.state != RunState::Succeeded) {
-        Some((run, then)) if has_moved(then) => guard.ask(format!(
-            "the fault that {} restarted it for has come back on other nodes",
-            run.id
-        )),
+        Some((run, then)) if has_moved(then) => guard
+            .ask(format!("{} restarted it for a hang of the same kind, on other nodes", run.id)),
         Some((run, _)) => {
             guard.ask(format!("{} tried this, and its state is {}", run.id, run.state))
         }
@@ -203,4 +206,58 @@ fn to_avoid(
         return Vec::new();
     }
     avoid
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use headwarden_model::Captured;
+    use headwarden_model::diagnosis::Sentence;
+    use headwarden_model::job::{Look, Progress, Rhythm};
+    use headwarden_model::run::GuardVerdict;
+    use headwarden_model::world::Observation;
+    use jiff::SignedDuration;
+
+    use super::*;
+    use crate::scene::healthy;
+
+    fn verdict(quiet_minutes: i64, is_computing: bool, asker: Asker) -> GuardVerdict {
+        let mut world = healthy();
+        let job = JobDetails {
+            comment: Some(Captured::new(RESTART_OPTION)),
+            ..JobDetails::example(7, "/".as_ref())
+        };
+        let quiet_since = Some(world.now - SignedDuration::from_mins(quiet_minutes));
+        let rhythm = Rhythm {
+            lines: 90,
+            stepped_at: quiet_since,
+            longest_gap: Some(SignedDuration::from_secs(1)),
+            ..Rhythm::default()
+        };
+        let progress = Progress { seen_at: Some(world.now), rhythm, ..Progress::default() };
+        let look = Look {
+            at: world.now,
+            quiet_since,
+            is_overdue: true,
+            condition: Condition::StuckInOwnCode,
+            summary: Sentence { general: String::new(), specific: Captured::new("") },
+            culprits: Vec::new(),
+            is_computing,
+            straggler: None,
+            groups: Vec::new(),
+            notes: Vec::new(),
+        };
+        world.job_output = Observation::of([(job.status.attempt, progress)].into_iter().collect());
+        Arc::make_mut(&mut world.looks).insert(job.status.attempt, look.into());
+        is_hung(&world, &job, asker).verdict
+    }
+
+    #[test]
+    fn a_rank_that_computes_is_given_the_whole_time_for_a_stall() {
+        assert_eq!(verdict(5, true, Asker::Machine), GuardVerdict::Fail);
+        assert_eq!(verdict(31, true, Asker::Machine), GuardVerdict::Pass);
+        assert_eq!(verdict(5, false, Asker::Machine), GuardVerdict::Pass);
+        assert_eq!(verdict(5, true, Asker::Person), GuardVerdict::Pass);
+    }
 }

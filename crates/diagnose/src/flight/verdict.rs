@@ -56,14 +56,21 @@ impl Flight {
             .flat_map(|wait| wait.standings.keys().filter(|it| !wait.behind.contains(it)));
         let victims = BTreeSet::from_iter(victims.copied());
         let behind = BTreeSet::from_iter(waits.iter().flat_map(|it| &it.behind).copied());
-        let culprits = Vec::from_iter(&behind - &victims);
+        // A dump may be missing for many reasons, so one that shows its rank behind counts for more.
+        let (shown, without_dump): (Vec<_>, Vec<_>) =
+            (&behind - &victims).into_iter().partition(|it| self.dumps.contains_key(it));
+        let (culprits, lack) = if shown.is_empty() {
+            (without_dump, "left no readable dump, and may not have joined")
+        } else {
+            (shown, "did not join")
+        };
 
         let blocked =
             waits.iter().filter(|wait| culprits.iter().any(|it| wait.behind.contains(it)));
         if let Some(wait) = blocked.max_by_key(|wait| (wait.behind.len(), wait.standings.len())) {
             let summary =
-                format!("{} did not join a collective that the others wait in", ranks(&culprits));
-            let advice = "The ranks that timed out are its victims. Read the end of its own output, and probe its node.";
+                format!("{} {lack} a collective that the others wait in", ranks(&culprits));
+            let advice = "The ranks that timed out are only victims. Read the end of each named rank's own output, and probe its node.";
             return Some((
                 self.clue("rank-did-not-join", summary, advice, wait, &culprits),
                 culprits,

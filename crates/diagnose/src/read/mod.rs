@@ -12,7 +12,7 @@ pub(crate) use escapes::blank_escapes;
 pub enum ReadError {
     #[error("it is binary data, not a log")]
     Binary,
-    #[error("it is no whole dump of the flight recorder: {0}")]
+    #[error("it cannot be read as a flight recorder's dump: {0}")]
     Dump(&'static str),
     #[error("it is {format}, not a log; read it with \"{command} | headwarden diagnose -\"")]
     Packed { format: &'static str, command: &'static str },

@@ -56,6 +56,7 @@ fn the_rank_that_never_joined_is_named_and_not_one_that_waits_for_it_elsewhere()
     assert_eq!(culprits(&[WAITS, &[DONE], WAITS, WAITS]), absent(1));
     assert_eq!(culprits(&[WAITS, &[], WAITS, WAITS]), absent(1));
     assert_eq!(culprits(&[WAITS, WAITS, WAITS]), absent(3));
+    assert_eq!(culprits(&[WAITS, &[DONE], WAITS]), absent(1));
     let lagging = [("all", 7, "nccl:all_reduce", false), ("all", 8, "nccl:all_reduce", false)];
     assert_eq!(culprits(&[&lagging, WAITS, WAITS, WAITS]), absent(0));
     let in_the_pair = [DONE, ("pair", 1, "nccl:broadcast", false)];

@@ -85,6 +85,18 @@ fn each_kind_of_hang_is_named_and_a_job_that_did_not_opt_in_is_not_touched() {
     lab.start_daemon();
     let id = lab.train("-N 4", UNDER_SRUN);
 
+    let rank = lab.break_a_rank("stop");
+    lab.until_named(rank, &node(rank + 1), "has been stopped");
+    lab.sh("rm /fsx/fault; pkill -CONT python3");
+    lab.until_it_moves_again(&id);
+
+    lab.sh("mkdir /fsx/hung");
+    lab.hang_mount("/fsx/hung");
+    let rank = lab.break_a_rank("mount");
+    lab.until_named(rank, &node(rank + 1), "is blocked on a mount in read_shard (train.py:");
+    lab.sh("rm /fsx/fault; systemctl stop server");
+    lab.until_it_moves_again(&id);
+
     let rank = lab.break_a_rank("loop");
     let incident = lab.until_named(rank, &node(rank + 1), "is stuck in spin (train.py:");
     assert_eq!(
@@ -108,22 +120,8 @@ fn each_kind_of_hang_is_named_and_a_job_that_did_not_opt_in_is_not_touched() {
         ))
     };
     assert!(seen_by(AS_USER).contains("spin (train.py") && !seen_by(nobody).contains("spin ("));
-    lab.sh("rm /fsx/fault");
-    lab.until_it_moves_again(&id);
 
-    let rank = lab.break_a_rank("stop");
-    lab.until_named(rank, &node(rank + 1), "has been stopped");
-    lab.sh("rm /fsx/fault; pkill -CONT python3");
-    lab.until_it_moves_again(&id);
-
-    lab.sh("mkdir /fsx/hung");
-    lab.hang_mount("/fsx/hung");
-    let rank = lab.break_a_rank("mount");
-    lab.until_named(rank, &node(rank + 1), "is blocked on a mount in read_shard (train.py:");
-    lab.sh("rm /fsx/fault; systemctl stop server");
-    lab.until_it_moves_again(&id);
-
-    let rank = lab.break_a_rank("exit");
+    lab.sh(&format!("echo exit {rank} >/fsx/fault; touch /fsx/enough"));
     lab.until_named(rank, &node(rank + 1), "has exited; the other 3 wait for it");
     lab.assert_undisturbed(&id);
 }
@@ -204,6 +202,7 @@ fn a_job_that_opted_in_goes_on_from_its_checkpoint_with_its_output_kept() {
     assert_eq!(step(&format!("-m 1 /fsx/slurm-{id}.out")), last + 1);
     let (_, job) = lab.cli(&format!("job {id}"));
     assert_eq!(job["earlier_runs"][0]["culprits"][0]["rank"], rank, "{job:#}");
+    lab.until_works("curl -s localhost:7311/metrics | grep 'lost_gpu_seconds.*job.stalled'");
 }
 
 #[test]

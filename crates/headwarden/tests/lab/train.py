@@ -35,7 +35,7 @@ class Samples(torch.utils.data.Dataset):
 
 
 def spin():
-    while os.path.exists("/fsx/fault"): pass  # fmt: skip
+    while not os.path.exists("/fsx/enough"): pass  # fmt: skip
 
 
 def read_shard():
@@ -64,7 +64,7 @@ def main():
         time.sleep(float(os.environ.get("PAUSE", "0.1")) if RANK == 0 else 0)
         if has("loop"):
             spin()
-        elif has("mount"):
+        if has("mount"):
             read_shard()
         elif has("checkpoint"):
             save_checkpoint()

@@ -46,6 +46,8 @@ pub struct Look {
     /// Only the specific one names the job's functions and files.
     pub summary: Sentence,
     pub culprits: Vec<Culprit>,
+    /// A culprit computes. That may be an endless loop, or long work that it does alone.
+    pub is_computing: bool,
     /// The node that the others keep waiting for, in a job that moves.
     pub straggler: Option<NodeName>,
     /// Those of the culprits first, and then the largest.

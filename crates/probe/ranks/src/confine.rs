@@ -34,8 +34,12 @@ pub fn confine(uid: u32, process: &Status) -> Result<bool> {
         ))?;
         thread::set_thread_res_gid(gid, gid, gid)?;
         thread::set_thread_res_uid(uid, uid, uid)?;
-        // Under Yama a user may not read even their own processes.
-        let kept = if yama > 0 { CapabilitySet::SYS_PTRACE } else { CapabilitySet::empty() };
+        // Under Yama a user may not read even their own processes, and nor may root without its capabilities.
+        let kept = if yama > 0 || uid.is_root() {
+            CapabilitySet::SYS_PTRACE
+        } else {
+            CapabilitySet::empty()
+        };
         let inheritable = CapabilitySet::empty();
         thread::set_capabilities(
             None,

@@ -240,3 +240,16 @@ fn in_a_slow_job_the_node_that_never_waits_is_the_straggler() {
     };
     assert_eq!([with(1), with(4)], [Some("b".into()), None]);
 }
+
+#[test]
+fn a_culprit_that_computes_is_told_from_one_that_sleeps() {
+    let is_computing = |cpu| {
+        let found = look(|all| {
+            all[6] = rank(6, COMPUTING);
+            all[6].0.cpu = cpu;
+        });
+        assert_eq!(found.condition, Condition::StuckInOwnCode);
+        found.is_computing
+    };
+    assert_eq!([0, 100].map(is_computing), [false, true]);
+}

@@ -49,6 +49,7 @@ impl Survey {
             condition,
             summary: Sentence { general, specific: Captured::new(specific) },
             culprits,
+            is_computing: matches!(finding, Finding::Ranks(Condition::StuckInOwnCode, named) if named.iter().any(|it| it.is_busy)),
             straggler: straggler(ranks).filter(|_| condition == Condition::Working),
             groups,
             notes: self.notes(ranks),
@@ -109,7 +110,9 @@ fn sentence(finding: &Finding, culprits: &[Culprit], ranks: &[&Rank], shows_code
     };
     let (who, count) = (who(culprits), ranks.len());
     match finding {
-        Finding::OnTime => "it is making steps at its usual pace".to_owned(),
+        Finding::OnTime => {
+            "its next step is not late, going by its longest pause so far".to_owned()
+        }
         Finding::Moving => "its ranks are moving".to_owned(),
         Finding::Pausing(pause, rank) => {
             let doing = match pause {

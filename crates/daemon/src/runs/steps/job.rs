@@ -61,7 +61,11 @@ impl Steps {
         // A step that was made during the look counts too.
         self.sources.refresh(Source::JobOutput).await;
         let has_moved = quiet_of(&self.world.get(), &job).map(|it| it.since) != look.quiet_since;
-        let is_sure = look.condition.is_a_hang() && look.is_overdue;
+        let is_out_of_patience =
+            quiet_of(&self.world.get(), &job).is_some_and(|it| it.is_out_of_patience);
+        let is_sure = look.condition.is_a_hang()
+            && look.is_overdue
+            && (is_out_of_patience || !look.is_computing);
         if has_moved || look.condition == Condition::Working {
             return Err(Halt::CalledOff(Fault::failed("the job has moved, and is left alone")));
         } else if !is_sure && run.operator().is_none() {

@@ -223,7 +223,8 @@ fn follow_steps(
         now,
         last_seen,
         followed_from: job.status.start.filter(|start| last_seen.is_some() || is_lately(start)),
-        was_hung: hang(world, job).is_some(),
+        // A computation that has come to its end was no endless loop.
+        was_hung: hang(world, job).is_some_and(|look| !look.is_computing),
         stretch: poll * POLLS_OF_A_STRETCH.cast_signed(),
     };
     rhythm::advance(&mut progress.rhythm, &beat);
