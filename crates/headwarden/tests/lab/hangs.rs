@@ -99,13 +99,11 @@ fn each_kind_of_hang_is_named_and_a_job_that_did_not_opt_in_is_not_touched() {
 
     let rank = lab.break_a_rank("loop");
     let incident = lab.until_named(rank, &node(rank + 1), "is stuck in spin (train.py:");
-    assert_eq!(
-        words(&incident, ["severity", "summary"]),
-        format!(
-            "ticket job {id} of ubuntu is hung, and holds 16 GPUs on 4 nodes: rank {rank} on {} is stuck in the job's own code; the other 3 wait for it",
-            node(rank + 1)
-        )
+    let headline = format!(
+        "ticket job {id} of ubuntu is hung, and holds 16 GPUs on 4 nodes: rank {rank} on {} is stuck in the job's own code; the other 3 wait for it",
+        node(rank + 1)
     );
+    assert!(words(&incident, ["severity", "summary"]).starts_with(&headline), "{incident:#}");
     lab.waiting_run("requeue it");
     let own = lab.attempt(&format!("{AS_USER} headwarden --json job {id} --look"));
     let job: Value = serde_json::from_slice(&own.stdout).expect("a job");

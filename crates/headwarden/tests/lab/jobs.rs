@@ -195,6 +195,8 @@ fn running_jobs_that_waste_their_nodes_are_told_so_and_left_running() {
         "sed -i '1a GresTypes=gpu' {CONF}; sed -i '/^NodeName=/s/$/ Gres=gpu:1/' {CONF}
          echo 'Name=gpu File=/dev/null' >/opt/slurm/etc/gres.conf"
     ));
+    // A probe would rightly find that these nodes have no GPU.
+    lab.configure(&format!("probes.automatic = false\n{QUICK}"));
     lab.start_daemon();
     let flows = "for i in $(seq 12); do echo step $i; sleep 0.4; done; until [ -e go ]; do sleep 0.2; done; while echo more; do sleep 0.4; done";
     let on_cpu = lab.sbatch("--gres=gpu:1", &format!("{ON_CPU}; sleep 600"));
