@@ -1,7 +1,7 @@
 //! A job's record as the API gives it.
 
 use headwarden_decide::facts::hangs::note_course;
-use headwarden_decide::jobs::{Family, auto_resumes, family, hang, summary};
+use headwarden_decide::jobs::{Family, auto_resumes, family, summary};
 use headwarden_jobs::weigh_node_faults;
 use headwarden_model::job::{JobRecord, JobRef, Look, RunInBrief};
 use headwarden_wire::{self as wire, Audience};
@@ -102,9 +102,7 @@ impl Queries {
             record.diagnosis.findings.extend(progress.cpu_fallback.clone());
         }
         if !record.job.status.state.has_ended() {
-            note_course(&world, &mut record);
-            record.look = look.cloned().or(record.look);
-            hang::add_to(&mut record);
+            note_course(&world, &mut record, look);
         }
         let mut shown = wire::Job::new(&record, summary(&record), audience);
         shown.gpu_hours = Some(goodput(&record, Timestamp::MIN..world.now).into());

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use headwarden_decide::facts::hangs::note_course;
 use headwarden_decide::facts::reasons::cause_of;
 use headwarden_decide::hyperpod::health_reports::tells_of_a_fault;
-use headwarden_decide::jobs::hang;
 use headwarden_decide::report::{LossTally, Tally};
 use headwarden_diagnose::Rules;
 use headwarden_model::hyperpod::Tenure;
@@ -149,8 +148,7 @@ impl Queries {
             window.before = Some(*last);
             for (_, mut record) in page {
                 if !record.job.status.state.has_ended() {
-                    note_course(world, &mut record);
-                    hang::add_to(&mut record);
+                    note_course(world, &mut record, None);
                 }
                 take(&record);
             }

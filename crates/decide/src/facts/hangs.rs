@@ -58,8 +58,8 @@ pub fn awaits_a_look(world: &World, job: &JobDetails) -> bool {
         && standing_look(world, job).is_none_or(|look| !look.is_overdue)
 }
 
-/// Adds to a job's record what has been seen of it while it ran.
-pub fn note_course(world: &World, record: &mut JobRecord) {
+/// Adds to a job's record what has been seen of it while it ran. `asked_for` is a look that has just been taken.
+pub fn note_course(world: &World, record: &mut JobRecord, asked_for: Option<&Look>) {
     let (job, state) = (&record.job, record.job.status.state);
     let progress = world.job_output.last().and_then(|all| all.get(&job.status.attempt));
     // What a job prints as it is ended is no sign of life, but a step is.
@@ -74,5 +74,7 @@ pub fn note_course(world: &World, record: &mut JobRecord) {
         false => standing_look(world, job),
     };
     record.gpus = Some(gpus_held(world, job)).filter(|held| *held != job.gpus_asked_for());
-    (record.rhythm, record.look) = (progress.map(|it| it.rhythm.clone()), look.cloned());
+    (record.rhythm, record.look) =
+        (progress.map(|it| it.rhythm.clone()), asked_for.or(look).cloned());
+    crate::jobs::hang::add_to(record);
 }

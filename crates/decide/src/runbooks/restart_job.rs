@@ -100,13 +100,14 @@ fn requeued<'a>(run: &'a Run, job: &JobDetails) -> Option<&'a Option<Fault>> {
 fn is_hung(world: &World, job: &JobDetails, asker: Asker) -> Guard {
     let (guard, look) = (GuardSpec::strict("hung"), standing_look(world, job));
     let is_unattended = asker == Asker::Machine && consents_to_restart(job);
-    let may_finish = !quiet_of(world, job).is_some_and(|it| it.is_out_of_patience);
+    let quiet = quiet_of(world, job);
+    let may_finish = !quiet.is_some_and(|it| it.is_out_of_patience);
     match (hang(world, job), look) {
         (Some(look), _) if look.is_computing && may_finish && is_unattended => {
             guard.fail("the rank that the others wait for is computing, and may yet finish; it has until the job's time for a stall is up")
         }
         (Some(look), _) => guard.pass(&look.summary.general),
-        _ if quiet_of(world, job).is_some_and(|it| it.is_on_time) => {
+        _ if quiet.is_some_and(|it| it.is_on_time) => {
             guard.fail("its next step is not late")
         }
         (_, Some(look)) if look.condition == Condition::Working => {

@@ -60,9 +60,9 @@ impl Steps {
         let look = self.looks.take(&job, Purpose::Hang).await;
         // A step that was made during the look counts too.
         self.sources.refresh(Source::JobOutput).await;
-        let has_moved = quiet_of(&self.world.get(), &job).map(|it| it.since) != look.quiet_since;
-        let is_out_of_patience =
-            quiet_of(&self.world.get(), &job).is_some_and(|it| it.is_out_of_patience);
+        let quiet = quiet_of(&self.world.get(), &job);
+        let has_moved = quiet.map(|it| it.since) != look.quiet_since;
+        let is_out_of_patience = quiet.is_some_and(|it| it.is_out_of_patience);
         let is_sure = look.condition.is_a_hang()
             && look.is_overdue
             && (is_out_of_patience || !look.is_computing);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use headwarden_decide::facts::hangs::note_course;
 use headwarden_decide::facts::suspects::accuse;
-use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, hang, schedules_gpus, summary};
+use headwarden_decide::jobs::{excuse_the_cpu, expects_a_gpu, schedules_gpus, summary};
 use headwarden_decide::probes::note_casualties;
 use headwarden_jobs::{faulty_nodes, weigh_node_faults};
 use headwarden_model::job::{Extent, JobDetails, JobRecord, JobRef, JobState, NodeFault, Reading};
@@ -104,8 +104,7 @@ impl Sources {
     async fn save_jobs(&self, mut records: Vec<JobRecord>) -> headwarden_store::Result<()> {
         let world = self.world();
         for record in records.iter_mut().filter(|it| it.job.status.state.has_ended()) {
-            note_course(&world, record);
-            hang::add_to(record);
+            note_course(&world, record, None);
         }
         let failed = records.iter().filter(|record| record.job.status.state.is_failure());
         let mut batch = Batch::of(Vec::from_iter(failed.map(event)));
