@@ -4,7 +4,7 @@ use headwarden_model::diagnosis::{Clue, Quote, Role};
 use headwarden_model::{Captured, Cause};
 
 use crate::judge::Excerpt;
-use crate::rank::Standing;
+use crate::rank::{Standing, is_far};
 use crate::read::Position;
 use crate::rules::{Rule, Rules};
 use crate::story::Step;
@@ -56,9 +56,7 @@ impl Lead {
     }
 
     pub fn clue(&self, rule: &Rule, in_lifecycle: bool, rules: &Rules) -> Clue {
-        // A chain of exceptions is known by its last.
-        let is_final = |it: &Excerpt| it.traceback.as_ref().is_some_and(|it| !it.is_chained);
-        let main = self.seen.excerpts.iter().position(is_final).unwrap_or(0);
+        let main = self.main_excerpt();
         let excerpts = match self.seen.excerpts.get(main..=main) {
             Some(one) if rule.cause == Cause::JobException => one,
             _ => &self.seen.excerpts,
@@ -68,8 +66,15 @@ impl Lead {
         };
 
         let mut summary = rule.summary.sentence(value);
-        let place =
-            self.seen.excerpts.get(main).and_then(|it| it.traceback.as_ref()?.place.as_ref());
+        let excerpt = self.seen.excerpts.get(main);
+        // That a file or a package is missing is little help without which.
+        if matches!(rule.cause, Cause::JobMissingPath | Cause::JobEnvironment)
+            && summary.specific.reveal() == summary.general
+            && let Some(message) = excerpt.and_then(Excerpt::message)
+        {
+            summary.specific = Captured::new(format!("{}: {message}", summary.general));
+        }
+        let place = excerpt.and_then(|it| it.traceback.as_ref()?.place.as_ref());
         if let Some(place) = place.filter(|_| rule.role == Role::Root) {
             let said = summary.specific.reveal();
             // Three dots show that it was cut.
@@ -108,6 +113,17 @@ impl Lead {
         }
     }
 
+    /// The end of the first chain of exceptions that the program did not work on past.
+    fn main_excerpt(&self) -> usize {
+        let was_survived = |it: &Excerpt| {
+            let is_before = |(_, death)| it.is_of_a_request() || is_far(it.position, death);
+            self.seen.death().is_some_and(is_before)
+        };
+        let is_main =
+            |it: &Excerpt| it.traceback.is_some() && !it.is_chained() && !was_survived(it);
+        self.seen.excerpts.iter().position(is_main).unwrap_or(0)
+    }
+
     /// What the patterns captured under this name, or else what the lines say of themselves.
     fn values(&self, excerpts: &[Excerpt], name: &str, rules: &Rules) -> Vec<String> {
         let mut values = Vec::new();
@@ -116,12 +132,17 @@ impl Lead {
                 values.push(value.clone());
             }
         }
-        let step = || Step::of(excerpts.first()?.text.as_bytes(), &rules.progress)?.count;
+        let step = || {
+            let step = Step::of(excerpts.first()?.text.as_bytes(), &rules.progress)?;
+            let (unit, count) =
+                step.count.map(|it| ("step", it)).or(step.epoch.map(|it| ("epoch", it)))?;
+            Some(format!("{unit} {}", count.done))
+        };
         match name {
             _ if !values.is_empty() => values,
             "rank" => self.seen.origins.ranks().iter().map(u32::to_string).collect(),
             "host" => self.seen.origins.hosts.iter().cloned().collect(),
-            "step" => step().iter().map(|it| format!("step {}", it.done)).collect(),
+            "step" => step().into_iter().collect(),
             _ => values,
         }
     }

@@ -72,7 +72,12 @@ impl Seen {
     pub fn wants_excerpts(&self) -> bool {
         let may_differ = self.excerpts.first().is_none_or(|first| !first.captures.is_empty());
         let has_room = self.excerpts.len() < MAX_EXCERPTS && (may_differ || self.lines < 8);
-        !self.is_worn() && (has_room || self.is_chained())
+        !self.is_worn() && (has_room || self.is_chained() || self.awaits_a_death())
+    }
+
+    /// It has only exceptions that were caught, and however many those are, a fatal one says more.
+    pub fn awaits_a_death(&self) -> bool {
+        !self.excerpts.is_empty() && self.is_caught()
     }
 
     /// Each of its exceptions led to another, so the end of a chain is not among them.
@@ -83,6 +88,9 @@ impl Seen {
     pub fn would_keep(&self, excerpt: &Excerpt) -> bool {
         // The program dies of the last of a chain, which may say the same as the first.
         if self.is_chained() && !excerpt.is_chained() {
+            return true;
+        }
+        if self.awaits_a_death() && excerpt.script().is_some() {
             return true;
         }
         let is_new =
@@ -105,6 +113,11 @@ impl Seen {
     pub fn is_caught(&self) -> bool {
         let is_caught = |it: &Excerpt| it.traceback.as_ref().is_some_and(|it| it.script.is_none());
         self.excerpts.iter().all(is_caught)
+    }
+
+    pub fn is_of_requests(&self) -> bool {
+        let mut ends = self.excerpts.iter().filter(|it| !it.is_chained()).peekable();
+        !self.is_worn() && ends.peek().is_some() && ends.all(Excerpt::is_of_a_request)
     }
 
     /// The first Python program that died of it, and where.

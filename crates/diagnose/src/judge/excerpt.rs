@@ -7,6 +7,7 @@ use regex_automata::util::captures::Captures;
 use super::passage::{Line, Passage};
 use super::{Traceback, surroundings};
 use crate::mask::{blot, show_blots};
+use crate::pattern;
 use crate::read::Position;
 
 /// Room for SageMaker's longest messages, and about five rows of a terminal.
@@ -19,6 +20,9 @@ const EXCEPTION: &str = "exception";
 /// A secret is known by what comes before it, which may be well outside the quotation.
 const MASKED_REACH: usize = 2048;
 
+pattern!(NAME = r"(?-i:\w(?:Error|Exception): )");
+pattern!(PYDANTIC = r"\d validation errors? for \S+\z");
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Excerpt {
     pub position: Position,
@@ -30,6 +34,16 @@ pub(crate) struct Excerpt {
 impl Excerpt {
     pub fn is_chained(&self) -> bool {
         self.traceback.as_ref().is_some_and(|it| it.is_chained)
+    }
+
+    pub fn is_of_a_request(&self) -> bool {
+        self.traceback.as_ref().is_some_and(|it| it.is_of_a_request)
+    }
+
+    /// What an exception says after its name.
+    pub fn message(&self) -> Option<String> {
+        let start = NAME.find(&self.text)?.end();
+        Some(clip(&self.text.as_bytes()[start..], 0, MAX_CAPTURE_BYTES))
     }
 
     /// The Python program that died of it.
@@ -73,10 +87,17 @@ impl Excerpt {
     }
 }
 
-/// A message that ends its line with a colon says what matters in the next.
+/// A message that ends its line with a colon says what matters in the next. pydantic has a field there, and then its fault.
 fn end_of_message(passage: &Passage, end: usize) -> usize {
-    let next = passage.lines.get(passage.line_at(end) + 1);
-    next.filter(|_| passage.text[..=end].ends_with(b":\n")).map_or(end, |line| line.span.end)
+    let n = passage.line_at(end);
+    let next = passage.lines.get(n + 1);
+    let last = if PYDANTIC.is_match(passage.line(n)) {
+        let mut below = passage.lines[n + 1..].iter().take(2);
+        below.find(|line| line.indent > 1).or(next)
+    } else {
+        next.filter(|_| passage.text[..=end].ends_with(b":\n"))
+    };
+    last.map_or(end, |line| line.span.end)
 }
 
 /// At most `limit` bytes, with some of what leads up to `focus`.

@@ -129,7 +129,7 @@ impl<'r> Judge<'r> {
                 let pattern = &self.rules.alternative(pattern).expression;
                 let groups = self.searcher.captures(pattern, &passage.text, &span);
                 let mut excerpt = Excerpt::new(&passage, line, position, span, groups);
-                if seen.would_keep(&excerpt) {
+                if seen.would_keep(&excerpt) || seen.awaits_a_death() {
                     let before = &block.text[..(line.position.byte - block.start.byte) as usize];
                     excerpt.traceback = Traceback::of(before, &passage, n);
                     seen.keep(excerpt);

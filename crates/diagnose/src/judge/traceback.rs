@@ -27,6 +27,17 @@ pattern!(START = r"Traceback \(most recent call");
 pattern!(HANDLED = r"During handling of the above");
 pattern!(CAUSED = r"above exception was the direct cause");
 pattern!(LIBRARY = r"(?:site|dist)-packages/|/lib(?:64)?/python|/bin/|\A<|\.px[id]\z|\.pyx\z");
+pattern! {
+    /// A server prints the exception of a request, and goes on serving.
+    SERVER = r"-packages/(?:uvicorn/protocols|starlette|flask|werkzeug|tornado|gradio|aiohttp/web\w*|ipykernel|zmq)[/.]|/socketserver\.py"
+}
+pattern!(IN_MID_LINE = r"[\w,']Traceback \(most recent call last\):$");
+
+/// Python has two buffers of 8 KiB.
+const HELD_BACK_BYTES: u64 = 16 << 10;
+
+/// The buffer of a shared file system is larger, and shows by a line that it has cut.
+const HELD_BACK_BYTES_OF_A_CUT: u64 = 64 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Traceback {
@@ -34,8 +45,9 @@ pub(crate) struct Traceback {
     pub place: Option<String>,
     /// The program that died of it. `None` if it was caught, or raised in a thread.
     pub script: Option<String>,
-    /// It starts above the program, which therefore cannot have caught it.
-    pub has_reached_runpy: bool,
+    /// So many bytes after it may be output from before it, which the program had held back.
+    pub held_back: u64,
+    pub is_of_a_request: bool,
     /// It led to another exception.
     pub is_chained: bool,
     /// The program had caught it, and the other exception is not said to be its result.
@@ -63,8 +75,10 @@ impl Traceback {
                 if traceback.place.is_none() && !LIBRARY.is_match(file.as_bytes()) {
                     traceback.place = Some(mask(&format!("{file}:{number}")));
                 }
+                let is_runpy = function.as_deref() == Some("_run_module_as_main");
+                traceback.held_back = if is_runpy { HELD_BACK_BYTES } else { 0 };
+                traceback.is_of_a_request = SERVER.is_match(file.as_bytes());
                 // A syntax error has no function, and "python -m" starts in runpy.
-                traceback.has_reached_runpy = function.as_deref() == Some("_run_module_as_main");
                 let is_top = function.is_none_or(|it| it == "<module>");
                 // NumPy prints the stack with its first frame on the heading's line, and goes on.
                 let is_top = is_top && !START.is_match(line);
@@ -72,6 +86,11 @@ impl Traceback {
                     traceback.script = is_top.then(|| file.into_owned());
                 }
                 gap = 0;
+            }
+            if let Some(death) = found.as_mut().filter(|it| it.script.is_some())
+                && IN_MID_LINE.is_match(line)
+            {
+                death.held_back = HELD_BACK_BYTES_OF_A_CUT;
             }
             gap += 1;
             if START.is_match(line) || gap > LINES_BETWEEN_FRAMES {

@@ -22,9 +22,6 @@ use crate::tally::{Seen, Tally};
 const QUIET_LINES: u64 = 200;
 const QUIET_BYTES: u64 = 64 << 10;
 
-/// Python has two buffers of 8 KiB.
-const HELD_BACK_BYTES: u64 = 16 << 10;
-
 /// An old error still outweighs a hang, which it may have caused on the other ranks,
 /// and no longer the exception that the log ends with.
 const OLD: u8 = 24;
@@ -155,16 +152,15 @@ pub(crate) fn standings(
     all.iter().zip(&acquittals).map(standing).collect()
 }
 
-/// `python -m` prints the traceback that it dies of first, and then the output that it had held back.
+/// Python may print the traceback that it dies of first, and then the output that it had held back.
 fn is_before_its_own_output((rule, seen): Sighting, end: Position) -> bool {
     let last = seen.excerpts.last().filter(|it| it.position == seen.last);
     let traceback = last.and_then(|it| it.traceback.as_ref());
     rule.role == Role::Root
-        && traceback.is_some_and(|it| it.has_reached_runpy && !it.is_chained)
-        && end.byte - seen.last.byte < HELD_BACK_BYTES
+        && traceback.is_some_and(|it| !it.is_chained && end.byte - seen.last.byte < it.held_back)
 }
 
-fn is_far(from: Position, to: Position) -> bool {
+pub(crate) fn is_far(from: Position, to: Position) -> bool {
     to.line.saturating_sub(from.line) > QUIET_LINES
         || to.byte.saturating_sub(from.byte) > QUIET_BYTES
 }

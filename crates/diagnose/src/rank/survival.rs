@@ -31,6 +31,7 @@ const ECHOES: u64 = 16;
 const FAREWELL_LINES: u64 = 120;
 
 const FAILED_BUILD: &str = "package-build-failed";
+const NOTHING_TO_MOVE: &str = "nothing-to-move";
 
 pub(super) struct Log<'a> {
     pub all: &'a [Sighting<'a>],
@@ -66,7 +67,9 @@ impl Log<'_> {
             self.acquittal(build)
         } else if self.is_of_shutting_down(it)
             || self.has_a_program_run_since(it)
+            || self.is_of_tidying_up(it)
             || was_skipped(seen)
+            || seen.is_of_requests()
         {
             outlived(true)
         } else {
@@ -167,6 +170,12 @@ impl Log<'_> {
             && self.quiet_lines(seen) > ECHOES;
         (is_the_shells(it) || rule.within.is_some())
             && (has_gone_on || self.story.sign_of_life > Some(seen.last))
+    }
+
+    /// The program has run, and the script finds none of its files to put away.
+    fn is_of_tidying_up(&self, (rule, seen): Sighting) -> bool {
+        rule.id == NOTHING_TO_MOVE
+            && self.story.last_step.or(self.story.sign_of_life).is_some_and(|at| at < seen.last)
     }
 
     /// It came after the job had said that it was done.

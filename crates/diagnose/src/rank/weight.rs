@@ -70,6 +70,7 @@ pub(super) fn weigh(
         _ if in_last_act().any(|other| {
             yields_to(it, *other)
                 || was_caught_before(it, *other)
+                || was_handled_before(it, *other)
                 || precedes_bad_syntax(it, *other)
         }) || trips_over_a_step(it, suspects)
             || misses_a_dead_peer(it, suspects) =>
@@ -149,6 +150,15 @@ fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool
         && seen.origins.writers.is_subset(&other.origins.writers)
         && seen.excerpts.iter().all(is_caught)
         && !follows_from_it
+}
+
+/// Whether the program missed a file, tried another way, and died of something there that a rule knows.
+fn was_handled_before((rule, seen): Sighting, (other_rule, other): Sighting) -> bool {
+    let is_handled = |it: &Excerpt| it.traceback.as_ref().is_some_and(|it| it.is_handled);
+    rule.cause == Cause::JobMissingPath
+        && (other_rule.role == Role::Root && other_rule.cause != Cause::JobException)
+        && other.death().is_some_and(|(_, at)| at > seen.last)
+        && seen.excerpts.iter().all(is_handled)
 }
 
 /// Whether the other's lines explain more than a missing path or environment, or a refused step, does.

@@ -89,6 +89,23 @@ fn every_example_is_judged_whole_wherever_a_line_break_falls() {
     }
 }
 
+/// A pattern's space also matches a line end, so one that may start with a space can reach back.
+#[test]
+fn no_example_is_blamed_on_the_line_before_it() {
+    let mut faults = std::collections::BTreeSet::new();
+    for (n, rule) in RULES.all.iter().enumerate() {
+        for example in &rule.matches {
+            let line = |text: &str| fast(text, 1).0.get(&n).map(|seen| seen.first.line);
+            for before in ["ready", "[ready]", "it is ready"] {
+                if line(&format!("{before}\n{example}")) != line(example).map(|it| it + 1) {
+                    faults.insert((&rule.id, before, example));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
 #[test]
 fn a_line_is_counted_once_wherever_a_block_ends_in_it() {
     const ERROR: &str = "cp: error writing 'a': No space left on device";

@@ -44,6 +44,7 @@ pattern! {
     SIGN_OF_LIFE =
         r"\.py:\d+: \w*Warning: |(?:it/s|s/it)[\],]|\| \S+ \[\d\d:\d\d<|^wandb: (?:Sync|Run|Tracking)|^\[NbConvertApp\] Writing"
         r"|: [IW] (?:tensorflow|external)/|^(?-i:INFO):[\w.]+:|^WARNING:tensorflow:|^GPU available: |^Device set to use "
+        r"|^\[I [\d:. -]+ \w+App\] "
 }
 
 pattern! {

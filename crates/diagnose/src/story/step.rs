@@ -36,7 +36,12 @@ pattern! {
         r"loss|\b(?:lr|acc(?:uracy)?|reward|ppl|perplexity|elapsed|mfu|tps|kimg)\b|tok(?:ens)?/s|error \d|(?:step|epoch)\W{1,3}[\d/]+ *\z"
 }
 
-pattern!(LOSS = r"loss\w*(?: \(\w+\))?[\s:='\x22]{1,6}-?\d+\.\d");
+pattern! {
+    /// Weights & Biases sums up the measures of a run that has ended, however it did.
+    SUMMARY = r"\bwandb: "
+}
+
+pattern!(LOSS = r"loss\w*(?: \(\w+\))?(?:[\s:='\x22]{1,6}| +\| )-?\d+\.\d");
 pattern! {
     /// Hugging Face logs a loss that is no number as 0.
     NO_NUMBER = r"(?:\b|train_)loss[\s:='\x22]{1,6}(?:-?(?:nan|inf)\b|0\.0, 'grad_norm': nan)"
@@ -87,7 +92,9 @@ impl Step {
                 let bar = count(&BAR, line).filter(|it| it.done > 0 && !PREPARING.is_match(line));
                 (Some(bar?), count(&EPOCH, line))
             }
-            None if MEASURE.is_match(line) => (count(&COUNTER, line), count(&EPOCH, line)),
+            None if MEASURE.is_match(line) && !SUMMARY.is_match(line) => {
+                (count(&COUNTER, line), count(&EPOCH, line))
+            }
             None => return None,
         };
         (of_site.is_some() || count.or(epoch).is_some() || LOSS.is_match(line)).then(|| Self {
@@ -169,6 +176,7 @@ mod tests {
                 (Some((5500, Some(20000))), Some(3600.0)),
             ),
             ("{'loss': 4.06, 'grad_norm': 5.38, 'epoch': 0.0008}", (None, None)),
+            ("|    value_loss           | 0.0312      |", (None, None)),
         ] {
             let step = Step::of(line.as_bytes(), &[]).expect(line);
             assert_eq!(
@@ -186,6 +194,7 @@ mod tests {
             "  0%|          | 0/1000 [00:29<?, ?it/s]",
             "Step 2: install the packages",
             "    loss = model(batch)",
+            "wandb:   train/loss 0.71",
         ] {
             assert_eq!(Step::of(line.as_bytes(), &[]), None, "{line}");
         }

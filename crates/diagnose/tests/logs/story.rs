@@ -755,3 +755,28 @@ fn a_rank_under_torchrun_is_not_named_by_the_label_of_its_task() {
     assert_eq!(origins(&format!("0: {OOM}{unnumbered}")), (vec![5], vec![0, 1]));
     assert_eq!(origins(&format!("5: {OOM}{unnumbered}")), (vec![1, 5], vec![]));
 }
+
+#[test]
+fn a_script_that_finds_nothing_to_put_away_has_failed_only_if_no_program_ran() {
+    let nothing = "mv: cannot stat '*.pt': No such file or directory\n";
+    let exited = "JobState=FAILED ExitCode=1:0\nsrun: error: n1: task 0: Exited with exit code 1\n";
+    check(&[
+        (&[nothing], Some("job.missing-path")),
+        (&[&steps(9), nothing], None),
+        (&["a.py:9: UserWarning: it is deprecated\n", nothing], None),
+        (&[&steps(9), nothing, exited], Some("job.missing-path")),
+    ]);
+}
+
+#[test]
+fn a_step_that_srun_ends_for_a_failed_task_was_not_cancelled_by_anyone() {
+    let ended =
+        "error: *** STEP 7.0 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TASK FAILURE ***\n";
+    assert_eq!(rules_of(ended), ["launcher-failed"]);
+}
+
+#[test]
+fn a_loss_that_turns_nan_gives_its_epoch_where_there_are_no_steps() {
+    let log = "Epoch 3, loss: 0.5\nEpoch 4, loss: nan\nEpoch 5, loss: nan\n";
+    assert_eq!(headline(log), "the loss stopped being a number at epoch 4, and stayed so");
+}

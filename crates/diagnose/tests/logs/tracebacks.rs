@@ -100,3 +100,94 @@ fn a_traceback_that_a_library_only_prints_as_it_loads_ends_nothing() {
         ]);
     }
 }
+
+/// As a program prints it that has caught it in `file`.
+fn caught(file: &str, exception: &str) -> String {
+    death(file, exception).replace("<module>", "handle")
+}
+
+#[test]
+fn an_exception_long_before_the_fatal_one_is_not_the_headline_however_many_there_are() {
+    let (chatter, died) = ("it goes on\n".repeat(250), death("a.py", "KeyError: 'last'"));
+    for count in [1, 4, 9] {
+        let earlier = (0..count).map(|n| caught("a.py", &format!("ValueError: sample {n}")));
+        let log = [&*String::from_iter(earlier), &chatter, &died].concat();
+        assert!(headline(&log).contains("KeyError: 'last'"), "{count}");
+    }
+    let of_a_thread = caught("/usr/lib/python3.12/threading.py", "ValueError: the reason");
+    assert!(headline(&(of_a_thread + &died)).contains("the reason"));
+}
+
+#[test]
+fn a_server_survives_the_exceptions_of_its_requests() {
+    for server in ["uvicorn/protocols/http/h11_impl.py", "tornado/web.py", "flask/app.py"] {
+        let server = format!("/env/site-packages/{server}");
+        for error in ["KeyError: 'id'", "FileNotFoundError: no such model"] {
+            let (request, died) = (caught(&server, error), death("a.py", "KeyError: 'last'"));
+            check(&[
+                (&[&request], None),
+                (&[&request, TIME_LIMIT], Some("job.time-limit")),
+                (&[&request.repeat(6), &died], Some("job.exception")),
+            ]);
+            assert!(headline(&(request.repeat(6) + &died)).contains("'last'"));
+        }
+    }
+}
+
+#[test]
+fn a_traceback_that_cuts_a_line_comes_before_the_rest_of_the_buffer() {
+    let (died, rest) = (death("a.py", "ValueError: bad batch"), "added a layer\n".repeat(2000));
+    check(&[
+        (&["added a la", &died, &rest], Some("job.exception")),
+        (&["added a layer\n", &died, &rest], None),
+        (&["added a la", &died, &rest.repeat(4)], None),
+    ]);
+}
+
+#[test]
+fn the_summary_of_a_tracker_is_no_work_after_a_death() {
+    let summary = "wandb:   train/loss 0.71\n".repeat(40);
+    for raised in [death("a.py", "ValueError: bad"), caught("a.py", "ValueError: bad")] {
+        check(&[(&[&steps(9), &raised, &summary], Some("job.exception"))]);
+    }
+}
+
+#[test]
+fn a_missing_file_that_was_handled_yields_to_a_known_cause_and_not_to_a_bare_exception() {
+    let handled = caught("a.py", "FileNotFoundError: [Errno 2] No such file or directory: 'a.bin'")
+        + "\nDuring handling of the above exception, another exception occurred:\n\n";
+    let offline = death("a.py", "URLError: <urlopen error [Errno 101] Network is unreachable>");
+    check(&[
+        (&[&handled, &offline], Some("job.environment")),
+        (&[&handled, &death("a.py", "ValueError: no model")], Some("job.missing-path")),
+    ]);
+}
+
+#[test]
+fn a_headline_that_names_no_file_or_package_has_the_exceptions_message() {
+    for (exception, expected) in [
+        ("FileNotFoundError: no shard 3", "a file cannot be found: no shard 3"),
+        ("ImportError: it needs b>=2.", "the installed packages do not go together: it needs b>=2"),
+        ("ModuleNotFoundError: No module named 'b'", "Python cannot find b"),
+    ] {
+        let log = death("a.py", exception);
+        assert_eq!(headline(&log), format!("{expected}, at /fsx/model.py:12"));
+        assert!(!RULES.diagnose(&log).findings[0].summary.general.contains(':'));
+    }
+}
+
+#[test]
+fn a_failed_validation_has_its_field_and_its_fault() {
+    for (lines, end) in [
+        ("lr\n  Field required\n    See the manual", "for Config lr Field required, at"),
+        (
+            "  Value error, it is too long\n    See the manual",
+            "for Config Value error, it is too long, at",
+        ),
+    ] {
+        let error =
+            format!("pydantic_core.ValidationError: 1 validation error for Config\n{lines}");
+        let headline = headline(&death("a.py", &error));
+        assert!(headline.contains(end), "{headline}");
+    }
+}
