@@ -116,7 +116,7 @@ impl Lead {
     /// The end of the first chain of exceptions that the program did not work on past.
     fn main_excerpt(&self) -> usize {
         let was_survived = |it: &Excerpt| {
-            let is_before = |(_, death)| it.is_of_a_request() || is_far(it.position, death);
+            let is_before = |(_, death)| it.is_only_reported() || is_far(it.position, death);
             self.seen.death().is_some_and(is_before)
         };
         let is_main =

@@ -6,6 +6,7 @@
 //! and [`rank`] puts the cause above its fallout and above what was survived.
 
 mod attempts;
+mod compile;
 mod details;
 mod flight;
 mod flood;
@@ -30,29 +31,12 @@ pub use read::ReadError;
 pub use rules::{RuleError, Rules};
 pub use story::StepFormats;
 
-use regex_automata::meta::Regex;
-use regex_automata::util::syntax;
-
-/// How every pattern is compiled. The wordings are ASCII, and Unicode classes would cost megabytes.
-///
-/// With a `prefilter` it searches faster, and takes more time and memory to compile.
-fn compile(pattern: &str, prefilter: bool) -> Result<Regex, String> {
-    let syntax =
-        syntax::Config::new().unicode(false).utf8(false).case_insensitive(true).multi_line(true);
-    let config = Regex::config().utf8_empty(false).auto_prefilter(prefilter);
-    Regex::builder()
-        .syntax(syntax)
-        .configure(config)
-        .build(pattern)
-        .map_err(|error| error.to_string())
-}
-
 /// Declares one of our own patterns, compiled when it is first used.
 macro_rules! pattern {
     ($(#[$meta:meta])* $name:ident = $($part:literal)+) => {
         $(#[$meta])*
         static $name: std::sync::LazyLock<regex_automata::meta::Regex> = std::sync::LazyLock::new(|| {
-            crate::compile(concat!($($part),+), false).expect("the tests use every pattern")
+            crate::compile::compile(concat!($($part),+), false).expect("the tests use every pattern")
         });
     };
 }

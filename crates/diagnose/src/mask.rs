@@ -71,7 +71,7 @@ pub(crate) fn blot(text: &mut [u8]) {
     for ((words, pattern), compiled) in SECRETS.iter().zip(&PATTERNS) {
         if words.iter().any(|word| lower.contains(word)) {
             let regex = compiled.get_or_init(|| {
-                crate::compile(pattern, false).expect("the tests use every pattern")
+                crate::compile::compile(pattern, false).expect("the tests use every pattern")
             });
             let found = regex.captures_iter(&*text).filter_map(|groups| groups.get_group(1));
             let is_ordinary = |secret: &[u8]| {

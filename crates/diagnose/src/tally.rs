@@ -72,7 +72,7 @@ impl Seen {
     pub fn wants_excerpts(&self) -> bool {
         let may_differ = self.excerpts.first().is_none_or(|first| !first.captures.is_empty());
         let has_room = self.excerpts.len() < MAX_EXCERPTS && (may_differ || self.lines < 8);
-        !self.is_worn() && (has_room || self.is_chained() || self.awaits_a_death())
+        !self.is_worn() && (has_room || self.is_chained())
     }
 
     /// It has only exceptions that were caught, and however many those are, a fatal one says more.
@@ -115,9 +115,9 @@ impl Seen {
         self.excerpts.iter().all(is_caught)
     }
 
-    pub fn is_of_requests(&self) -> bool {
+    pub fn is_only_reported(&self) -> bool {
         let mut ends = self.excerpts.iter().filter(|it| !it.is_chained()).peekable();
-        !self.is_worn() && ends.peek().is_some() && ends.all(Excerpt::is_of_a_request)
+        !self.is_worn() && ends.peek().is_some() && ends.all(Excerpt::is_only_reported)
     }
 
     /// The first Python program that died of it, and where.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use regex_automata::util::captures::Captures;
 
 use super::passage::{Line, Passage};
+use super::prefix::{without_labels, writer};
 use super::{Traceback, surroundings};
 use crate::mask::{blot, show_blots};
 use crate::pattern;
@@ -36,8 +37,8 @@ impl Excerpt {
         self.traceback.as_ref().is_some_and(|it| it.is_chained)
     }
 
-    pub fn is_of_a_request(&self) -> bool {
-        self.traceback.as_ref().is_some_and(|it| it.is_of_a_request)
+    pub fn is_only_reported(&self) -> bool {
+        self.traceback.as_ref().is_some_and(|it| it.is_only_reported)
     }
 
     /// What an exception says after its name.
@@ -90,12 +91,14 @@ impl Excerpt {
 /// A message that ends its line with a colon says what matters in the next. pydantic has a field there, and then its fault.
 fn end_of_message(passage: &Passage, end: usize) -> usize {
     let n = passage.line_at(end);
-    let next = passage.lines.get(n + 1);
+    let is_own =
+        |m: &usize| writer(passage.line(*m)).is_none_or(|it| Some(it) == writer(passage.line(n)));
+    let mut below =
+        (n + 1..passage.lines.len()).take(2).take_while(is_own).map(|m| &passage.lines[m]);
     let last = if PYDANTIC.is_match(passage.line(n)) {
-        let mut below = passage.lines[n + 1..].iter().take(2);
-        below.find(|line| line.indent > 1).or(next)
+        below.clone().find(|line| line.indent > 1).or(below.next())
     } else {
-        next.filter(|_| passage.text[..=end].ends_with(b":\n"))
+        passage.text[..=end].ends_with(b":\n").then(|| below.next()).flatten()
     };
     last.map_or(end, |line| line.span.end)
 }
@@ -105,6 +108,8 @@ fn clip(text: &[u8], focus: usize, limit: usize) -> String {
     let start = focus.saturating_sub(limit / 3).min(text.len().saturating_sub(limit));
     let end = text.len().min(start + limit);
     let dots = |is_cut: bool| if is_cut { "..." } else { "" };
-    let shown = show_blots(&text[start..end]).replace('\n', " ");
+    let shown = show_blots(&text[start..end]);
+    let mut lines = shown.split('\n');
+    let shown = Vec::from_iter(lines.next().into_iter().chain(lines.map(without_labels))).join(" ");
     format!("{}{}{}", dots(start > 0), shown.trim_matches('\u{fffd}'), dots(end < text.len()))
 }

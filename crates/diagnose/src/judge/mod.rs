@@ -125,12 +125,14 @@ impl<'r> Judge<'r> {
                     seen.was_retried || (!seen.is_worn() && sequel::is_retried(&passage, n));
                 last_lines.insert(rule, n);
             }
-            if seen.wants_excerpts() {
+            let before = &block.text[..(line.position.byte - block.start.byte) as usize];
+            let may_be_its_death =
+                !seen.is_worn() && seen.awaits_a_death() && Traceback::may_reach_the_top(before);
+            if seen.wants_excerpts() || may_be_its_death {
                 let pattern = &self.rules.alternative(pattern).expression;
                 let groups = self.searcher.captures(pattern, &passage.text, &span);
                 let mut excerpt = Excerpt::new(&passage, line, position, span, groups);
-                if seen.would_keep(&excerpt) || seen.awaits_a_death() {
-                    let before = &block.text[..(line.position.byte - block.start.byte) as usize];
+                if seen.would_keep(&excerpt) || may_be_its_death {
                     excerpt.traceback = Traceback::of(before, &passage, n);
                     seen.keep(excerpt);
                 }

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 use memchr::memchr2;
 
+use super::prefix::only_labels;
 use super::wrap;
 use crate::read::Position;
 
@@ -94,7 +95,8 @@ impl Passage {
             }
         }
         let span = start..self.text.len();
-        if span.is_empty() {
+        if span.is_empty() || only_labels(&self.text[start..]) {
+            self.text.truncate(start);
             return false;
         }
         self.text.push(b'\n');

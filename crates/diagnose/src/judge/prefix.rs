@@ -32,12 +32,25 @@ pattern! {
     NAMED_NODE = r"(?:Setting|changed on|failed on|drain_nodes:|error:|registration:?) node[ =]([a-z][\w.-]*\d[\w-]*)"
 }
 
+// In every pattern, `^` passes over a rank's labels.
+pattern!(ONLY_LABELS = r"^\d+:\z|^\z");
+pattern!(LABELS = r"^");
+
 /// Prefixes end well within this, and a line may be very long.
 const REACH: usize = 200;
 
 /// The line as its program wrote it.
 pub(crate) fn body(line: &[u8]) -> &[u8] {
     &line[PREFIXES.find(line).map_or(0, |found| found.end())..]
+}
+
+pub(super) fn without_labels(line: &str) -> &str {
+    &line[LABELS.find(line).map_or(0, |found| found.end())..]
+}
+
+/// Whether its rank printed a blank line.
+pub(super) fn only_labels(line: &[u8]) -> bool {
+    line.ends_with(b":") && ONLY_LABELS.is_match(line)
 }
 
 /// srun's label, or else the line's rank.

@@ -1,5 +1,7 @@
 //! The Python traceback that a line ends, if it ends one.
 
+use memchr::memmem;
+
 use super::passage::Passage;
 use super::prefix::writer;
 use crate::read::Position;
@@ -7,6 +9,8 @@ use crate::{mask, pattern};
 
 /// Deep frameworks have a hundred frames, and several ranks may print theirs at once.
 const REACH: usize = 48 << 10;
+
+const TOP: &str = "<module>";
 
 /// A statement and its carets, with room for another thread's chatter.
 const LINES_BETWEEN_FRAMES: usize = 10;
@@ -31,6 +35,10 @@ pattern! {
     /// A server prints the exception of a request, and goes on serving.
     SERVER = r"-packages/(?:uvicorn/protocols|starlette|flask|werkzeug|tornado|gradio|aiohttp/web\w*|ipykernel|zmq)[/.]|/socketserver\.py"
 }
+pattern!(
+    IGNORED =
+        r"Exception ignored in|Error in atexit|--- Logging error ---|Error processing line \d+ of"
+);
 pattern!(IN_MID_LINE = r"[\w,']Traceback \(most recent call last\):$");
 
 /// Python has two buffers of 8 KiB.
@@ -47,23 +55,33 @@ pub(crate) struct Traceback {
     pub script: Option<String>,
     /// So many bytes after it may be output from before it, which the program had held back.
     pub held_back: u64,
-    pub is_of_a_request: bool,
+    /// A server or Python itself has printed it, and gone on.
+    pub is_only_reported: bool,
     /// It led to another exception.
     pub is_chained: bool,
     /// The program had caught it, and the other exception is not said to be its result.
     pub is_handled: bool,
 }
 
+fn within_reach(before: &[u8]) -> &[u8] {
+    &before[before.len().saturating_sub(REACH)..]
+}
+
 impl Traceback {
+    /// Far quicker than reading it.
+    pub(super) fn may_reach_the_top(before: &[u8]) -> bool {
+        memmem::find(within_reach(before), TOP.as_bytes()).is_some()
+    }
+
     /// For line `n` of a passage, which comes after `before`.
     pub(super) fn of(before: &[u8], passage: &Passage, n: usize) -> Option<Self> {
         EXCEPTION.find(passage.line(n))?;
         let own = writer(passage.line(n));
         let is_own = |line: &&[u8]| own.is_none() || writer(line).is_none_or(|it| Some(it) == own);
-        let above =
-            Passage::new(&before[before.len().saturating_sub(REACH)..], Position::default());
+        let above = Passage::new(within_reach(before), Position::default());
         let (mut found, mut gap) = (None::<Self>, 0);
-        for line in (0..above.lines.len()).rev().map(|n| above.line(n)).filter(is_own) {
+        let mut lines = (0..above.lines.len()).rev().map(|n| above.line(n)).filter(is_own);
+        for line in lines.by_ref() {
             if let Some(groups) = FRAME.captures_iter(line).last() {
                 let mut parts = groups
                     .iter()
@@ -77,9 +95,9 @@ impl Traceback {
                 }
                 let is_runpy = function.as_deref() == Some("_run_module_as_main");
                 traceback.held_back = if is_runpy { HELD_BACK_BYTES } else { 0 };
-                traceback.is_of_a_request = SERVER.is_match(file.as_bytes());
+                traceback.is_only_reported = SERVER.is_match(file.as_bytes());
                 // A syntax error has no function, and "python -m" starts in runpy.
-                let is_top = function.is_none_or(|it| it == "<module>");
+                let is_top = function.is_none_or(|it| it == TOP);
                 // NumPy prints the stack with its first frame on the heading's line, and goes on.
                 let is_top = is_top && !START.is_match(line);
                 if is_top || !file.contains("runpy") {
@@ -101,6 +119,12 @@ impl Traceback {
         let below = below.take(LINES_OF_A_MESSAGE).take_while(|it| !START.is_match(*it));
         let is_handled = below.clone().any(|it| HANDLED.is_match(it));
         let is_chained = is_handled || below.clone().any(|it| CAUSED.is_match(it));
-        found.map(|it| Self { is_chained, is_handled, ..it })
+        let is_ignored = lines.next().is_some_and(|introduction| IGNORED.is_match(introduction));
+        found.map(|it| Self {
+            is_chained,
+            is_handled,
+            is_only_reported: it.is_only_reported || is_ignored,
+            ..it
+        })
     }
 }

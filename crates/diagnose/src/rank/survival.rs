@@ -69,7 +69,7 @@ impl Log<'_> {
             || self.has_a_program_run_since(it)
             || self.is_of_tidying_up(it)
             || was_skipped(seen)
-            || seen.is_of_requests()
+            || seen.is_only_reported()
         {
             outlived(true)
         } else {

@@ -44,7 +44,7 @@ pub(super) fn weigh(
         rule.role == Role::Root
             && rule.effect != Effect::Final
             && rule.cause.blame() == Blame::User
-            && end.line - seen.last.line > QUIET_LINES
+            && end.line - seen.last.line > QUIET_LINES * dying_ranks(seen)
             && !is_before_its_own_output((rule, seen), end)
     });
 
@@ -82,6 +82,11 @@ pub(super) fn weigh(
         _ => u8::MAX,
     };
     Standing::Suspect(rule.weight().min(limit))
+}
+
+/// Each of them prints its own last lines.
+fn dying_ranks(seen: &Seen) -> u64 {
+    seen.death().map_or(1, |_| seen.origins.ranks().len().max(1) as u64)
 }
 
 fn is_a_death((rule, seen): &Sighting) -> bool {

@@ -6,6 +6,7 @@ use regex_automata::meta::Regex;
 use serde::Deserialize;
 
 use super::needles;
+use crate::compile::compile;
 
 /// The built-in patterns in order, each with its alternatives and their needles, from build.rs.
 const KNOWN: &[(&str, &[(&str, &str)])] = include!(concat!(env!("OUT_DIR"), "/needles.rs"));
@@ -94,7 +95,7 @@ impl Expression {
     pub fn compile(&self, prefilter: bool) -> Result<Regex, String> {
         // A space also matches a line end, which is where mail puts one.
         let ranges = plain(&self.source).replace("[ -", r"[\s\x20-").replace("[^ -", r"[^\s\x20-");
-        crate::compile(&ranges.replace(' ', r"\s"), prefilter)
+        compile(&ranges.replace(' ', r"\s"), prefilter)
     }
 
     /// The names of its groups.

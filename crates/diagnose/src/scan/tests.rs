@@ -107,6 +107,23 @@ fn no_example_is_blamed_on_the_line_before_it() {
 }
 
 #[test]
+fn every_example_is_found_under_the_labels_of_a_rank() {
+    let mut faults = Vec::new();
+    for (n, rule) in RULES.all.iter().enumerate() {
+        for example in &rule.matches {
+            for label in [" 3: ", "[rank3]:", "0: [default3]:[rank3]: "] {
+                let text =
+                    String::from_iter(example.lines().map(|it| format!("{label}{it}\n{label}\n")));
+                if !fast(&text, 1).0.contains_key(&n) {
+                    faults.push((&rule.id, text));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
 fn a_line_is_counted_once_wherever_a_block_ends_in_it() {
     const ERROR: &str = "cp: error writing 'a': No space left on device";
     let mut block = Block::default();

@@ -191,3 +191,35 @@ fn a_failed_validation_has_its_field_and_its_fault() {
         assert!(headline.contains(end), "{headline}");
     }
 }
+
+#[test]
+fn a_traceback_reads_the_same_under_the_labels_of_its_rank() {
+    let log = death("a.py", "sqlite3.OperationalError: it is locked:\n\nby another rank");
+    for label in [" 3: ", "[rank3]:", "0: [default3]:[rank3]: "] {
+        let log = String::from_iter(log.lines().map(|line| format!("{label}{line}\n")));
+        let message = "sqlite3.OperationalError: it is locked: by another rank";
+        assert_eq!(
+            headline(&log),
+            format!("the program stopped on {message}, at /fsx/model.py:12")
+        );
+    }
+}
+
+/// Each line from every rank in turn.
+fn from_ranks(count: u32, log: &str) -> String {
+    log.lines().flat_map(|line| (0..count).map(move |rank| format!("{rank}: {line}\n"))).collect()
+}
+
+#[test]
+fn many_ranks_that_print_at_once_are_read_as_one_is() {
+    let ignored = "Exception ignored in: <function Loader.__del__ at 0x7f00>\n".to_owned()
+        + &caught("a.py", "AssertionError: can only test a child process");
+    let died = death("a.py", "RuntimeError: The weights do not fit:\n\tfc.bias has 3 rows")
+        + &"\tanother has 4 rows\n".repeat(30);
+    for count in [1, 8, 64] {
+        check(&[(&[&from_ranks(count, &ignored)], None)]);
+        let headline = headline(&from_ranks(count, &died));
+        assert_eq!(headline.matches("do not fit").count(), 1, "{headline}");
+        assert!(headline.ends_with("at /fsx/model.py:12"), "{headline}");
+    }
+}
