@@ -199,9 +199,9 @@ impl<'r> Inquiry<'r> {
                 Standing::Suspect(_) => diagnosis.findings.push(clue),
                 // A line that reports success is not one that looks alarming.
                 Standing::Harmless if !rule.clears.is_empty() => {}
-                Standing::Harmless | Standing::Recovered => diagnosis.harmless.push(clue),
                 // They were not the last words after all.
-                Standing::Outlived { .. } if rule.only_alone && rule.within.is_some() => {}
+                _ if rule.only_alone && rule.within.is_some() => {}
+                Standing::Harmless | Standing::Recovered => diagnosis.harmless.push(clue),
                 Standing::Outlived { .. } => {
                     diagnosis.harmless.push(Clue { outlived: true, ..clue })
                 }

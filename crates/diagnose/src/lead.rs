@@ -3,7 +3,7 @@
 use headwarden_model::diagnosis::{Clue, Quote, Role};
 use headwarden_model::{Captured, Cause};
 
-use crate::judge::Excerpt;
+use crate::judge::{Excerpt, Printer};
 use crate::rank::{Standing, is_far};
 use crate::read::Position;
 use crate::rules::{Rule, Rules};
@@ -116,11 +116,15 @@ impl Lead {
     /// The end of the first chain of exceptions that the program did not work on past.
     fn main_excerpt(&self) -> usize {
         let was_survived = |it: &Excerpt| {
-            let is_before = |(_, death)| it.is_only_reported() || is_far(it.position, death);
+            let was_handled = matches!(it.printer(), Some(Printer::Handler | Printer::Survivor));
+            let is_before = |(_, death)| was_handled || is_far(it.position, death);
             self.seen.death().is_some_and(is_before)
         };
-        let is_main =
-            |it: &Excerpt| it.traceback.is_some() && !it.is_chained() && !was_survived(it);
+        // PyTorch raises a worker's exception again, and then prints the original.
+        let is_a_copy = |it: &Excerpt| it.text.contains(": Caught ");
+        let is_main = |it: &Excerpt| {
+            it.traceback.is_some() && !it.is_chained() && !is_a_copy(it) && !was_survived(it)
+        };
         self.seen.excerpts.iter().position(is_main).unwrap_or(0)
     }
 

@@ -115,11 +115,6 @@ impl Seen {
         self.excerpts.iter().all(is_caught)
     }
 
-    pub fn is_only_reported(&self) -> bool {
-        let mut ends = self.excerpts.iter().filter(|it| !it.is_chained()).peekable();
-        !self.is_worn() && ends.peek().is_some() && ends.all(Excerpt::is_only_reported)
-    }
-
     /// The first Python program that died of it, and where.
     pub fn death(&self) -> Option<(&str, Position)> {
         self.excerpts.iter().find_map(|excerpt| Some((excerpt.script()?, excerpt.position)))

@@ -6,7 +6,7 @@ use regex_automata::util::captures::Captures;
 
 use super::passage::{Line, Passage};
 use super::prefix::{without_labels, writer};
-use super::{Traceback, surroundings};
+use super::{Printer, Traceback, surroundings};
 use crate::mask::{blot, show_blots};
 use crate::pattern;
 use crate::read::Position;
@@ -37,8 +37,8 @@ impl Excerpt {
         self.traceback.as_ref().is_some_and(|it| it.is_chained)
     }
 
-    pub fn is_only_reported(&self) -> bool {
-        self.traceback.as_ref().is_some_and(|it| it.is_only_reported)
+    pub fn printer(&self) -> Option<Printer> {
+        self.traceback.as_ref()?.printer
     }
 
     /// What an exception says after its name.

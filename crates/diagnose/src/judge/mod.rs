@@ -23,7 +23,7 @@ use passage::Passage;
 pub(crate) use prefix::writer;
 use searcher::Searcher;
 pub(crate) use sequel::Sequel;
-pub(crate) use traceback::Traceback;
+pub(crate) use traceback::{Printer, Traceback};
 
 use crate::read::{Block, OVERLAP, Position};
 use crate::rules::{Alternative, Expression, Rule, Rules};

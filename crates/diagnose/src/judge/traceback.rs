@@ -39,6 +39,11 @@ pattern!(
     IGNORED =
         r"Exception ignored in|Error in atexit|--- Logging error ---|Error processing line \d+ of"
 );
+pattern!(WARNING = r"\d\d:\d\d:\d\d.{0,40}(?-i:\bWARNING\b)|^(?-i:WARNING):[\w.]+:");
+pattern! {
+    /// It cuts its own frames from the traceback that the program dies of.
+    HYDRA = r"Error executing job with overrides"
+}
 pattern!(IN_MID_LINE = r"[\w,']Traceback \(most recent call last\):$");
 
 /// Python has two buffers of 8 KiB.
@@ -55,12 +60,34 @@ pub(crate) struct Traceback {
     pub script: Option<String>,
     /// So many bytes after it may be output from before it, which the program had held back.
     pub held_back: u64,
-    /// A server or Python itself has printed it, and gone on.
-    pub is_only_reported: bool,
+    pub printer: Option<Printer>,
     /// It led to another exception.
     pub is_chained: bool,
     /// The program had caught it, and the other exception is not said to be its result.
     pub is_handled: bool,
+}
+
+/// Who has printed a traceback that did not end the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Printer {
+    /// It is dead, and the program may wait for it for ever.
+    Thread,
+    /// The user's own code, which may go on or give up.
+    Handler,
+    /// A server, Python at its exit, or a logger that calls it a warning.
+    Survivor,
+}
+
+impl Printer {
+    /// By the file of the outermost frame.
+    fn at(file: &str) -> Option<Self> {
+        match () {
+            () if SERVER.is_match(file) => Some(Self::Survivor),
+            () if file.ends_with("/threading.py") => Some(Self::Thread),
+            () if LIBRARY.is_match(file) => None,
+            () => Some(Self::Handler),
+        }
+    }
 }
 
 fn within_reach(before: &[u8]) -> &[u8] {
@@ -95,7 +122,7 @@ impl Traceback {
                 }
                 let is_runpy = function.as_deref() == Some("_run_module_as_main");
                 traceback.held_back = if is_runpy { HELD_BACK_BYTES } else { 0 };
-                traceback.is_only_reported = SERVER.is_match(file.as_bytes());
+                traceback.printer = Printer::at(&file);
                 // A syntax error has no function, and "python -m" starts in runpy.
                 let is_top = function.is_none_or(|it| it == TOP);
                 // NumPy prints the stack with its first frame on the heading's line, and goes on.
@@ -119,12 +146,14 @@ impl Traceback {
         let below = below.take(LINES_OF_A_MESSAGE).take_while(|it| !START.is_match(*it));
         let is_handled = below.clone().any(|it| HANDLED.is_match(it));
         let is_chained = is_handled || below.clone().any(|it| CAUSED.is_match(it));
-        let is_ignored = lines.next().is_some_and(|introduction| IGNORED.is_match(introduction));
-        found.map(|it| Self {
-            is_chained,
-            is_handled,
-            is_only_reported: it.is_only_reported || is_ignored,
-            ..it
-        })
+        let found = found?;
+        let printer = match lines.next() {
+            Some(introduction) if IGNORED.is_match(introduction) => Some(Printer::Survivor),
+            _ if found.script.is_some() || gap > LINES_BETWEEN_FRAMES => None,
+            Some(introduction) if HYDRA.is_match(introduction) => None,
+            Some(introduction) if WARNING.is_match(introduction) => Some(Printer::Survivor),
+            _ => found.printer,
+        };
+        Some(Self { is_chained, is_handled, printer, ..found })
     }
 }

@@ -16,7 +16,7 @@ const NEARBY: usize = 4;
 pattern! {
     /// How a message starts, and the middle of one seldom does.
     NEW_MESSAGE =
-        r#"\A(?:\[[\w ]|\++ |File "|Traceback |\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\S* [^D*]"#
+        r#"\A(?:\[[\w ]|\++ |={5}|File "|Traceback |\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\S* [^D*]"#
         r"|[\w.-]+:\d+:\d+ \[" // NCCL's host, process and thread
         r"|[a-z]{3} \d+ \d\d:|\d+: |(?:step|iter(?:ation)?|epoch):? \d|slurmstepd|(?-i:[EWI]:? |[EWIF]\d{4} |ERROR|WARN|INFO|FATAL|Retrying|Epoch ))"
         r"|\A(?-i:(?:\w+\.)*[A-Z][a-z]*[A-Z][a-z]\w*|(?:\w+\.)+[A-Z]\w+)\z" // an exception with no message
@@ -86,5 +86,6 @@ fn continues(passage: &Passage, widths: &[usize], n: usize) -> bool {
         && passage.lines[n - 1].columns + 1 + next_word() > width
         && !NEW_MESSAGE.is_match(line)
         && !before.ends_with(b"command not found")
+        && !before.ends_with(b"'?")
         && goes_on()
 }

@@ -10,7 +10,7 @@ use headwarden_model::diagnosis::{Blame, Role};
 
 use self::survival::Log;
 use self::weight::{BESIDE_THE_POINT, last_act, weigh};
-use crate::judge::Excerpt;
+use crate::judge::{Excerpt, Printer};
 use crate::lead::Lead;
 use crate::pattern;
 use crate::read::Position;
@@ -66,6 +66,15 @@ fn effect((rule, seen): Sighting) -> Effect {
     }
 }
 
+/// Whether it is a mistake of the user's that did not end the program. A fault of the cluster's stays one, whoever catches it.
+fn is_printed_by((rule, seen): Sighting, printer: Printer) -> bool {
+    let mut ends = seen.excerpts.iter().filter(|it| !it.is_chained()).peekable();
+    rule.cause.blame() == Blame::User
+        && !seen.is_worn()
+        && ends.peek().is_some()
+        && ends.all(|it| it.printer() == Some(printer))
+}
+
 /// A script goes on past such an error, unless it was told not to.
 fn is_the_shells(it @ (rule, _): Sighting) -> bool {
     effect(it) == Effect::Passing && rule.cause != Cause::JobException
@@ -86,11 +95,14 @@ pub(crate) fn excuse_a_fallback(leads: &mut [(&Rule, &Lead, Standing)]) {
 
 /// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the last attempt at work.
 pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked: bool) {
+    let has_finished = leads.iter().any(|(rule, ..)| !rule.excuses.is_empty());
     // Nothing says whether such an error came before the work in another log or after it.
     for (rule, lead, standing) in
         leads.iter_mut().filter(|(_, lead, _)| has_worked && !lead.is_beside_progress)
     {
-        if standing.is_suspect() && rule.role == Role::Root && is_the_shells((rule, &lead.seen)) {
+        let is_survivable = is_the_shells((rule, &lead.seen))
+            || (has_finished && is_printed_by((rule, &lead.seen), Printer::Handler));
+        if standing.is_suspect() && rule.role == Role::Root && is_survivable {
             *standing = Standing::Outlived { may_return: true };
         }
     }

@@ -4,9 +4,10 @@ use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Blame, Role};
 
 use super::{
-    QUIET_BYTES, Sighting, Standing, effect, is_before_its_own_output, is_far, is_the_shells,
+    QUIET_BYTES, Sighting, Standing, effect, is_before_its_own_output, is_far, is_printed_by,
+    is_the_shells,
 };
-use crate::judge::Sequel;
+use crate::judge::{Printer, Sequel};
 use crate::read::Position;
 use crate::rules::{Effect, Rule};
 use crate::story::Story;
@@ -60,16 +61,15 @@ impl Log<'_> {
             // Buffers can hold back this much progress, and the other ranks cannot make more without this one.
             let is_recent =
                 self.story.last_step.is_none_or(|at| at.byte < seen.last.byte + QUIET_BYTES);
-            outlived(
-                is_recent && !is_the_shells(it) && rule.role == Role::Root && rule.within.is_none(),
-            )
+            let explains = rule.role == Role::Root || rule.cause == Cause::NetCollective;
+            outlived(is_recent && explains && !is_the_shells(it) && rule.within.is_none())
         } else if let Some(build) = self.build_around(seen) {
             self.acquittal(build)
         } else if self.is_of_shutting_down(it)
             || self.has_a_program_run_since(it)
             || self.is_of_tidying_up(it)
             || was_skipped(seen)
-            || seen.is_only_reported()
+            || is_printed_by(it, Printer::Survivor)
         {
             outlived(true)
         } else {
@@ -179,9 +179,10 @@ impl Log<'_> {
     }
 
     /// It came after the job had said that it was done.
-    fn is_of_shutting_down(&self, (rule, seen): Sighting) -> bool {
+    fn is_of_shutting_down(&self, it @ (rule, seen): Sighting) -> bool {
         self.all.iter().any(|(other, done)| {
-            other.excuses.contains(&rule.cause)
+            let is_a_straggler = !other.excuses.is_empty() && is_printed_by(it, Printer::Thread);
+            (other.excuses.contains(&rule.cause) || is_a_straggler)
                 && done.last < seen.first
                 && Some(done.last) >= self.story.last_step
         })

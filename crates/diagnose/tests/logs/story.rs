@@ -671,6 +671,7 @@ fn an_unknown_error_counts_only_as_the_last_line_and_is_otherwise_not_mentioned(
     let mut inquiry = Inquiry::new(&RULES);
     inquiry.read_text("a.out", &[error, "one\ntwo\n"].concat());
     assert!(inquiry.conclusion().harmless.is_empty());
+    assert!(RULES.diagnose(&[error, "Training complete\n"].concat()).harmless.is_empty());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What a Python traceback says, and whether the program died of it.
 
+use headwarden_diagnose::Inquiry;
+
 use crate::RULES;
 use crate::ranking::{CHILD_FAILED, TIME_LIMIT, check};
 use crate::story::{ON_CPU, death, headline, steps};
@@ -122,6 +124,9 @@ fn an_exception_long_before_the_fatal_one_is_not_the_headline_however_many_there
 fn a_server_survives_the_exceptions_of_its_requests() {
     for server in ["uvicorn/protocols/http/h11_impl.py", "tornado/web.py", "flask/app.py"] {
         let server = format!("/env/site-packages/{server}");
+        let broken =
+            caught(&server, "RuntimeError: CUDA error: uncorrectable ECC error encountered");
+        check(&[(&[&broken], Some("gpu.hardware"))]);
         for error in ["KeyError: 'id'", "FileNotFoundError: no such model"] {
             let (request, died) = (caught(&server, error), death("a.py", "KeyError: 'last'"));
             check(&[
@@ -222,4 +227,73 @@ fn many_ranks_that_print_at_once_are_read_as_one_is() {
         assert_eq!(headline.matches("do not fit").count(), 1, "{headline}");
         assert!(headline.ends_with("at /fsx/model.py:12"), "{headline}");
     }
+}
+
+const SIGKILLED: &str =
+    "E0102 03:04:05.6 41 api.py:9] failed (exitcode: -9) local_rank: 1 (pid: 42)\n";
+
+#[test]
+fn a_rank_that_was_killed_outranks_the_peers_that_miss_it_and_what_was_caught_before() {
+    let peer = death("a.py", "RuntimeError: [gloo/pair.cc:5] Read error: Connection reset by peer");
+    let loader = "RuntimeError: DataLoader worker (pid 42) is killed by signal: Killed.\n";
+    let earlier = caught("a.py", "ValueError: bad sample") + &steps(9);
+    let swept_up = "  exitcode  : -9 (pid: 43)\n";
+    check(&[
+        (&[&peer, SIGKILLED, CHILD_FAILED], Some("job.oom")),
+        (&[loader, &peer, CHILD_FAILED], Some("job.oom")),
+        (&[&earlier, &peer, SIGKILLED, CHILD_FAILED], Some("job.oom")),
+        (&[&peer, CHILD_FAILED, swept_up], Some("net.collective")),
+        (&[TIME_LIMIT, SIGKILLED], Some("job.time-limit")),
+    ]);
+}
+
+#[test]
+fn an_exception_that_the_users_code_caught_is_not_the_headline_however_near() {
+    let log = caught("a.py", "ValueError: bad sample") + &death("a.py", "KeyError: 'last'");
+    assert!(headline(&log).contains("'last'"));
+}
+
+#[test]
+fn a_caught_exception_in_the_error_file_is_survived_if_the_other_shows_the_end_of_training() {
+    let cause = |out: &str, err: &str| {
+        let mut inquiry = Inquiry::new(&RULES);
+        inquiry.read_text("a.out", out);
+        inquiry.read_text("a.err", err);
+        inquiry.conclusion().cause().map(<&str>::from)
+    };
+    let (finished, error) = (steps(9) + "Training complete\n", caught("a.py", "ValueError: bad"));
+    assert_eq!(cause(&finished, &error), None);
+    assert_eq!(cause(&steps(9), &format!("03:04:05,6 WARNING train: no apex\n{error}")), None);
+    for (out, err) in [
+        (&steps(9), error.clone()),
+        (&finished, error.clone() + CHILD_FAILED),
+        (&finished, death("a.py", "ValueError: bad")),
+        (&finished, format!("Error executing job with overrides: []\n{error}")),
+    ] {
+        assert_eq!(cause(out, &err), Some("job.exception"), "{err}");
+    }
+}
+
+#[test]
+fn a_thread_that_dies_after_the_training_has_not_ended_it() {
+    let thread = caught("/usr/lib/python3.12/threading.py", "ValueError: it is closed");
+    check(&[
+        (&[&steps(9), "Training complete\n", &thread], None),
+        (&[&steps(9), &thread], Some("job.exception")),
+    ]);
+}
+
+#[test]
+fn steps_that_were_held_back_do_not_hide_a_collectives_timeout() {
+    let timeout = "[rank0]: Rank 1 failed to pass monitoredBarrier in 3000 ms\n";
+    check(&[(&[timeout, &steps(19), CHILD_FAILED], Some("net.collective"))]);
+}
+
+#[test]
+fn the_place_of_a_file_that_a_data_loader_misses_is_in_the_worker() {
+    let log = death("a.py", "FileNotFoundError: Caught FileNotFoundError in DataLoader worker 0.")
+        + "Original Traceback (most recent call last):\n  File \"/env/site-packages/worker.py\", line 9, in run\n"
+        + "    get()\n  File \"/fsx/data.py\", line 14, in get\n    open(path)\n"
+        + "FileNotFoundError: [Errno 2] No such file or directory: 'a.jpg'\n";
+    assert_eq!(headline(&log), "a.jpg cannot be found, at /fsx/data.py:14");
 }
