@@ -8,7 +8,7 @@ use headwarden_model::diagnosis::{Clue, Culprit, Diagnosis, Quote, Role, Sentenc
 use headwarden_model::{Captured, Cause, name_ranks};
 
 use crate::mask;
-use crate::story::{Beat, Step, Story};
+use crate::story::{Beat, FirstFailure, Step, Story};
 
 const TIMED_OUT: &str = "collective-timeout";
 const EXCEPTION: &str = "uncaught-exception";
@@ -17,6 +17,10 @@ const LAST_LINE: &str = "last-line";
 const NAN: &str = "loss-is-nan";
 const NO_EFA: &str = "efa-not-used";
 const NEVER_JOINED: &str = "collective-not-joined";
+const PEER_GONE: &str = "peer-gone";
+
+/// The rules whose lines do not say which rank died.
+const NAMELESS: [&str; 4] = [PEER_GONE, LAUNCHER, "worker-sigkilled", "crashed"];
 
 /// How far a job got, by all its logs. Its progress and its errors are often in different files.
 #[derive(Default)]
@@ -25,6 +29,7 @@ pub(crate) struct Course {
     checkpoint: Option<String>,
     beat: Option<Beat>,
     last_words: Option<Quote>,
+    first_failures: BTreeSet<FirstFailure>,
 }
 
 impl Course {
@@ -34,6 +39,7 @@ impl Course {
         let of_file = if file == "-" { String::new() } else { format!(" of {file}") };
         let checkpoint = story.checkpoint.map(|at| format!("line {}{of_file}", at.line + 1));
         self.checkpoint = checkpoint.or(self.checkpoint.take());
+        self.first_failures.extend(story.first_failures.iter().cloned());
         self.beat = story.beat.or(self.beat);
         if let Some((at, line)) = &story.last_words {
             let text = String::from_utf8_lossy(line).replace(char::is_control, " ");
@@ -47,6 +53,7 @@ impl Course {
 pub(crate) fn add(Diagnosis { findings, harmless, culprits }: &mut Diagnosis, course: &Course) {
     let absent = separate_ranks(findings).unwrap_or_default();
     *culprits = absent.into_iter().map(|rank| Culprit { rank, node: None }).collect();
+    name_the_first_to_fail(findings, course);
     let nan = findings.iter_mut().find(|clue| clue.rule == NAN).map(|clue| {
         extend(&mut clue.summary, ", and stayed so");
         clue.summary.specific.reveal().to_owned()
@@ -95,6 +102,23 @@ pub(crate) fn add_last_words(findings: &mut Vec<Clue>, course: &Course) {
 
 fn extend(sentence: &mut Sentence, more: &str) {
     sentence.specific = Captured::new(format!("{}{more}", sentence.specific.reveal()));
+}
+
+/// Each node has a first failure, and those of the ranks that only missed a peer are not it.
+fn name_the_first_to_fail(findings: &mut [Clue], course: &Course) {
+    let has_missed_a_peer =
+        |rank| findings.iter().any(|clue| clue.rule == PEER_GONE && clue.ranks.contains(rank));
+    let others = course.first_failures.iter().filter(|it| !has_missed_a_peer(&it.rank));
+    if let [FirstFailure { rank, host, exit_code }] = Vec::from_iter(others)[..]
+        && let Some(clue) = findings.first_mut().filter(|clue| NAMELESS.contains(&&*clue.rule))
+    {
+        let how = if *exit_code < 0 { "signal" } else { "exit code" };
+        let number = exit_code.unsigned_abs();
+        extend(
+            &mut clue.summary,
+            &format!("; rank {rank} on {host} ended first, with {how} {number}"),
+        );
+    }
 }
 
 /// Those that time out are the victims. Returns the ranks that say that they never joined.

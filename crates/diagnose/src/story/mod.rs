@@ -3,6 +3,7 @@
 //! Most of a log is progress, and only the last of it matters. So the end of the log is read line
 //! by line, and of each earlier block only a sample.
 
+mod first_failures;
 mod latest;
 mod samples;
 mod starts;
@@ -10,6 +11,8 @@ mod step;
 
 use regex_automata::meta::Regex;
 
+pub(crate) use self::first_failures::FirstFailure;
+use self::first_failures::first_failures;
 pub use self::latest::StepFormats;
 pub(crate) use self::samples::Samples;
 pub(crate) use self::starts::{Starts, opening};
@@ -74,6 +77,7 @@ pub(crate) struct Story {
     /// The last attempt starts here, and has died.
     pub restart: Option<Position>,
     pub sign_of_life: Option<Position>,
+    pub first_failures: Vec<FirstFailure>,
     pub is_of_a_job: bool,
     pub reached: Option<Step>,
     pub checkpoint: Option<Position>,
@@ -171,6 +175,7 @@ impl Story {
             reached: reached(&Vec::from_iter(
                 diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
             )),
+            first_failures: tail.iter().flat_map(|block| first_failures(block, at_work)).collect(),
             checkpoint: last_match(tail, &CHECKPOINT),
             is_of_a_job: epilogue.is_some()
                 || tail.iter().any(|block| OF_A_JOB.is_match(&block.text)),
