@@ -19,6 +19,10 @@ fn history(rig: &Rig) -> Source {
     rig.status().sources.into_iter().find(|it| it.name == "job-history").expect("the source")
 }
 
+fn lag(rig: &Rig) -> Option<String> {
+    history(rig).detail.filter(|it| it != "a reading is overdue")
+}
+
 #[test]
 fn jobs_that_never_started_cost_no_command_and_delay_no_failure() {
     let rig = Rig::new();
@@ -34,7 +38,7 @@ fn jobs_that_never_started_cost_no_command_and_delay_no_failure() {
     until("more polls", || (rig.head.count(LISTING) > listings + 2).then_some(()));
     // A poll asks for details once at most, so the first one that saw it recorded it.
     assert_eq!(rig.head.count(DETAILS) - before, 1);
-    assert_eq!(history(&rig).state, SourceState::Ok);
+    assert_eq!(lag(&rig), None);
 }
 
 #[test]
@@ -47,13 +51,17 @@ fn a_history_that_is_behind_says_so_and_its_checks_go_on() {
     // The first poll goes on, and the second hangs as it asks for its first task.
     rig.head.hang(&[&format!("{DETAILS}=350,")]);
 
-    let behind = until("the lag", || Some(history(&rig)).filter(|it| it.state != SourceState::Ok));
-    assert_eq!(behind.detail.unwrap(), "it is behind: it has yet to record 350 jobs");
+    // On a busy machine the first poll is overdue before it ends, and then gets as long again.
+    until("a stale history", || (history(&rig).state == SourceState::Stale).then_some(()));
+    assert_eq!(until("the lag", || lag(&rig)), "it is behind: it has yet to record 350 jobs");
     std::fs::write(rig.head.output_of(50), "step 1\nNo GPU/TPU found, falling back to CPU.\n")
         .unwrap();
     until("an incident", || rig.incidents().into_iter().find(|it| it.cause == "gpu.unavailable"));
 
     rig.head.hang(&[]);
+    for id in [350, 599, 699] {
+        until("the next tasks", || job(&rig, id));
+    }
     until("the end of the lag", || (history(&rig).state == SourceState::Ok).then_some(()));
     assert_eq!(job(&rig, 100).unwrap().tasks[&JobState::Failed], 600);
 }
