@@ -1,5 +1,7 @@
 //! The Python traceback that a line ends, if it ends one.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 use super::passage::Passage;
@@ -106,7 +108,7 @@ impl Traceback {
         let own = writer(passage.line(n));
         let is_own = |line: &&[u8]| own.is_none() || writer(line).is_none_or(|it| Some(it) == own);
         let above = Passage::new(within_reach(before), Position::default());
-        let (mut found, mut gap) = (None::<Self>, 0);
+        let (mut found, mut outermost, mut gap) = (None::<Self>, Cow::default(), 0);
         let mut lines = (0..above.lines.len()).rev().map(|n| above.line(n)).filter(is_own);
         for line in lines.by_ref() {
             if let Some(groups) = FRAME.captures_iter(line).last() {
@@ -122,15 +124,14 @@ impl Traceback {
                 }
                 let is_runpy = function.as_deref() == Some("_run_module_as_main");
                 traceback.held_back = if is_runpy { HELD_BACK_BYTES } else { 0 };
-                traceback.printer = Printer::at(&file);
                 // A syntax error has no function, and "python -m" starts in runpy.
                 let is_top = function.is_none_or(|it| it == TOP);
                 // NumPy prints the stack with its first frame on the heading's line, and goes on.
                 let is_top = is_top && !START.is_match(line);
                 if is_top || !file.contains("runpy") {
-                    traceback.script = is_top.then(|| file.into_owned());
+                    traceback.script = is_top.then(|| file.to_string());
                 }
-                gap = 0;
+                (outermost, gap) = (file, 0);
             }
             if let Some(death) = found.as_mut().filter(|it| it.script.is_some())
                 && IN_MID_LINE.is_match(line)
@@ -152,7 +153,7 @@ impl Traceback {
             _ if found.script.is_some() || gap > LINES_BETWEEN_FRAMES => None,
             Some(introduction) if HYDRA.is_match(introduction) => None,
             Some(introduction) if WARNING.is_match(introduction) => Some(Printer::Survivor),
-            _ => found.printer,
+            _ => Printer::at(&outermost),
         };
         Some(Self { is_chained, is_handled, printer, ..found })
     }

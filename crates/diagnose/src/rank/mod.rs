@@ -95,7 +95,7 @@ pub(crate) fn excuse_a_fallback(leads: &mut [(&Rule, &Lead, Standing)]) {
 
 /// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the last attempt at work.
 pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked: bool) {
-    let has_finished = leads.iter().any(|(rule, ..)| !rule.excuses.is_empty());
+    let has_finished = leads.iter().any(|(rule, ..)| rule.reports_completion());
     // Nothing says whether such an error came before the work in another log or after it.
     for (rule, lead, standing) in
         leads.iter_mut().filter(|(_, lead, _)| has_worked && !lead.is_beside_progress)

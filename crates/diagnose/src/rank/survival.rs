@@ -101,7 +101,7 @@ impl Log<'_> {
 
     /// Whether the job has said that it is done.
     fn has_finished(&self, since: Option<Position>) -> bool {
-        self.all.iter().any(|(rule, seen)| !rule.excuses.is_empty() && Some(seen.last) > since)
+        self.all.iter().any(|(rule, seen)| rule.reports_completion() && Some(seen.last) > since)
     }
 
     /// Whether the job did more after this than one does that is dying.
@@ -180,9 +180,9 @@ impl Log<'_> {
 
     /// It came after the job had said that it was done.
     fn is_of_shutting_down(&self, it @ (rule, seen): Sighting) -> bool {
+        let is_a_threads = is_printed_by(it, Printer::Thread);
         self.all.iter().any(|(other, done)| {
-            let is_a_straggler = !other.excuses.is_empty() && is_printed_by(it, Printer::Thread);
-            (other.excuses.contains(&rule.cause) || is_a_straggler)
+            (other.excuses.contains(&rule.cause) || (is_a_threads && other.reports_completion()))
                 && done.last < seen.first
                 && Some(done.last) >= self.story.last_step
         })

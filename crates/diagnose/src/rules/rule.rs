@@ -85,6 +85,11 @@ impl Rule {
         self.role == Role::Harmless || self.effect == Effect::Lasting
     }
 
+    /// Its line says that the job is done, so what follows may be only the noise of shutting down.
+    pub fn reports_completion(&self) -> bool {
+        !self.excuses.is_empty()
+    }
+
     /// A hole in its words that nothing can fill.
     pub fn unknown_name(&self) -> Option<&str> {
         let variant = self.in_lifecycle.as_ref().map(|variant| &variant.advice);

@@ -117,6 +117,7 @@ fn an_exception_long_before_the_fatal_one_is_not_the_headline_however_many_there
         assert!(headline(&log).contains("KeyError: 'last'"), "{count}");
     }
     let of_a_thread = caught("/usr/lib/python3.12/threading.py", "ValueError: the reason");
+    assert!(headline(&[&*of_a_thread, &chatter, &died].concat()).contains("'last'"));
     assert!(headline(&(of_a_thread + &died)).contains("the reason"));
 }
 
