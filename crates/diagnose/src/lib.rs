@@ -18,6 +18,7 @@ mod messages;
 mod origins;
 mod rank;
 mod read;
+mod repeats;
 mod rules;
 mod scan;
 mod sieve;

@@ -6,6 +6,7 @@ use crate::flood::{Flood, drop_chatter};
 use crate::judge::Judge;
 use crate::rank::restart;
 use crate::read::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position, blank_escapes};
+use crate::repeats::Repeats;
 use crate::rules::Rules;
 use crate::sieve::{Hit, Letters, Sieve};
 use crate::story::{Samples, Starts, Step, Story, opening};
@@ -29,32 +30,34 @@ struct Scanner<'r> {
     judge: Judge<'r>,
     letters: Letters,
     flood: Flood,
+    repeats: Repeats,
     fitted: Option<Sieve>,
     blocks: u64,
 }
 
 impl<'r> Scanner<'r> {
     fn new(rules: &'r Rules) -> Self {
-        let (letters, flood) = Default::default();
-        Self { rules, judge: Judge::new(rules), letters, flood, fitted: None, blocks: 0 }
+        let (letters, flood, repeats) = Default::default();
+        Self { rules, judge: Judge::new(rules), letters, flood, repeats, fitted: None, blocks: 0 }
     }
 
     fn scan(&mut self, block: &Block) {
-        let Self { rules, judge, letters, flood, fitted, blocks } = self;
+        let Self { rules, judge, letters, flood, repeats, fitted, blocks } = self;
         let mut hits = fitted.as_ref().unwrap_or(&rules.sieve).sift(&block.text, letters);
         *blocks += 1;
         if FITTINGS.contains(blocks) {
             *fitted = Some(rules.sieve.fitted_to(letters));
         }
-        drop_chatter(&mut hits, rules, &mut judge.tally);
         flood.thin(&mut hits, block, rules, &mut judge.tally);
+        repeats.thin(&mut hits, block);
+        drop_chatter(&mut hits, rules, &mut judge.tally);
         if block.is_last() {
             let places = [block.text.len().saturating_sub(OVERLAP), block.text.len()];
             let at_end = |at| rules.at_end.iter().map(move |&pattern| Hit { at, pattern });
             hits.extend(places.into_iter().flat_map(at_end));
             hits.sort_unstable();
         }
-        judge.near_hits(block, &hits);
+        repeats.learn(&judge.near_hits(block, &hits));
     }
 }
 

@@ -10,7 +10,7 @@ mod traceback;
 mod wrap;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use headwarden_model::Cause;
@@ -27,11 +27,14 @@ pub(crate) use traceback::{Printer, Traceback};
 
 use crate::read::{Block, OVERLAP, Position};
 use crate::rules::{Alternative, Expression, Rule, Rules};
-use crate::sieve::{Hit, Letters, STEP};
+use crate::sieve::{Hit, Letters};
 use crate::tally::Tally;
 
 /// What is read on each side of a hit, and as much again to reach the end of a line.
 const MARGIN: usize = 1024;
+
+/// The lines this near to the start of a needle count as its own.
+const NEAR: usize = 64;
 
 /// How far from a match its line is still taken to be about it. Some logs are one endless line.
 const SURROUNDINGS: usize = 400;
@@ -61,48 +64,57 @@ impl<'r> Judge<'r> {
         Self { rules, searcher, letters, tally }
     }
 
-    /// Judges the parts of a block that are near its hits.
-    pub fn near_hits(&mut self, block: &Block, hits: &[Hit]) {
+    /// Judges the parts of a block that are near its hits, and returns those whose lines cannot match, whatever their digits.
+    pub fn near_hits(&mut self, block: &Block, hits: &[Hit]) -> Vec<Hit> {
+        let mut in_vain = Vec::new();
         if !self.rules.unsieved.is_empty() {
             let patterns =
                 hits.iter().map(|hit| hit.pattern).chain(self.rules.unsieved.iter().copied());
-            return self.judge(
+            self.judge(
                 block,
                 0..block.text.len(),
                 block.start,
                 patterns.map(|it| (it, ALL_OVER)).collect(),
             );
+            return in_vain;
         }
-        for near in hits.chunk_by(|a, b| b.at - a.at <= 4 * MARGIN + STEP) {
-            let range = around(&block.text, near[0].at..near[near.len() - 1].at + STEP);
+        for near in hits.chunk_by(|a, b| b.at - a.at <= 4 * MARGIN) {
+            let range = around(&block.text, near[0].at..near[near.len() - 1].at);
             let start = block.position(range.start);
             let search = |hit: &Hit| {
                 let at = block.start.byte + hit.at as u64;
                 let reach = match () {
                     () if self.rules.at_end.contains(&hit.pattern) => OVERLAP,
-                    () if self.rules.alternative(hit.pattern).looks_back => MARGIN,
-                    () => 0,
+                    () if self.rules.alternative(hit.pattern).spans_lines => MARGIN,
+                    () => NEAR,
                 };
-                (hit.pattern, at.saturating_sub(reach as u64)..at + (STEP + reach) as u64)
+                (hit.pattern, at.saturating_sub(reach as u64)..at + reach as u64)
             };
-            self.judge(block, range, start, near.iter().map(search).collect());
+            let hopeful = self.judge(block, range, start, near.iter().map(search).collect());
+            let is_vain = |hit: &&Hit| {
+                !hopeful.contains(&hit.pattern) && !self.rules.alternative(hit.pattern).spans_lines
+            };
+            in_vain.extend(near.iter().filter(is_vain));
         }
+        in_vain
     }
 
     /// Puts `range` of a block, which is at `start`, to these patterns, each on the lines at these bytes of the log.
+    /// Returns those that matched, or might have with other digits.
     pub fn judge(
         &mut self,
         block: &Block,
         range: Range<usize>,
         start: Position,
         mut searches: Vec<Search>,
-    ) {
+    ) -> BTreeSet<usize> {
         let passage = Passage::new(&block.text[range], start);
         let own =
             block.start.byte + block.own.start as u64..block.start.byte + block.own.end as u64;
 
+        let (matches, hopeful) = self.matches(&passage, &mut searches);
         let mut last_lines = BTreeMap::new();
-        for Match { line: n, rule, pattern, span } in self.winners(&passage, &mut searches) {
+        for Match { line: n, rule, pattern, span } in winners(self.rules, &passage, matches) {
             let line = &passage.lines[n];
             let mut position = line.position;
             // Two blocks may each see a part of a long line, so there the match itself is placed.
@@ -141,11 +153,15 @@ impl<'r> Judge<'r> {
         for (rule, n) in last_lines {
             self.tally.of(rule).sequel = sequel::sequel(&passage, n);
         }
+        hopeful
     }
 
-    /// The weightiest match on each line that no harmless one covers, in the order of the text.
-    fn winners(&mut self, passage: &Passage, searches: &mut [Search]) -> Vec<Match> {
-        let (rules, mut matches) = (self.rules, Vec::new());
+    fn matches(
+        &mut self,
+        passage: &Passage,
+        searches: &mut [Search],
+    ) -> (Vec<Match>, BTreeSet<usize>) {
+        let (rules, mut matches, mut hopeful) = (self.rules, Vec::new(), BTreeSet::new());
         searches.sort_by_key(|(pattern, _)| *pattern);
         let mut stretches = Vec::from_iter(
             searches.iter().map(|(pattern, bytes)| (*pattern, passage.lines_around(bytes))),
@@ -164,7 +180,11 @@ impl<'r> Judge<'r> {
             let rule = rules.places[number].rule;
             let Alternative { expression: pattern, looks_back, .. } = rules.alternative(number);
             let unless = rules.all[rule].unless.as_ref().map(|unless| &unless.whole);
-            for span in self.searcher.find_all(pattern, &passage.text, stretch) {
+            let spans = self.searcher.find_all(pattern, &passage.text, stretch);
+            if !spans.is_empty() || rules.alternative(number).names_a_digit() {
+                hopeful.insert(number);
+            }
+            for span in spans {
                 let line = passage.line_at(if *looks_back { span.end - 1 } else { span.start });
                 let near = &passage.text[surroundings(passage, &span, SURROUNDINGS)];
                 let is_excepted = unless.is_some_and(|unless| self.searcher.is_match(unless, near));
@@ -173,28 +193,7 @@ impl<'r> Judge<'r> {
                 }
             }
         }
-
-        let is_harmless = |found: &Match| rules.all[found.rule].role == Role::Harmless;
-        let mut excused =
-            vec![false; if matches.iter().any(is_harmless) { passage.text.len() } else { 0 }];
-        for found in matches.iter().filter(|found| is_harmless(found)) {
-            excused[found.span.clone()].fill(true);
-        }
-        let is_excused = |found: &Match| {
-            excused.get(found.span.clone()).is_some_and(|bytes| bytes.contains(&true))
-        };
-        matches.retain(|found| is_harmless(found) || !is_excused(found));
-        matches.sort_by_key(|found| {
-            let rule = &rules.all[found.rule];
-            // An exception is only the envelope of whatever else its message says.
-            let is_envelope =
-                rule.cause == Cause::JobException && rule.weight() < Rule::ROOT_WEIGHT;
-            let first =
-                (found.rule, rules.places[found.pattern].pattern, found.span.start, found.pattern);
-            (found.line, is_harmless(found), is_envelope, Reverse(rule.weight()), first)
-        });
-        matches.dedup_by_key(|found| found.line);
-        matches
+        (matches, hopeful)
     }
 
     fn are_equal(
@@ -209,6 +208,29 @@ impl<'r> Judge<'r> {
         let value = |name| Some(&passage.text[groups.as_ref()?.get_group_by_name(name)?.range()]);
         value(a) == value(b)
     }
+}
+
+/// The weightiest match on each line that no harmless one covers, in the order of the text.
+fn winners(rules: &Rules, passage: &Passage, mut matches: Vec<Match>) -> Vec<Match> {
+    let is_harmless = |found: &Match| rules.all[found.rule].role == Role::Harmless;
+    let mut excused =
+        vec![false; if matches.iter().any(is_harmless) { passage.text.len() } else { 0 }];
+    for found in matches.iter().filter(|found| is_harmless(found)) {
+        excused[found.span.clone()].fill(true);
+    }
+    let is_excused =
+        |found: &Match| excused.get(found.span.clone()).is_some_and(|bytes| bytes.contains(&true));
+    matches.retain(|found| is_harmless(found) || !is_excused(found));
+    matches.sort_by_key(|found| {
+        let rule = &rules.all[found.rule];
+        // An exception is only the envelope of whatever else its message says.
+        let is_envelope = rule.cause == Cause::JobException && rule.weight() < Rule::ROOT_WEIGHT;
+        let first =
+            (found.rule, rules.places[found.pattern].pattern, found.span.start, found.pattern);
+        (found.line, is_harmless(found), is_envelope, Reverse(rule.weight()), first)
+    });
+    matches.dedup_by_key(|found| found.line);
+    matches
 }
 
 fn around(text: &[u8], hits: Range<usize>) -> Range<usize> {

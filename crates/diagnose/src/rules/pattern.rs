@@ -25,6 +25,8 @@ pub(crate) struct Alternative {
     needles: Cow<'static, str>,
     /// It finds a line by those before it, and the line is what it reports.
     pub looks_back: bool,
+    /// It is meant to read more than one line, and not only one that was wrapped.
+    pub spans_lines: bool,
 }
 
 /// It is compiled when a log first needs it. Compiling them all would take longer than a small log may.
@@ -67,12 +69,21 @@ impl Alternative {
         let source = &expression.source;
         let looks_back =
             source.match_indices(r"\n").any(|(at, _)| !source[at + 2..].starts_with(']'));
-        Self { expression, needles: needles.into(), looks_back }
+        let spans_lines =
+            looks_back || source.match_indices(r"\s").any(|(at, _)| !source[..at].ends_with("[^"));
+        Self { expression, needles: needles.into(), looks_back, spans_lines }
     }
 
     /// Every match has one of these among its letters, unless there are none.
     pub fn needles(&self) -> impl Iterator<Item = &str> {
         self.needles.split('&').take(1).flat_map(|needles| needles.split_terminator(' '))
+    }
+
+    /// Whether it may match one digit and not another. Those of `{0,30}` and `\x20` do not count.
+    pub fn names_a_digit(&self) -> bool {
+        let is_count = |part: &&str| part.chars().all(|c| c.is_ascii_digit() || c == ',');
+        let parts = self.expression.source.split(['{', '}']).filter(|part| !is_count(part));
+        parts.flat_map(|it| it.split(r"\x20")).any(|it| it.bytes().any(|c| c.is_ascii_digit()))
     }
 
     /// Whether these letters have all else that a match would.

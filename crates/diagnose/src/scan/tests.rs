@@ -7,6 +7,7 @@ use std::io;
 use std::mem::take;
 use std::sync::LazyLock;
 
+use headwarden_model::diagnosis::RuleFile;
 use lines::Training;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -169,4 +170,45 @@ fn healthy_training_output_has_no_needle_in_it() {
     let culprits: std::collections::BTreeSet<_> =
         hits.iter().map(|hit| needle_at(&text, hit)).collect();
     assert!(culprits.is_empty(), "{culprits:#?}");
+}
+
+/// Three blocks of `usual`, then `rare` once, and then three more.
+fn among_repeats(usual: &str, rare: &str) -> String {
+    let many = format!("{usual}\nstep 1\n").repeat(3 * BLOCK_BYTES / (usual.len() + 8));
+    format!("{many}{rare}\n{many}")
+}
+
+#[test]
+fn a_line_that_repeats_in_vain_is_no_longer_judged() {
+    let text = among_repeats("optional plugin 7: No such file or directory", "");
+    let (mut blocks, mut block) = (Blocks::new(Box::new(text.as_bytes())), Block::default());
+    let mut scanner = Scanner::new(&RULES);
+    blocks.next_into(&mut block);
+    scanner.scan(&block);
+    let mut hits = RULES.sieve.sift(&block.text, &mut Letters::default());
+    hits.retain(|hit| hit.at > 100 && hit.at < block.own.end);
+    assert!(hits.len() > 1000);
+    scanner.repeats.thin(&mut hits, &block);
+    assert_eq!(hits, []);
+}
+
+#[test]
+fn a_line_that_differs_from_its_repeats_in_anything_that_a_pattern_reads_is_found() {
+    for (pattern, usual, rare) in [
+        ("widget ended with [1-9]", "widget ended with 0", "widget ended with 3"),
+        ("widget answered E503", "widget answered E200", "widget answered E503"),
+        (r"widget waited \d{4} ms", "widget waited 12 ms", "widget waited 1234 ms"),
+        ("widget is stuck!", "widget is stuck?", "widget is stuck!"),
+        ("(?-i:widget is STUCK)", "widget is stuck", "widget is STUCK"),
+        (r"widget is busy\sagain", "widget is busy", "widget is busy\nagain"),
+        (r"widget is busy\nagain", "widget is busy", "widget is busy\nagain"),
+    ] {
+        let text = format!(
+            "[[rule]]\nid = 'a'\ncause = 'job.exception'\nsummary = 'a'\nadvice = 'a'\npatterns = ['{pattern}']"
+        );
+        let rules = Rules::with_site(vec![RuleFile { name: "a.toml".into(), text }]).unwrap();
+        let text = among_repeats(usual, rare);
+        let tally = scan(&rules, &mut Blocks::new(Box::new(text.as_bytes())), 1).tally;
+        assert_eq!(tally.0.get(&0).map(|seen| seen.lines), Some(1), "{pattern}");
+    }
 }

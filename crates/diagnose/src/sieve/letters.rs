@@ -5,11 +5,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-/// A letter's place is known to within this many bytes of the text.
-pub(crate) const STEP: usize = 64;
+/// The letters are counted at every so many bytes of the text.
+const STEP: usize = 64;
 
-/// Enough to store a last vector, and to load a last run of grams.
-const SLACK: usize = 512;
+/// Enough to store a last vector, and for the filter's last batch.
+const SLACK: usize = super::filter::REACH;
 
 /// Kept from one block to the next for its memory.
 #[derive(Default)]
@@ -38,9 +38,15 @@ impl Letters {
         str::from_utf8(&self.packed[letters]).expect("letters are ASCII")
     }
 
-    /// Where the step starts that this letter is in.
-    pub(super) fn place(&self, letter: usize) -> usize {
-        (self.before.partition_point(|count| *count as usize <= letter) - 1) * STEP
+    /// Where this letter is in the text that they were packed from.
+    pub(super) fn place(&self, letter: usize, text: &[u8]) -> usize {
+        let step = self.before.partition_point(|count| *count as usize <= letter) - 1;
+        let mut left = letter + 1 - self.before[step] as usize;
+        let is_it = |c: &u8| {
+            left -= usize::from(c.is_ascii_alphabetic());
+            left == 0
+        };
+        step * STEP + text[step * STEP..].iter().position(is_it).expect("it is the same text")
     }
 }
 
