@@ -134,7 +134,9 @@ impl<'r> Inquiry<'r> {
             lead.has_a_sequel |= story.last_step > Some(seen.last)
                 || story.sign_of_life.is_some_and(|at| at.line > seen.last.line)
                 || story.epilogue.unwrap_or(blocks.position).line > seen.last.line + LAST_WORDS;
+            let was_relaunched = story.relaunch.is_some_and(|at| at.line >= seen.last.line);
             lead.add(name, seen, standing, first);
+            lead.was_relaunched &= was_relaunched || !standing.is_suspect();
             lead.is_beside_progress |= standing.is_suspect() && story.last_step.is_some();
         }
         if !is_earlier {
@@ -158,7 +160,7 @@ impl<'r> Inquiry<'r> {
         if !self.is_of_a_job {
             excuse_a_fallback(&mut leads);
         }
-        weigh_together(&mut leads, self.has_worked);
+        weigh_together(&mut leads, self.has_worked, self.course.has_reached_its_end());
         let has_a_job = self.is_of_a_job || self.seems_of_a_job;
         let in_lifecycle = self.is_of_provisioning
             || leads.iter().any(|(rule, _, standing)| {

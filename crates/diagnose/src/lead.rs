@@ -4,11 +4,14 @@ use headwarden_model::diagnosis::{Clue, Quote, Role};
 use headwarden_model::{Captured, Cause};
 
 use crate::judge::{Excerpt, Printer};
+use crate::pattern;
 use crate::rank::{Standing, is_far};
 use crate::read::Position;
 use crate::rules::{Rule, Rules};
 use crate::story::Step;
 use crate::tally::Seen;
+
+pattern!(SLIP = r"(?-i:\b(?:Name|UnboundLocal|Attribute|Type)Error: )");
 
 pub(crate) struct Lead {
     pub standing: Standing,
@@ -19,6 +22,8 @@ pub(crate) struct Lead {
     pub is_beside_progress: bool,
     /// The program printed more after it.
     pub has_a_sequel: bool,
+    /// torchrun started the ranks again after it, in each of its logs.
+    pub was_relaunched: bool,
     /// One for each excerpt.
     quotes: Vec<Quote>,
 }
@@ -31,6 +36,7 @@ impl Lead {
             seen: Seen::default(),
             is_beside_progress: false,
             has_a_sequel: false,
+            was_relaunched: true,
             quotes: Vec::new(),
         }
     }
@@ -81,6 +87,10 @@ impl Lead {
             let said = said.strip_suffix('.').filter(|it| !it.ends_with('.')).unwrap_or(said);
             summary.specific = Captured::new(format!("{said}, at {place}"));
         }
+        if let Some(first) = self.cleaned_up_after(main) {
+            let said = summary.specific.reveal();
+            summary.specific = Captured::new(format!("{said}, while it handled {first}"));
+        }
         let mut evidence = self.quotes.clone();
         evidence[..self.quotes.len().min(main + 1)].rotate_right(main.min(1));
 
@@ -126,6 +136,16 @@ impl Lead {
             it.traceback.is_some() && !it.is_chained() && !is_a_copy(it) && !was_survived(it)
         };
         self.seen.excerpts.iter().position(is_main).unwrap_or(0)
+    }
+
+    /// The exception whose handler has a slip of its own. The handler may be a `finally`, and then this is the news.
+    fn cleaned_up_after(&self, main: usize) -> Option<String> {
+        let (last, first) =
+            (self.seen.excerpts.get(main)?, &self.seen.excerpts[main.checked_sub(1)?]);
+        let hides_it = SLIP.is_match(&last.text) && !SLIP.is_match(&first.text);
+        let traceback = first.traceback.as_ref().filter(|it| it.is_handled && hides_it)?;
+        let (_, exception) = first.captures.first()?;
+        Some(format!("{exception}, at {}", traceback.place.as_ref()?))
     }
 
     /// What the patterns captured under this name, or else what the lines say of themselves.

@@ -9,7 +9,7 @@ use crate::read::{BLOCK_BYTES, Block, Blocks, OVERLAP, Position, blank_escapes};
 use crate::repeats::Repeats;
 use crate::rules::Rules;
 use crate::sieve::{Hit, Letters, Sieve};
-use crate::story::{Samples, Starts, Step, Story, opening};
+use crate::story::{Restarts, Samples, Starts, Step, Story, opening};
 use crate::tally::Tally;
 
 pub(crate) struct Scan {
@@ -117,8 +117,11 @@ impl Scan {
         let tail_start = self.tail.first().map(|block| block.start).unwrap_or_default();
         let earlier =
             self.samples.into_iter().filter(|(at, _)| *at <= tail_start).max_by_key(|(at, _)| *at);
-        let restart = restart(rules, &self.tally, &Starts::of(&self.tail, &self.opening));
-        let story = Story { restart, ..Story::of(&self.tail, earlier, &rules.progress) };
+        let Restarts { failed_again, last: relaunch } = Restarts::of(&self.tail);
+        let mut starts = Starts::of(&self.tail, &self.opening);
+        starts.announced.extend(failed_again);
+        let restart = restart(rules, &self.tally, &starts);
+        let story = Story { restart, relaunch, ..Story::of(&self.tail, earlier, &rules.progress) };
 
         let straddles =
             |at: &Position| self.tally.0.values().any(|seen| seen.first < *at && *at <= seen.last);

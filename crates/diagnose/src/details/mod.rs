@@ -30,6 +30,7 @@ pub(crate) struct Course {
     beat: Option<Beat>,
     last_words: Option<Quote>,
     first_failures: BTreeSet<FirstFailure>,
+    parting_words: Option<String>,
 }
 
 impl Course {
@@ -40,14 +41,24 @@ impl Course {
         let checkpoint = story.checkpoint.map(|at| format!("line {}{of_file}", at.line + 1));
         self.checkpoint = checkpoint.or(self.checkpoint.take());
         self.first_failures.extend(story.first_failures.iter().cloned());
+        if !story.first_failures.is_empty() {
+            self.parting_words = story.parting_words.as_deref().map(shown);
+        }
         self.beat = story.beat.or(self.beat);
         if let Some((at, line)) = &story.last_words {
-            let text = String::from_utf8_lossy(line).replace(char::is_control, " ");
-            let text = Captured::new(mask(text.trim()));
+            let text = Captured::new(shown(line));
             self.last_words =
                 Some(Quote { file: Captured::new(file), line: Some(at.line + 1), text });
         }
     }
+
+    pub fn has_reached_its_end(&self) -> bool {
+        self.reached.and_then(|it| it.count).is_some_and(|it| Some(it.done) == it.total)
+    }
+}
+
+fn shown(line: &[u8]) -> String {
+    mask(String::from_utf8_lossy(line).replace(char::is_control, " ").trim())
 }
 
 pub(crate) fn add(Diagnosis { findings, harmless, culprits }: &mut Diagnosis, course: &Course) {
@@ -109,7 +120,9 @@ fn name_the_first_to_fail(findings: &mut [Clue], course: &Course) {
     let has_missed_a_peer =
         |rank| findings.iter().any(|clue| clue.rule == PEER_GONE && clue.ranks.contains(rank));
     let others = course.first_failures.iter().filter(|it| !has_missed_a_peer(&it.rank));
-    if let [FirstFailure { rank, host, exit_code }] = Vec::from_iter(others)[..]
+    let (named, killed): (Vec<_>, Vec<_>) = others.partition(|it| it.is_root_cause);
+    if let ([FirstFailure { rank, host, exit_code, .. }], _)
+    | ([], [FirstFailure { rank, host, exit_code, .. }]) = (&named[..], &killed[..])
         && let Some(clue) = findings.first_mut().filter(|clue| NAMELESS.contains(&&*clue.rule))
     {
         let how = if *exit_code < 0 { "signal" } else { "exit code" };
@@ -118,6 +131,9 @@ fn name_the_first_to_fail(findings: &mut [Clue], course: &Course) {
             &mut clue.summary,
             &format!("; rank {rank} on {host} ended first, with {how} {number}"),
         );
+        if let Some(words) = course.parting_words.as_ref().filter(|_| *exit_code > 0) {
+            extend(&mut clue.summary, &format!(", after the line: {words}"));
+        }
     }
 }
 

@@ -94,7 +94,11 @@ pub(crate) fn excuse_a_fallback(leads: &mut [(&Rule, &Lead, Standing)]) {
 }
 
 /// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the last attempt at work.
-pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked: bool) {
+pub(crate) fn weigh_together(
+    leads: &mut [(&Rule, &Lead, Standing)],
+    has_worked: bool,
+    has_made_its_last_step: bool,
+) {
     let has_finished = leads.iter().any(|(rule, ..)| rule.reports_completion());
     // Nothing says whether such an error came before the work in another log or after it.
     for (rule, lead, standing) in
@@ -102,7 +106,8 @@ pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], has_worked:
     {
         let is_survivable = is_the_shells((rule, &lead.seen))
             || (has_finished && is_printed_by((rule, &lead.seen), Printer::Handler));
-        if standing.is_suspect() && rule.role == Role::Root && is_survivable {
+        let is_over = lead.was_relaunched && (has_finished || has_made_its_last_step);
+        if standing.is_suspect() && (is_over || (rule.role == Role::Root && is_survivable)) {
             *standing = Standing::Outlived { may_return: true };
         }
     }

@@ -3,20 +3,20 @@
 //! Most of a log is progress, and only the last of it matters. So the end of the log is read line
 //! by line, and of each earlier block only a sample.
 
-mod first_failures;
 mod latest;
 mod samples;
 mod starts;
 mod step;
+mod torchrun;
 
 use regex_automata::meta::Regex;
 
-pub(crate) use self::first_failures::FirstFailure;
-use self::first_failures::first_failures;
 pub use self::latest::StepFormats;
 pub(crate) use self::samples::Samples;
 pub(crate) use self::starts::{Starts, opening};
 pub(crate) use self::step::{Count, Step, time_of_day};
+pub(crate) use self::torchrun::{FirstFailure, Restarts};
+use self::torchrun::{first_failures, parting_words};
 use crate::judge::writer;
 use crate::pattern;
 use crate::read::{Block, Position};
@@ -78,6 +78,9 @@ pub(crate) struct Story {
     pub restart: Option<Position>,
     pub sign_of_life: Option<Position>,
     pub first_failures: Vec<FirstFailure>,
+    pub parting_words: Option<Vec<u8>>,
+    /// torchrun did not give up after this failure.
+    pub relaunch: Option<Position>,
     pub is_of_a_job: bool,
     pub reached: Option<Step>,
     pub checkpoint: Option<Position>,
@@ -176,6 +179,8 @@ impl Story {
                 diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
             )),
             first_failures: tail.iter().flat_map(|block| first_failures(block, at_work)).collect(),
+            parting_words: parting_words(tail, at_work),
+            relaunch: None,
             checkpoint: last_match(tail, &CHECKPOINT),
             is_of_a_job: epilogue.is_some()
                 || tail.iter().any(|block| OF_A_JOB.is_match(&block.text)),

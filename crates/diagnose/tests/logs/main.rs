@@ -4,6 +4,7 @@ mod flight;
 mod forms;
 mod ranking;
 mod story;
+mod torchrun;
 mod tracebacks;
 
 use std::sync::LazyLock;

@@ -781,29 +781,3 @@ fn a_loss_that_turns_nan_gives_its_epoch_where_there_are_no_steps() {
     let log = "Epoch 3, loss: 0.5\nEpoch 4, loss: nan\nEpoch 5, loss: nan\n";
     assert_eq!(headline(log), "the loss stopped being a number at epoch 4, and stayed so");
 }
-
-#[test]
-fn the_rank_that_ended_first_is_named_if_only_one_did_not_just_miss_a_peer() {
-    let summary = |rank, code| {
-        format!(
-            "{CHILD_FAILED}Root Cause (first observed failure):\n[0]:\n  time      : 2026-01-02_03:04:05\n  \
-             host      : n{rank}\n  rank      : {rank} (local_rank: 0)\n  exitcode  : {code} (pid: 42)\n"
-        )
-    };
-    let lost = "[rank0]: RuntimeError: [gloo/pair.cc:5] Connection closed by peer [10.0.0.2]:9\n";
-    let plain = "a collective failed, usually because another rank had died";
-    for (summaries, end) in [
-        (summary(8, -15), "; rank 8 on n8 ended first, with signal 15"),
-        (summary(0, 1) + &summary(8, 3), "; rank 8 on n8 ended first, with exit code 3"),
-        (summary(0, 1), ""),
-        (summary(8, 1) + &steps(9) + lost, ""),
-        (summary(8, 1) + &summary(16, 1), ""),
-    ] {
-        let log = format!("{lost}{summaries}");
-        let labelled = String::from_iter(log.lines().map(|line| format!("0: {line}\r\n")));
-        assert_eq!(
-            [headline(&log), headline(&labelled)],
-            [(); 2].map(|()| format!("{plain}{end}"))
-        );
-    }
-}

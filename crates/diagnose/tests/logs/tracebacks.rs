@@ -298,3 +298,20 @@ fn the_place_of_a_file_that_a_data_loader_misses_is_in_the_worker() {
         + "FileNotFoundError: [Errno 2] No such file or directory: 'a.jpg'\n";
     assert_eq!(headline(&log), "a.jpg cannot be found, at /fsx/data.py:14");
 }
+
+#[test]
+fn a_slip_in_a_handler_does_not_hide_the_exception_that_it_was_handling() {
+    let chain = |first, last| {
+        let handling = "\nDuring handling of the above exception, another exception occurred:\n\n";
+        headline(&[&*death("a.py", first), handling, &death("a.py", last)].concat())
+    };
+    assert_eq!(
+        chain("ValueError: too long", "NameError: no writer"),
+        "the program stopped on NameError: no writer, at /fsx/model.py:12, \
+         while it handled ValueError: too long, at /fsx/model.py:12"
+    );
+    assert_eq!(
+        chain("KeyError: 'lr'", "ValueError: no rate"),
+        "the program stopped on ValueError: no rate, at /fsx/model.py:12"
+    );
+}
