@@ -38,15 +38,22 @@ impl Letters {
         str::from_utf8(&self.packed[letters]).expect("letters are ASCII")
     }
 
-    /// Where this letter is in the text that they were packed from.
-    pub(super) fn place(&self, letter: usize, text: &[u8]) -> usize {
-        let step = self.before.partition_point(|count| *count as usize <= letter) - 1;
-        let mut left = letter + 1 - self.before[step] as usize;
-        let is_it = |c: &u8| {
-            left -= usize::from(c.is_ascii_alphabetic());
-            left == 0
-        };
-        step * STEP + text[step * STEP..].iter().position(is_it).expect("it is the same text")
+    /// Where each letter is in the text that they were packed from. It must be asked in order.
+    pub(super) fn places(&self, text: &[u8]) -> impl FnMut(usize) -> usize {
+        // So many letters come before this byte.
+        let (mut count, mut at) = (0, 0);
+        move |letter| {
+            let later = &self.before[at / STEP + 1..];
+            if later.first().is_some_and(|it| *it as usize <= letter) {
+                let step = at / STEP + later.partition_point(|it| *it as usize <= letter);
+                (count, at) = (self.before[step] as usize, step * STEP);
+            }
+            while count + usize::from(text[at].is_ascii_alphabetic()) <= letter {
+                count += usize::from(text[at].is_ascii_alphabetic());
+                at += 1;
+            }
+            at
+        }
     }
 }
 

@@ -96,18 +96,24 @@ impl Sieve {
     /// In the order of the text.
     pub fn sift(&self, text: &[u8], letters: &mut Letters) -> Vec<Hit> {
         letters.of(text);
-        let mut hits = Vec::new();
+        let mut found = Vec::new();
         for at in self.filter.passes(&letters.packed, letters.count) {
-            self.confirm(at, letters, text, &mut hits);
+            self.confirm(at, letters, &mut found);
         }
-        // They are nearly in order, which this sort is quick at.
-        hits.sort_by_key(|hit| hit.at);
-        hits.chunk_by_mut(|a, b| a.at == b.at).for_each(<[_]>::sort_unstable);
+        found.sort_unstable();
+        let (mut hits, mut place) = (Vec::new(), letters.places(text));
+        for same in found.chunk_by(|a, b| a.0 == b.0) {
+            let (at, first) = (place(same[0].0), hits.len());
+            let patterns = same.iter().flat_map(|(_, it)| &self.needles[*it as usize].patterns);
+            hits.extend(patterns.map(|&pattern| Hit { at, pattern }));
+            hits[first..].sort_unstable_by_key(|hit| hit.pattern);
+        }
         hits.dedup();
         hits
     }
 
-    fn confirm(&self, at: usize, letters: &Letters, text: &[u8], hits: &mut Vec<Hit>) {
+    /// Adds the needles that pass at this letter, each with the letter that it starts at.
+    fn confirm(&self, at: usize, letters: &Letters, found: &mut Vec<(usize, u32)>) {
         let (group, word) = (hash(&letters.packed[at..]) / GROUP, word(&letters.packed[at..]));
         for entry in &self.entries[self.starts[group] as usize..self.starts[group + 1] as usize] {
             if (entry.word ^ word) << entry.word.leading_zeros() == 0
@@ -115,8 +121,7 @@ impl Sieve {
                 && let needle = &self.needles[entry.needle as usize]
                 && letters.packed[start..letters.count].starts_with(&needle.letters)
             {
-                let at = letters.place(start, text);
-                hits.extend(needle.patterns.iter().map(|&pattern| Hit { at, pattern }));
+                found.push((start, entry.needle));
             }
         }
     }
