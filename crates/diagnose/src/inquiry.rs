@@ -9,7 +9,7 @@ use headwarden_model::diagnosis::{Blame, Clue, Diagnosis, Role, Sentence};
 use crate::details::{self, Course};
 use crate::flight::{Flight, is_a_dump};
 use crate::lead::Lead;
-use crate::rank::{Standing, excuse_a_fallback, standings, weigh_together};
+use crate::rank::{Outcome, Standing, excuse_a_fallback, standings, weigh_together};
 use crate::read::{Blocks, ReadError, decode, peek};
 use crate::rules::Rules;
 use crate::scan::scan;
@@ -160,7 +160,9 @@ impl<'r> Inquiry<'r> {
         if !self.is_of_a_job {
             excuse_a_fallback(&mut leads);
         }
-        weigh_together(&mut leads, self.has_worked, self.course.has_reached_its_end());
+        let Self { has_worked, has_failed, .. } = *self;
+        let has_made_its_last_step = self.course.has_reached_its_end();
+        weigh_together(&mut leads, Outcome { has_worked, has_made_its_last_step, has_failed });
         let has_a_job = self.is_of_a_job || self.seems_of_a_job;
         let in_lifecycle = self.is_of_provisioning
             || leads.iter().any(|(rule, _, standing)| {
@@ -201,8 +203,14 @@ impl<'r> Inquiry<'r> {
                 Standing::Suspect(_) => diagnosis.findings.push(clue),
                 // A line that reports success is not one that looks alarming.
                 Standing::Harmless if !rule.clears.is_empty() => {}
-                // They were not the last words after all.
-                _ if rule.only_alone && rule.within.is_some() => {}
+                // They were not the last words after all, and may still be the best that there is.
+                _ if rule.only_alone && rule.within.is_some() => {
+                    match diagnosis.findings.first_mut() {
+                        Some(cause) => details::add_complaint(cause, &clue),
+                        None if has_failed && !lead.has_a_sequel => diagnosis.findings.push(clue),
+                        None => {}
+                    }
+                }
                 Standing::Harmless | Standing::Recovered => diagnosis.harmless.push(clue),
                 Standing::Outlived { .. } => {
                     diagnosis.harmless.push(Clue { outlived: true, ..clue })

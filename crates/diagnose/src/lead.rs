@@ -11,7 +11,7 @@ use crate::rules::{Rule, Rules};
 use crate::story::Step;
 use crate::tally::Seen;
 
-pattern!(SLIP = r"(?-i:\b(?:Name|UnboundLocal|Attribute|Type)Error: )");
+pattern!(PART_OF_AN_EPOCH = r"\bepoch\W{1,6}(\d+\.\d\d?)");
 
 pub(crate) struct Lead {
     pub standing: Standing,
@@ -142,7 +142,7 @@ impl Lead {
     fn cleaned_up_after(&self, main: usize) -> Option<String> {
         let (last, first) =
             (self.seen.excerpts.get(main)?, &self.seen.excerpts[main.checked_sub(1)?]);
-        let hides_it = SLIP.is_match(&last.text) && !SLIP.is_match(&first.text);
+        let hides_it = last.is_a_slip() && !first.is_a_slip();
         let traceback = first.traceback.as_ref().filter(|it| it.is_handled && hides_it)?;
         let (_, exception) = first.captures.first()?;
         Some(format!("{exception}, at {}", traceback.place.as_ref()?))
@@ -157,7 +157,12 @@ impl Lead {
             }
         }
         let step = || {
-            let step = Step::of(excerpts.first()?.text.as_bytes(), &rules.progress)?;
+            let line = &excerpts.first()?.text;
+            let step = Step::of(line.as_bytes(), &rules.progress)?;
+            let part = PART_OF_AN_EPOCH.captures_iter(line).find_map(|it| it.get_group(1));
+            if let Some(part) = part.filter(|_| step.count.is_none()) {
+                return Some(format!("epoch {}", &line[part.range()]));
+            }
             let (unit, count) =
                 step.count.map(|it| ("step", it)).or(step.epoch.map(|it| ("epoch", it)))?;
             Some(format!("{unit} {}", count.done))

@@ -14,6 +14,7 @@ const TIMED_OUT: &str = "collective-timeout";
 const EXCEPTION: &str = "uncaught-exception";
 const LAUNCHER: &str = "launcher-failed";
 const LAST_LINE: &str = "last-line";
+const UNKNOWN_ERROR: &str = "unknown-error";
 const NAN: &str = "loss-is-nan";
 const NO_EFA: &str = "efa-not-used";
 const NEVER_JOINED: &str = "collective-not-joined";
@@ -108,6 +109,18 @@ pub(crate) fn add_last_words(findings: &mut Vec<Clue>, course: &Course) {
     }
     if [LAST_LINE, LAUNCHER].contains(&&*findings[0].rule) {
         extend(&mut findings[0].summary, &format!("; its last line is: {}", quote.text.reveal()));
+    }
+}
+
+/// A file is often missing because the step that makes it gave up, in words that no rule knows.
+pub(crate) fn add_complaint(cause: &mut Clue, complaint: &Clue) {
+    const LINES: u64 = 40;
+    if let (Some(missing), Some(said)) = (cause.evidence.first(), complaint.evidence.first())
+        && (cause.cause, &*complaint.rule) == (Cause::JobMissingPath, UNKNOWN_ERROR)
+        && said.file == missing.file
+        && (said.line..said.line.map(|it| it + LINES)).contains(&missing.line)
+    {
+        extend(&mut cause.summary, &format!("; before that it printed: {}", said.text.reveal()));
     }
 }
 

@@ -9,7 +9,7 @@ pattern! {
         r"\A(?:\++[ (\[]" // set -x
         r"|(?:│|\|) (?:❱ )?\d+ |-+> \d+ " // the listings of rich and IPython
         r"|\S+::\S.* (?-i:PASSED|SKIPPED|XFAIL)\b|(?-i:PASSED|XFAIL) \S+::" // the name of a test
-        r#"|[{"']*(?:prompt|question|instruction|assistant)(?: #?\d+)?["']?: "# // a model's text
+        r#"|[{"']*(?:prompt|question|instruction|assistant|generated(?: text)?|completion)(?: #?\d+)?["']?: "# // a model's text
         r#"|(?:\d+ )?(?-i:raise [A-Za-z_.]+(?:\(|$)|assert .*, f?["']|except\b.*:$|(?:el)?if .*(?::|then)$"#
         r#"|(?:print|printf|echo|grep|egrep)(?:\(| +["'-])|f["']"#
         r"|(?:self\.)?(?:_?log(?:ger|ging)?|warnings)\.\w+\())"

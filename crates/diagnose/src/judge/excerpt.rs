@@ -22,6 +22,7 @@ const EXCEPTION: &str = "exception";
 const MASKED_REACH: usize = 2048;
 
 pattern!(NAME = r"(?-i:\w(?:Error|Exception): )");
+pattern!(SLIP = r"(?-i:\b(?:Name|UnboundLocal|Attribute|Type)Error: )");
 pattern!(PYDANTIC = r"\d validation errors? for \S+\z");
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +36,11 @@ pub(crate) struct Excerpt {
 impl Excerpt {
     pub fn is_chained(&self) -> bool {
         self.traceback.as_ref().is_some_and(|it| it.is_chained)
+    }
+
+    /// It is what code raises that goes on without a value, after another error.
+    pub fn is_a_slip(&self) -> bool {
+        SLIP.is_match(&self.text)
     }
 
     pub fn printer(&self) -> Option<Printer> {

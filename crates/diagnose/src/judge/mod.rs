@@ -1,6 +1,7 @@
 //! Decides which rule, if any, takes each line of a stretch of a log.
 
 mod code;
+mod denial;
 mod excerpt;
 mod passage;
 mod prefix;
@@ -187,7 +188,8 @@ impl<'r> Judge<'r> {
             for span in spans {
                 let line = passage.line_at(if *looks_back { span.end - 1 } else { span.start });
                 let near = &passage.text[surroundings(passage, &span, SURROUNDINGS)];
-                let is_excepted = unless.is_some_and(|unless| self.searcher.is_match(unless, near));
+                let is_excepted = unless.is_some_and(|unless| self.searcher.is_match(unless, near))
+                    || denial::is_denied(&rules.all[rule], passage, &span);
                 if !is_excepted && self.are_equal(&rules.all[rule].equal, pattern, passage, &span) {
                     matches.push(Match { line, rule, pattern: number, span });
                 }

@@ -70,7 +70,9 @@ fn is_skipped(passage: &Passage, n: usize) -> bool {
     let above = &passage.text[..passage.lines[n].span.start];
     let start = follows_a_frame(passage, n).then(|| memmem::rfind(above, b"Traceback (most"));
     let introduction = start.flatten().and_then(|at| passage.line_at(at).checked_sub(1));
-    introduction.is_some_and(|line| SHRUG.is_match(passage.line(line)))
+    let shrugs = |line: Option<usize>| line.is_some_and(|it| SHRUG.is_match(passage.line(it)));
+    // One of a run of such warnings introduces nothing.
+    shrugs(introduction) && !shrugs(introduction.and_then(|it| it.checked_sub(1)))
 }
 
 pub(super) fn sequel(passage: &Passage, n: usize) -> Sequel {

@@ -93,12 +93,18 @@ pub(crate) fn excuse_a_fallback(leads: &mut [(&Rule, &Lead, Standing)]) {
     }
 }
 
-/// Sorts the leads of all the logs, the cause first. `has_worked` says that one of them shows the last attempt at work.
-pub(crate) fn weigh_together(
-    leads: &mut [(&Rule, &Lead, Standing)],
-    has_worked: bool,
-    has_made_its_last_step: bool,
-) {
+/// What is known of the job from all its logs, and from Slurm.
+#[derive(Clone, Copy)]
+pub(crate) struct Outcome {
+    /// A log shows the last attempt at work.
+    pub has_worked: bool,
+    pub has_made_its_last_step: bool,
+    pub has_failed: bool,
+}
+
+/// Sorts the leads of all the logs, the cause first.
+pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], outcome: Outcome) {
+    let Outcome { has_worked, has_made_its_last_step, has_failed } = outcome;
     let has_finished = leads.iter().any(|(rule, ..)| rule.reports_completion());
     // Nothing says whether such an error came before the work in another log or after it.
     for (rule, lead, standing) in
@@ -122,6 +128,7 @@ pub(crate) fn weigh_together(
             rule.cause != Cause::JobCancelled
         }
     });
+    let has_failed_silently = has_failed && suspects().next().is_none();
     let is_its_own = suspects().any(|(rule, lead, _)| own_death((rule, &lead.seen)).is_some());
     for (rule, lead, standing) in leads.iter_mut() {
         match standing {
@@ -130,7 +137,10 @@ pub(crate) fn weigh_together(
             {
                 *standing = Standing::Suspect(rule.weight());
             }
-            Standing::Outlived { may_return: true } if is_unexplained && has_died => {
+            Standing::Outlived { may_return: true }
+                if (is_unexplained && has_died)
+                    || (has_failed_silently && lead.seen.death().is_some()) =>
+            {
                 *standing = Standing::Suspect(rule.weight().min(OLD));
             }
             // A program that had to be ended from outside had survived the errors that programs often do.

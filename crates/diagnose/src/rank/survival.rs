@@ -68,7 +68,7 @@ impl Log<'_> {
         } else if self.is_of_shutting_down(it)
             || self.has_a_program_run_since(it)
             || self.is_of_tidying_up(it)
-            || was_skipped(seen)
+            || self.was_skipped(seen)
             || is_printed_by(it, Printer::Survivor)
         {
             outlived(true)
@@ -187,11 +187,13 @@ impl Log<'_> {
                 && Some(done.last) >= self.story.last_step
         })
     }
-}
 
-/// What was said of its last line holds for the others only if they were caught too.
-fn was_skipped(seen: &Seen) -> bool {
-    seen.sequel == Sequel::Skipped && (seen.lines == 1 || seen.is_caught())
+    /// What was said of its last line holds for the others only if they were caught too.
+    fn was_skipped(&self, seen: &Seen) -> bool {
+        // The warning may have been of something else, so one that reached the top needs a line after it.
+        let went_on = seen.lines == 1 && self.end.line > seen.last.line + 1;
+        seen.sequel == Sequel::Skipped && (went_on || seen.is_caught())
+    }
 }
 
 fn has_recovered(rule: &Rule, seen: &Seen, all: &[Sighting], end: Position) -> bool {

@@ -5,8 +5,11 @@ use std::cmp::Reverse;
 use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Blame, Role};
 
-use super::{OLD, QUIET_LINES, Sighting, Standing, effect, is_before_its_own_output, is_far};
-use crate::judge::{Excerpt, Sequel, Traceback};
+use super::{
+    OLD, QUIET_LINES, Sighting, Standing, effect, is_before_its_own_output, is_far, is_printed_by,
+    own_death,
+};
+use crate::judge::{Excerpt, Printer, Sequel, Traceback};
 use crate::pattern;
 use crate::read::Position;
 use crate::rules::Effect;
@@ -16,6 +19,11 @@ pattern!(IMPORT_ERROR = r"\b(?:Import|ModuleNotFound)Error: ");
 pattern! {
     /// An error that follows from a failed import: it asks for the package, or uses a name that was never set.
     OF_AN_IMPORT = r"import|install|module|package|librar|requir|depend|backend|available|NameError|NoneType|EOFError|worker"
+}
+
+pattern! {
+    /// What a program logs of a file that it misses, before it raises the exception.
+    OF_A_FILE = r"\b(?:file|path|found|find|exist|missing|open|load|read)"
 }
 
 /// The shell reports it only after the program has failed for lack of those options.
@@ -71,6 +79,7 @@ pub(super) fn weigh(
             yields_to(it, *other)
                 || was_caught_before(it, *other)
                 || was_handled_before(it, *other)
+                || was_printed_before(it, *other)
                 || precedes_bad_syntax(it, *other)
         }) || trips_over_a_step(it, suspects)
             || misses_a_dead_peer(it, suspects) =>
@@ -113,7 +122,9 @@ fn trips_over_a_step((rule, seen): Sighting, suspects: &[Sighting]) -> bool {
 
 /// Whether it misses a file after an earlier command was killed, or ended with an error that no rule knows.
 fn misses_the_work_of((rule, seen): Sighting, (other_rule, other): Sighting) -> bool {
-    let is_a_sudden_end = other_rule.cause == Cause::JobOom || other_rule.within.is_some();
+    let is_of_a_file = || other.excerpts.iter().all(|it| OF_A_FILE.is_match(&it.text));
+    let is_a_sudden_end = other_rule.cause == Cause::JobOom
+        || (other_rule.within.is_some() && !(seen.is_raised() && is_of_a_file()));
     rule.cause == Cause::JobMissingPath
         && rule.id != BROKEN_CONTINUATION
         && other_rule.only_alone
@@ -164,6 +175,13 @@ fn was_handled_before((rule, seen): Sighting, (other_rule, other): Sighting) -> 
         && (other_rule.role == Role::Root && other_rule.cause != Cause::JobException)
         && other.death().is_some_and(|(_, at)| at > seen.last)
         && seen.excerpts.iter().all(is_handled)
+}
+
+/// Whether the user's code caught and printed it, and the program later died of something that does not follow from that.
+fn was_printed_before(it @ (_, seen): Sighting, other: Sighting) -> bool {
+    let may_follow =
+        other.0.cause != Cause::JobException || other.1.excerpts.iter().any(Excerpt::is_a_slip);
+    is_printed_by(it, Printer::Handler) && own_death(other) > Some(seen.last) && !may_follow
 }
 
 /// Whether the other's lines explain more than a missing path or environment, or a refused step, does.

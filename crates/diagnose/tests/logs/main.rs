@@ -1,5 +1,6 @@
 //! Whole logs in, diagnoses out.
 
+mod denials;
 mod flight;
 mod forms;
 mod ranking;

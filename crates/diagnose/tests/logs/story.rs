@@ -781,3 +781,44 @@ fn a_loss_that_turns_nan_gives_its_epoch_where_there_are_no_steps() {
     let log = "Epoch 3, loss: 0.5\nEpoch 4, loss: nan\nEpoch 5, loss: nan\n";
     assert_eq!(headline(log), "the loss stopped being a number at epoch 4, and stayed so");
 }
+
+#[test]
+fn a_missing_file_comes_with_the_complaint_of_the_step_before() {
+    let (refusal, missing) = ("ERROR: the vocabulary has the wrong size\n", death("b.py", NO_FILE));
+    assert_eq!(
+        headline(&[refusal, &missing].concat()),
+        format!(
+            "best.pt cannot be found, at /fsx/model.py:12; before that it printed: {}",
+            refusal.trim()
+        )
+    );
+    let short = format!(
+        "Traceback (most recent call last):\n  File \"b.py\", line 1, in <module>\n{NO_FILE}\n"
+    );
+    assert_eq!(rules_of(&[refusal, &short].concat()), ["unknown-error", "file-not-found"]);
+    assert_eq!(rules_of(&["ERROR: no weights to load\n", &short].concat()), ["file-not-found"]);
+}
+
+#[test]
+fn a_job_that_is_known_to_have_failed_is_explained_by_an_error_that_more_lines_followed() {
+    let rule_of = |log: &[&str]| {
+        let mut inquiry = Inquiry::new(&RULES).of_a_job();
+        inquiry.read_text("7.out", &log.concat());
+        inquiry.read_failure("sacct", "State=FAILED ExitCode=1:0");
+        inquiry.conclusion().findings.remove(0).rule
+    };
+    let (error, said) = ("ERROR: 13 atoms have left the box\n", "copying the results\n");
+    assert_eq!(rule_of(&[error, &said.repeat(7)]), "unknown-error");
+    assert_eq!(rule_of(&[error, &steps(6), said]), "last-line");
+    assert_eq!(
+        rule_of(&[&death("a.py", "KeyError: 'x'"), &said.repeat(900)]),
+        "uncaught-exception"
+    );
+}
+
+#[test]
+fn a_loss_that_turns_nan_within_an_epoch_says_how_far_into_it() {
+    let log =
+        "{'loss': 2.1, 'epoch': 0.3}\n{'loss': nan, 'epoch': 0.4}\n{'loss': nan, 'epoch': 0.5}\n";
+    assert_eq!(headline(log), "the loss stopped being a number at epoch 0.4, and stayed so");
+}

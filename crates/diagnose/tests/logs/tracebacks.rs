@@ -75,9 +75,12 @@ fn a_traceback_is_survived_if_the_program_says_that_it_skips_the_error() {
         (&[skips, &raised, TIME_LIMIT], Some("job.time-limit")),
         (&[skips, &raised, CHILD_FAILED], Some("job.exception")),
         (&[skips, &raised, &death("a.py", "KeyError: 'x'")], Some("job.exception")),
+        (&[skips, &raised], Some("job.exception")),
+        (&[skips, skips, &raised, "Done.\n"], Some("job.exception")),
         (&["Skipping the warm-up\n", &raised], Some("job.exception")),
     ]);
-    let survived = RULES.diagnose(&[skips, &raised].concat()).harmless.remove(0).summary.specific;
+    let survived =
+        RULES.diagnose(&[skips, &raised, "Done.\n"].concat()).harmless.remove(0).summary.specific;
     assert!(survived.reveal().starts_with("the program raised ValueError"));
 }
 
@@ -314,4 +317,14 @@ fn a_slip_in_a_handler_does_not_hide_the_exception_that_it_was_handling() {
         chain("KeyError: 'lr'", "ValueError: no rate"),
         "the program stopped on ValueError: no rate, at /fsx/model.py:12"
     );
+}
+
+#[test]
+fn an_error_that_the_program_caught_yields_to_a_later_death_that_does_not_follow_from_it() {
+    let caught = "Traceback (most recent call last):\n  File \"a.py\", line 4, in step\n    go()\n\
+                  RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n";
+    check(&[
+        (&[caught, &death("a.py", "IndexError: list index out of range")], Some("job.exception")),
+        (&[caught, &death("a.py", "UnboundLocalError: 'loss' has no value")], Some("gpu.oom")),
+    ]);
 }
