@@ -9,6 +9,9 @@ pub(super) const GRAM: usize = 5;
 /// How many look-ups in a row a needle must pass, as far as its length allows.
 const CHAINS: [usize; 3] = [1, 2, 5];
 
+/// The bit of each chain's first look-up. Each look-up of each chain has its own.
+const FIRST_BITS: [usize; 3] = [0, CHAINS[0], CHAINS[0] + CHAINS[1]];
+
 /// The look-ups that are made together.
 const BATCH: usize = 1024;
 
@@ -30,11 +33,6 @@ pub(super) fn hash(letters: &[u8]) -> usize {
     PAIRS.into_iter().map(part).fold(0, u16::wrapping_add).into()
 }
 
-/// The bit of a chain's first look-up. Each look-up of each chain has its own.
-fn first_bit(chain: usize) -> usize {
-    CHAINS[..chain].iter().sum()
-}
-
 /// For each hash, the look-ups that it passes.
 pub(super) struct Filter(Box<[u8; SLOTS]>);
 
@@ -54,7 +52,7 @@ impl Filter {
 
     /// A text with this needle will then pass at `start`, or at the letter after it.
     pub fn add(&mut self, needle: &[u8], start: usize) {
-        let first_bit = first_bit(Self::chain_of(needle));
+        let first_bit = FIRST_BITS[Self::chain_of(needle)];
         for gram in 0..Self::grams_of(needle) {
             self.0[hash(&needle[start + gram..])] |= 1 << (first_bit + gram / 2);
         }
@@ -80,19 +78,19 @@ impl Filter {
                 }
                 sum.store_slice(hashes);
             }
-            for (bits, hash) in bits.iter_mut().zip(&hashes) {
-                *bits = self.0[usize::from(*hash)];
+            // In runs of a fixed length, which are unrolled even in a program that is optimised for size.
+            for (bits, hashes) in
+                bits.as_chunks_mut::<16>().0.iter_mut().zip(hashes.as_chunks::<16>().0)
+            {
+                for n in 0..16 {
+                    bits[n] = self.0[usize::from(hashes[n])];
+                }
             }
             for from in (0..BATCH).step_by(64) {
-                let mut any = u8x64::splat(simd, 0);
-                for (chain, length) in CHAINS.into_iter().enumerate() {
-                    let mut all = u8x64::splat(simd, u8::MAX);
-                    for n in 0..length {
-                        let bits = u8x64::from_slice(simd, &bits[from + n..][..64]);
-                        all = all.min(bits & (1 << (first_bit(chain) + n)));
-                    }
-                    any |= all;
-                }
+                let bits = &bits[from..from + 64 + BEYOND];
+                let any = passing::<S, 0>(simd, bits)
+                    | passing::<S, 1>(simd, bits)
+                    | passing::<S, 2>(simd, bits);
                 let mut passed = any.simd_gt(0).to_bitmask();
                 while passed != 0 {
                     passes.push(base + 2 * (from + passed.trailing_zeros() as usize));
@@ -103,4 +101,14 @@ impl Filter {
         passes.truncate(passes.partition_point(|at| *at < count));
         passes
     }
+}
+
+/// Not 0 for each of 64 look-ups at which this chain starts and passes.
+#[inline(always)]
+fn passing<S: Simd, const CHAIN: usize>(simd: S, bits: &[u8]) -> u8x64<S> {
+    let mut all = u8x64::splat(simd, u8::MAX);
+    for n in 0..CHAINS[CHAIN] {
+        all = all.min(u8x64::from_slice(simd, &bits[n..n + 64]) & (1 << (FIRST_BITS[CHAIN] + n)));
+    }
+    all
 }
