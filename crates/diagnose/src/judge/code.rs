@@ -7,6 +7,7 @@ use crate::pattern;
 pattern! {
     CODE =
         r"\A(?:\++[ (\[]" // set -x
+        r"|# (?-i:HELP|TYPE) |#+ (?-i:[a-z]|NOTE|TODO)|#SBATCH |(?:export |declare -x )?(?-i:[A-Z][A-Z\d]*_[A-Z\d_]+)=" // a script or an environment that was printed
         r"|(?:│|\|) (?:❱ )?\d+ |-+> \d+ " // the listings of rich and IPython
         r"|\S+::\S.* (?-i:PASSED|SKIPPED|XFAIL)\b|(?-i:PASSED|XFAIL) \S+::" // the name of a test
         r#"|[{"']*(?:prompt|question|instruction|assistant|generated(?: text)?|completion)(?: #?\d+)?["']?: "# // a model's text

@@ -32,6 +32,18 @@ pattern! {
         r"|timed? ?out|Empty|No such file or directory(?:\z|: '/(?:tmp|dev/shm|proc)/)"
 }
 
+pattern! {
+    /// No fault of a machine makes Python raise one of these.
+    PLAINLY_ITS_OWN = r"(?-i:\b(?:Name|UnboundLocal|Key|Attribute|Type|Syntax|Indentation|ModuleNotFound)Error: )"
+}
+
+pattern! {
+    /// A program or the kernel has met the fault, and does not only report on a machine or on earlier jobs.
+    MET = r"error: |NCCL|what\(\)|NVRM|\bnrt|slurmstepd|srun:"
+}
+
+pattern!(STATE_OF_A_JOB = r"(?-i:NODE_FAIL|OUT_OF_ME)(?:MORY|\+)? +\d");
+
 /// How much a rule's lines have to do with the failure; the greatest is the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Standing {
@@ -93,6 +105,26 @@ pub(crate) fn excuse_a_fallback(leads: &mut [(&Rule, &Lead, Standing)]) {
     }
 }
 
+/// What a script prints of the hardware or of earlier jobs is not why its program died of a plain mistake.
+fn set_reports_aside(leads: &mut [(&Rule, &Lead, Standing)]) {
+    let is_a_mistake = |(rule, lead, standing): &(&Rule, &Lead, Standing)| {
+        standing.is_suspect()
+            && own_death((rule, &lead.seen)).is_some()
+            && lead.seen.excerpts.iter().all(|it| PLAINLY_ITS_OWN.is_match(&it.text))
+    };
+    if leads.iter().any(is_a_mistake) {
+        for (rule, lead, standing) in leads.iter_mut().filter(|(.., it)| it.is_suspect()) {
+            let is_a_report = |it: &Excerpt| {
+                (rule.cause == Cause::GpuHardware && !MET.is_match(&it.text))
+                    || STATE_OF_A_JOB.is_match(&it.text)
+            };
+            if lead.seen.excerpts.iter().all(is_a_report) {
+                *standing = Standing::Outlived { may_return: false };
+            }
+        }
+    }
+}
+
 /// What is known of the job from all its logs, and from Slurm.
 #[derive(Clone, Copy)]
 pub(crate) struct Outcome {
@@ -117,6 +149,7 @@ pub(crate) fn weigh_together(leads: &mut [(&Rule, &Lead, Standing)], outcome: Ou
             *standing = Standing::Outlived { may_return: true };
         }
     }
+    set_reports_aside(leads);
     let suspects = || leads.iter().filter(|(.., standing)| standing.is_suspect());
     let was_ended = suspects().any(|(rule, ..)| rule.effect == Effect::Final);
     let is_unexplained = suspects().all(|(rule, ..)| rule.role == Role::Consequence);

@@ -1,6 +1,7 @@
 //! A report that there was no error is none.
 
 use crate::ranking::check;
+use crate::story::death;
 
 #[test]
 fn a_count_of_zero_or_a_search_for_a_fault_is_no_fault() {
@@ -18,6 +19,15 @@ fn a_count_of_zero_or_a_search_for_a_fault_is_no_fault() {
         "Row remapping failure: false",
         "GPU requires reset : No",
         "Segmentation faults: 0",
+        "[ OK ] No Xid 79 (GPU has fallen off the bus) in dmesg",
+        "[PASS] Stale file handle check on /fsx",
+        "GPU has fallen off the bus ... OK",
+        "Checking dmesg for \"GPU has fallen off the bus\"",
+        "  \"name\": \"GPU has fallen off the bus\",",
+        "# HELP edac_uncorrectable_errors_total Total uncorrectable memory errors.",
+        "gpu_xid_total{xid=\"79\",text=\"GPU has fallen off the bus\"} 0",
+        "RESTART_ON=ncclSystemError|uncorrectable ECC error",
+        "# this died of CUDA out of memory last week",
         "generated: Segmentation fault means a bad pointer",
     ] {
         check(&[(&[line, "\n"], None)]);
@@ -34,9 +44,27 @@ fn any_other_count_is_one_and_a_zero_may_be_the_number_of_a_gpu() {
         "GPU 0: uncorrectable ECC error encountered",
         "GPU 1: 20 uncorrectable ECC errors",
         "GPU requires reset : Yes",
+        "[FAIL] Xid 79 (GPU has fallen off the bus) in dmesg",
+        "Checking for GPUs: Unable to determine the device handle for GPU0: Unknown Error",
+        "gpu_xid_total{xid=\"79\",text=\"GPU has fallen off the bus\"} 1",
         "Unable to determine the device handle for GPU 0000:53:00.0: Unknown Error",
         "Unable to determine the device handle for GPU: 0000:53:00.0",
     ] {
         check(&[(&[line, "\n"], Some("gpu.hardware"))]);
     }
+}
+
+#[test]
+fn what_a_script_reports_of_the_hardware_does_not_explain_a_plain_mistake() {
+    let report = "Known trouble: GPU has fallen off the bus\n";
+    let met = "[rank3]: CUDA error: uncorrectable ECC error encountered\n";
+    let history = "39    train    OUT_OF_ME+    0:125\n";
+    let mistake = death("a.py", "KeyError: 'lr'");
+    check(&[
+        (&[report, &mistake], Some("job.exception")),
+        (&[&mistake, report], Some("job.exception")),
+        (&[history, &mistake], Some("job.exception")),
+        (&[met, &mistake], Some("gpu.hardware")),
+        (&[report, &death("a.py", "AssertionError: 7 != 8")], Some("gpu.hardware")),
+    ]);
 }
