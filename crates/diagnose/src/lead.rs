@@ -3,6 +3,7 @@
 use headwarden_model::diagnosis::{Clue, Quote, Role};
 use headwarden_model::{Captured, Cause};
 
+use crate::details::extend;
 use crate::judge::{Excerpt, Printer};
 use crate::pattern;
 use crate::rank::{Standing, is_far};
@@ -88,8 +89,7 @@ impl Lead {
             summary.specific = Captured::new(format!("{said}, at {place}"));
         }
         if let Some(first) = self.cleaned_up_after(main) {
-            let said = summary.specific.reveal();
-            summary.specific = Captured::new(format!("{said}, while it handled {first}"));
+            extend(&mut summary, &format!(", while it handled {first}"));
         }
         let mut evidence = self.quotes.clone();
         evidence[..self.quotes.len().min(main + 1)].rotate_right(main.min(1));

@@ -124,7 +124,7 @@ pub(crate) fn add_complaint(cause: &mut Clue, complaint: &Clue) {
     }
 }
 
-fn extend(sentence: &mut Sentence, more: &str) {
+pub(crate) fn extend(sentence: &mut Sentence, more: &str) {
     sentence.specific = Captured::new(format!("{}{more}", sentence.specific.reveal()));
 }
 

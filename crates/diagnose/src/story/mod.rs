@@ -167,6 +167,7 @@ impl Story {
             own.find(|(_, it)| it.iter().any(u8::is_ascii_alphabetic) && !OF_SLURM.is_match(it))
         });
         let last_words = last_words.filter(|(_, line)| Step::untimed(line, site).is_none());
+        let failures = Vec::from_iter(tail.iter().flat_map(|block| first_failures(block, at_work)));
         Self {
             beat: Beat::of(&steps).filter(|_| last_words.is_none()),
             last_words,
@@ -178,8 +179,8 @@ impl Story {
             reached: reached(&Vec::from_iter(
                 diverged.into_iter().chain(steps.into_iter().map(|it| it.1)),
             )),
-            first_failures: tail.iter().flat_map(|block| first_failures(block, at_work)).collect(),
-            parting_words: parting_words(tail, at_work),
+            parting_words: failures.first().and_then(|_| parting_words(tail, at_work)),
+            first_failures: failures,
             relaunch: None,
             checkpoint: last_match(tail, &CHECKPOINT),
             is_of_a_job: epilogue.is_some()
