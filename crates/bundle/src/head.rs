@@ -99,10 +99,14 @@ fn commands(head: &Head) -> Vec<(&'static str, Command)> {
     let units = [&units[..], &["headwarden"]].concat();
     let status = ["status", "--no-pager", "--full", "--lines=0", "--"].iter().chain(&units);
     let journal = ["--no-pager", "--utc", "--output=short-iso", "--lines=5000"].map(str::to_owned);
-    let journal = journal.into_iter().chain(units.iter().map(|unit| format!("--unit={unit}")));
+    // The journal cannot tell the unit of a line whose process died before it was read.
+    let daemons = ["slurmctld", "slurmdbd", "munged", "mariadbd", "mysqld"];
+    let by_name = journal.iter().cloned().chain(daemons.map(|name| format!("--identifier={name}")));
+    let journal = journal.iter().cloned().chain(units.iter().map(|unit| format!("--unit={unit}")));
     let mut commands = vec![
         ("units", Command::new("systemctl", status.copied(), TIMEOUT)),
         ("journal", Command::new("journalctl", journal, TIMEOUT)),
+        ("journal-by-name", Command::new("journalctl", by_name, TIMEOUT)),
         ("disks", Command::new("df", ["--local", "--human-readable"], TIMEOUT)),
         ("memory", Command::new("free", ["--human"], TIMEOUT)),
         ("kernel", Command::new("uname", ["--all"], TIMEOUT)),

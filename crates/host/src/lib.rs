@@ -6,6 +6,7 @@ mod backups;
 mod conf_dir;
 mod follow;
 mod hazards;
+mod last_words;
 mod local;
 mod mounts;
 mod process;

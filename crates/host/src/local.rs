@@ -145,7 +145,7 @@ impl Host for LocalHost {
     }
 
     async fn last_words(&self, unit: &str) -> Result<Option<String>, Fault> {
-        systemd::last_words(&*self.runner, unit).await
+        crate::last_words::of(&*self.runner, unit).await
     }
 
     async fn main_pid(&self, unit: &str) -> Result<Option<u32>, Fault> {

@@ -85,24 +85,6 @@ pub(crate) async fn command(runner: &dyn Runner, verb: UnitVerb, unit: &str) -> 
     runner.run(command).await?.checked(&format!("systemctl {verb} {unit}")).map(drop)
 }
 
-pub(crate) async fn last_words(runner: &dyn Runner, unit: &str) -> Result<Option<String>, Fault> {
-    let args = ["--quiet", "--no-pager", "--boot", "--output=cat", "--lines=80", "--unit", unit];
-    let command = Command::new("journalctl", args, Duration::from_secs(10));
-    Ok(of_last_start(&runner.run(command).await?.checked("journalctl")?))
-}
-
-/// The daemon's own lines, from its last start to the exit that systemd reports.
-fn of_last_start(journal: &str) -> Option<String> {
-    let lines: Vec<_> = journal.lines().collect();
-    let end = lines.iter().rposition(|line| line.contains(" process exited, code="))?;
-    let is_start = |line: &&str| line.starts_with("Started ") || line.starts_with("Starting ");
-    let start = lines[..end].iter().rposition(is_start).map_or(0, |at| at + 1);
-    // The journal may get a dying process's last line after systemd's word of its death.
-    let last_start = lines[start..].iter().take_while(|line| !is_start(line));
-    let own = last_start.filter(|line| !line.contains(".service")).copied();
-    lines[end].contains("code=exited").then(|| Vec::from_iter(own).join("\n"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,19 +104,6 @@ mod tests {
             .collect();
         assert_eq!(units, [("b".to_owned(), UnitState::Failed)]);
         assert_eq!(parse("", &names), None, "no output is not a machine without units");
-    }
-
-    #[test]
-    fn only_the_last_start_has_last_words_and_only_if_it_gave_up_by_itself() {
-        let start = |line: &str, code: &str| {
-            format!(
-                "Started d.service - D.\n{line}\nd.service: Main process exited, code={code}, status=1\n"
-            )
-        };
-        let journal = start("fatal: old", "exited") + &start("fatal: new", "exited");
-        assert_eq!(of_last_start(&journal).unwrap(), "fatal: new");
-        assert_eq!(of_last_start(&(journal + &start("error: passing", "killed"))), None);
-        assert_eq!(of_last_start("Stopped d.service - D."), None);
     }
 
     #[test]

@@ -14,7 +14,8 @@ fn a_bundle_is_whole_and_keeps_the_databases_password_while_slurm_and_the_daemon
 
     unpack("up");
     lab.sh("cd /root/up; grep 'is UP' commands/ping.txt; grep idle commands/sinfo.txt; grep ip-127-1-1-11 nodes.json
-        grep JOBID commands/squeue.txt; grep REASON commands/reasons.txt; grep slurmctld commands/journal.txt");
+        grep JOBID commands/squeue.txt; grep REASON commands/reasons.txt; grep slurmctld commands/journal.txt
+        grep slurmdbd commands/journal-by-name.txt");
 
     lab.sh("systemctl stop headwarden slurmdbd; systemctl kill --signal=STOP slurmctld");
     unpack("down");

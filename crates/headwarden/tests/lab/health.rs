@@ -141,6 +141,16 @@ fn nodes_on_an_old_slurm_conf_and_one_with_another_munge_key_are_named() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_daemon_that_gives_up_is_quoted_and_no_start_is_offered() {
+    each_daemon_gives_up("true");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn so_is_one_that_is_gone_before_a_busy_journal_reads_its_last_words() {
+    each_daemon_gives_up("pkill -STOP systemd-journal");
+}
+
+fn each_daemon_gives_up(just_before: &str) {
     let lab = watched("1");
     for (unit, fault, cure, expected, quoted) in [
         (
@@ -165,7 +175,11 @@ fn a_daemon_that_gives_up_is_quoted_and_no_start_is_offered() {
             "Keyfile is insecure",
         ),
     ] {
-        lab.sh(&format!("{fault}; systemctl restart {unit} || true"));
+        lab.sh(&format!(
+            "systemctl stop {unit}; {fault}; {just_before}
+             systemctl start {unit} || true
+             until systemctl -q is-failed {unit}; do sleep 0.1; done; pkill -CONT systemd-journal"
+        ));
         let incident = lab.until(quoted, || {
             Some(lab.only_incident(expected, 0))
                 .filter(|it| it["evidence"].to_string().contains(quoted))

@@ -70,8 +70,12 @@ impl Poller for UnitStates {
             unit.steady_for = now - since;
             match unit.state {
                 UnitState::Failed => {
-                    self.fatal.remove(service);
-                    self.fatal.extend(fatal_of(sources, &unit.name).await.map(|it| (*service, it)));
+                    // If they cannot be read now, the words that were read before still stand.
+                    if let Ok(words) = sources.edges.host.last_words(&unit.name).await {
+                        let fatal = words.and_then(|words| fatal_in(&words, sources));
+                        self.fatal.remove(service);
+                        self.fatal.extend(fatal.map(|it| (*service, it)));
+                    }
                 }
                 UnitState::Running | UnitState::Stopped if unit.steady_for >= SETTLE => {
                     self.fatal.remove(service);
@@ -89,16 +93,14 @@ impl Poller for UnitStates {
     }
 }
 
-/// What a unit that failed said as it gave up. Without its journal, it has only failed.
-async fn fatal_of(sources: &Sources, unit: &str) -> Option<Fatal> {
-    let text = sources.edges.host.last_words(unit).await.ok().flatten()?;
+fn fatal_in(text: &str, sources: &Sources) -> Option<Fatal> {
     let is_complaint = |line: &&str| {
         let line = line.to_lowercase();
         ["fatal:", "error:", "[error]"].iter().any(|level| line.contains(level))
     };
     let complaints: Vec<_> = text.lines().filter(is_complaint).collect();
     let last = complaints[complaints.len().saturating_sub(MAX_COMPLAINTS)..].join("\n");
-    let finding = sources.rules().logged_error(&text);
+    let finding = sources.rules().logged_error(text);
     let line =
         finding.as_ref().map_or_else(|| Captured::new(mask(&last)), |it| it.evidence.clone());
     (!line.reveal().is_empty()).then_some(Fatal { line, finding, conf: None })
