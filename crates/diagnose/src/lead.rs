@@ -68,9 +68,7 @@ impl Lead {
             Some(one) if rule.cause == Cause::JobException => one,
             _ => &self.seen.excerpts,
         };
-        let value = |name: &str| {
-            Some(list(&self.values(excerpts, name, rules))).filter(|it| !it.is_empty())
-        };
+        let value = |name: &str| self.values(excerpts, name, rules);
 
         let mut summary = rule.summary.sentence(value);
         let excerpt = self.seen.excerpts.get(main);
@@ -152,7 +150,7 @@ impl Lead {
     fn values(&self, excerpts: &[Excerpt], name: &str, rules: &Rules) -> Vec<String> {
         let mut values = Vec::new();
         for (captured, value) in excerpts.iter().flat_map(|excerpt| &excerpt.captures) {
-            if captured == name && !values.contains(value) {
+            if captured == name && !value.is_empty() && !values.contains(value) {
                 values.push(value.clone());
             }
         }
@@ -174,14 +172,5 @@ impl Lead {
             "step" => step().into_iter().collect(),
             _ => values,
         }
-    }
-}
-
-fn list(values: &[String]) -> String {
-    match values {
-        [] => String::new(),
-        [only] => only.clone(),
-        [a, b, c, more @ ..] if more.len() > 1 => format!("{a}, {b}, {c} and others"),
-        [rest @ .., last] => format!("{} and {last}", rest.join(", ")),
     }
 }

@@ -147,6 +147,19 @@ fn name_the_first_to_fail(findings: &mut [Clue], course: &Course) {
         if let Some(words) = course.parting_words.as_ref().filter(|_| *exit_code > 0) {
             extend(&mut clue.summary, &format!(", after the line: {words}"));
         }
+        if clue.rule == PEER_GONE {
+            clue.advice.specific = Captured::new(match exit_code {
+                1.. => format!(
+                    "The other ranks only miss rank {rank}, which exited by itself. Go by what it printed last."
+                ),
+                _ => format!(
+                    "The other ranks only miss rank {rank}. Find out where its signal came from: dmesg on {host} shows a crash or a lack of memory."
+                ),
+            });
+            if let Some(next) = clue.read_next.as_mut() {
+                next.specific = Captured::new(format!("the last lines of rank {rank}"));
+            }
+        }
     }
 }
 

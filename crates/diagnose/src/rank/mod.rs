@@ -207,7 +207,7 @@ pub(crate) fn standings(
     );
     let last_act = last_act(&suspects);
     let standing = |(it, acquittal): (&Sighting, &Option<Standing>)| {
-        acquittal.unwrap_or_else(|| weigh(*it, &suspects, last_act, end))
+        acquittal.unwrap_or_else(|| weigh(*it, &suspects, last_act, &log))
     };
     all.iter().zip(&acquittals).map(standing).collect()
 }

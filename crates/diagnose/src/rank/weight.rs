@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Blame, Role};
 
+use super::survival::Log;
 use super::{
     OLD, QUIET_LINES, Sighting, Standing, effect, is_before_its_own_output, is_far, is_printed_by,
     own_death,
@@ -41,7 +42,7 @@ pub(super) fn weigh(
     it @ (rule, seen): Sighting,
     suspects: &[Sighting],
     last_act: Position,
-    end: Position,
+    &Log { story, end, .. }: &Log,
 ) -> Standing {
     let in_last_act = || suspects.iter().filter(|(_, seen)| seen.last >= last_act);
     let endings = in_last_act().filter(|(rule, _)| rule.effect == Effect::Final);
@@ -54,6 +55,7 @@ pub(super) fn weigh(
             && rule.cause.blame() == Blame::User
             && end.line - seen.last.line > QUIET_LINES * dying_ranks(seen)
             && !is_before_its_own_output((rule, seen), end)
+            && !(story.ends_in_noise && seen.death().is_some())
     });
 
     let is_old = seen.last < last_act;

@@ -15,7 +15,7 @@ Generated from [the rule files](../../crates/diagnose/rules), which also hold th
 ";
 
 fn prose(template: &Template) -> String {
-    let text = template.fill(|_| None);
+    let text = template.fill(|_| Vec::new());
     ['*', '_', '<', '[', '$'].iter().fold(text, |text, c| text.replace(*c, &format!("\\{c}")))
 }
 

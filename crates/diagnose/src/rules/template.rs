@@ -45,17 +45,41 @@ impl Template {
         })
     }
 
-    pub fn fill(&self, value: impl Fn(&str) -> Option<String>) -> String {
-        let piece = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Hole { name, otherwise } => value(name).unwrap_or_else(|| otherwise.clone()),
-        };
-        self.0.iter().map(piece).collect()
+    pub fn fill(&self, values: impl Fn(&str) -> Vec<String>) -> String {
+        let (mut filled, mut is_plural) = (String::new(), false);
+        for piece in &self.0 {
+            match piece {
+                Piece::Text(text) if is_plural => filled += &with_a_plural_verb(text),
+                Piece::Text(text) => filled += text,
+                Piece::Hole { name, otherwise } => {
+                    let values = values(name);
+                    // Only a hole that opens the sentence is sure to be its subject.
+                    is_plural = filled.is_empty() && values.len() > 1;
+                    filled += &list(&values).unwrap_or_else(|| otherwise.clone());
+                }
+            }
+        }
+        filled
     }
 
-    pub fn sentence(&self, value: impl Fn(&str) -> Option<String>) -> Sentence {
-        Sentence { general: self.fill(|_| None), specific: Captured::new(self.fill(value)) }
+    pub fn sentence(&self, values: impl Fn(&str) -> Vec<String>) -> Sentence {
+        Sentence { general: self.fill(|_| Vec::new()), specific: Captured::new(self.fill(values)) }
     }
+}
+
+fn list(values: &[String]) -> Option<String> {
+    Some(match values {
+        [] => return None,
+        [only] => only.clone(),
+        [a, b, c, more @ ..] if more.len() > 1 => format!("{a}, {b}, {c} and others"),
+        [rest @ .., last] => format!("{} and {last}", rest.join(", ")),
+    })
+}
+
+fn with_a_plural_verb(text: &str) -> String {
+    let verbs = [(" is ", " are "), (" was ", " were "), (" has ", " have "), (" does ", " do ")];
+    let plural = |(one, many)| Some(format!("{many}{}", text.strip_prefix(one)?));
+    verbs.into_iter().find_map(plural).unwrap_or_else(|| text.to_owned())
 }
 
 #[cfg(test)]
@@ -65,8 +89,18 @@ mod tests {
     #[test]
     fn only_names_in_braces_are_holes() {
         let template = Template::from(r#"{path|it} on {host}: ${HOME} {"a": 1} {"#.to_owned());
-        let sentence = template.sentence(|name| Some(name.to_uppercase()));
+        let sentence = template.sentence(|name| vec![name.to_uppercase()]);
         assert_eq!(sentence.general, r#"it on the host: ${HOME} {"a": 1} {"#);
         assert_eq!(sentence.specific.reveal(), r#"PATH on HOST: ${HOME} {"a": 1} {"#);
+    }
+
+    #[test]
+    fn a_verb_agrees_with_the_values_that_open_its_sentence() {
+        let fill = |text: &str, count| {
+            Template::from(text.to_owned()).fill(|_| (0..count).map(|n| format!("n{n}")).collect())
+        };
+        assert_eq!(fill("{node} is down", 1), "n0 is down");
+        assert_eq!(fill("{node} is down", 2), "n0 and n1 are down");
+        assert_eq!(fill("the clock of {node} is off", 2), "the clock of n0 and n1 is off");
     }
 }

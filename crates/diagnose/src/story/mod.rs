@@ -61,6 +61,14 @@ pattern! {
 
 pattern!(OF_SLURM = r"\A(?:srun|slurmstepd\S*|\[[\dT:.-]+\] error):");
 
+pattern! {
+    /// What libraries go on printing, whatever has become of the program.
+    NOISE = r"warn|(?-i:\b[WI]\d{3,4} \d\d:|NCCL INFO|: [IW] \w+/)"
+}
+
+/// So many of a log's last lines show whether it ends in noise.
+const LAST_LINES: usize = 200;
+
 pub(crate) const DAY: f64 = 86_400.0;
 
 const EPILOGUE_BYTES: usize = 4096;
@@ -77,6 +85,8 @@ pub(crate) struct Story {
     /// The last attempt starts here, and has died.
     pub restart: Option<Position>,
     pub sign_of_life: Option<Position>,
+    /// Most of its last lines are warnings, which show no work however many they are.
+    pub ends_in_noise: bool,
     pub first_failures: Vec<FirstFailure>,
     pub parting_words: Option<Vec<u8>>,
     /// torchrun did not give up after this failure.
@@ -125,6 +135,12 @@ fn last_match(tail: &[Block], pattern: &Regex) -> Option<Position> {
     tail.iter().rev().find_map(|block| {
         Some(block.position(pattern.find_iter(&block.text[..block.own.end]).last()?.start()))
     })
+}
+
+fn ends_in_noise(tail: &[Block]) -> bool {
+    let lines = tail.iter().rev().flat_map(own_lines_back).filter(|(_, line)| !line.is_empty());
+    // Python follows each warning with its line of source.
+    lines.take(LAST_LINES).filter(|(_, line)| NOISE.is_match(line)).count() > LAST_LINES * 2 / 5
 }
 
 impl Story {
@@ -186,6 +202,7 @@ impl Story {
             is_of_a_job: epilogue.is_some()
                 || tail.iter().any(|block| OF_A_JOB.is_match(&block.text)),
             sign_of_life: last_match(tail, &SIGN_OF_LIFE),
+            ends_in_noise: ends_in_noise(tail),
         }
     }
 }

@@ -822,3 +822,28 @@ fn a_loss_that_turns_nan_within_an_epoch_says_how_far_into_it() {
         "{'loss': 2.1, 'epoch': 0.3}\n{'loss': nan, 'epoch': 0.4}\n{'loss': nan, 'epoch': 0.5}\n";
     assert_eq!(headline(log), "the loss stopped being a number at epoch 0.4, and stayed so");
 }
+
+#[test]
+fn warnings_do_not_show_that_a_program_has_survived_its_exception() {
+    let bug = death("a.py", "KeyError: 'x'");
+    for noise in [
+        "[rank3]:[W102 03:04:05.678 socket.cpp:697] [c10d] the peer is slow to answer\n",
+        "/env/lib/python3.12/site-packages/a.py:7: UserWarning: it will go\n  return f(x)\n",
+        "n1:7:9 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P\n",
+    ] {
+        for noise in [noise.repeat(900), noise.repeat(20_000)] {
+            check(&[
+                (&[&noise, &bug, &noise], Some("job.exception")),
+                (&[&bug, &steps(60), &noise[..noise.len().min(90_000)]], None),
+            ]);
+        }
+    }
+    check(&[(&[&bug, &"converted one more file\n".repeat(900)], None)]);
+}
+
+#[test]
+fn several_missing_commands_are_one_sentence() {
+    let log =
+        "job.sh: line 3: jq: command not found\njob.sh: line 4: torchrun: command not found\n";
+    assert_eq!(headline(log), "jq and torchrun are not on the PATH");
+}

@@ -102,3 +102,12 @@ fn a_failure_that_torchrun_did_not_give_up_on_is_over_once_another_file_shows_th
         assert_eq!(!inquiry.conclusion().findings.is_empty(), has_failed, "{out}{err}");
     }
 }
+
+#[test]
+fn the_advice_is_about_the_rank_that_ended_first_and_not_about_nccl() {
+    for (code, advice) in [(3, "rank 8, which exited by itself"), (-11, "dmesg on n8")] {
+        let clue = RULES.diagnose(&format!("{LOST}{}", summary(8, code))).findings.remove(0);
+        assert!(clue.advice.specific.reveal().contains(advice), "{clue:?}");
+        assert_eq!(clue.read_next.unwrap().specific.reveal(), "the last lines of rank 8");
+    }
+}
