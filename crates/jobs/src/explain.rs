@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use headwarden_decide::jobs::pending;
+use headwarden_decide::jobs::tasks::ways_of_failing;
 use headwarden_decide::jobs::{
     TaskCauses, auto_resumes, excuse_the_cpu, failed_step, family, notes, summary, trace_hold,
 };
@@ -55,7 +56,11 @@ impl Explainer<'_> {
         {
             return self.component(part.clone()).await;
         }
-        let (causes, unread) = self.task_causes(&runs).await;
+        let (failed, unread) = self.failed_tasks(&runs).await;
+        let causes =
+            TaskCauses::from_iter(failed.iter().map(|JobRecord { job, diagnosis, .. }| {
+                (job.status.attempt.id, diagnosis.cause().unwrap_or(Cause::Unknown).to_string())
+            }));
         let Some(mut family) = family(runs, &causes, |job| job.into()) else {
             return Err(match (queued, accounted) {
                 (Err(fault), _) => fault,
@@ -77,7 +82,7 @@ impl Explainer<'_> {
             let run = self.one_run(JobDetails { batch: None, ..run }, 0).await;
             job.earlier_runs.push(wire::Job { notes: Vec::new(), ..run });
         }
-        job.notes.extend(left_out);
+        job.notes.extend(left_out.into_iter().chain(ways_of_failing(&failed)));
         if let Some(part) = self.in_the_way(&parts).await {
             job.notes.push(format!("It is held up by its component {}.", part.id));
             job.pending = part.pending;
@@ -141,8 +146,8 @@ impl Explainer<'_> {
         Ok(explained.buffered(2).filter_map(std::future::ready).collect().await)
     }
 
-    /// For the runs of an array, what its tasks failed of, and how many more have failed than were read.
-    async fn task_causes(&self, runs: &[JobDetails]) -> (TaskCauses, usize) {
+    /// For the runs of an array, the tasks that failed, and how many more have than were read.
+    async fn failed_tasks(&self, runs: &[JobDetails]) -> (Vec<JobRecord>, usize) {
         let mut tasks = Vec::from_iter(runs.iter().filter(|run| run.array_task().is_some()));
         tasks.sort_by_key(|run| Reverse(run.status.attempt));
         tasks.dedup_by_key(|run| run.status.attempt.id);
@@ -158,11 +163,8 @@ impl Explainer<'_> {
         };
         let readouts =
             self.outputs.read(self.rules.site(), failed.iter().map(reading).collect()).await;
-        let causes = failed.into_iter().zip(readouts).map(|(job, readout)| {
-            let JobRecord { job, diagnosis, .. } = record(job, readout, self.rules);
-            (job.status.attempt.id, diagnosis.cause().unwrap_or(Cause::Unknown).to_string())
-        });
-        (causes.collect(), unread)
+        let records = failed.into_iter().zip(readouts).map(|(job, it)| record(job, it, self.rules));
+        (records.collect(), unread)
     }
 
     /// Without accounting, only the batch script's own output is read.

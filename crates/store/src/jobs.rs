@@ -5,6 +5,7 @@ use futures::{StreamExt, TryStreamExt};
 use headwarden_model::diagnosis::Blame;
 use headwarden_model::job::{Attempt, JobRecord, JobRef, JobStatus, RunInBrief};
 use headwarden_model::{Cause, NodeName};
+use headwarden_slurm_conf::hostlist;
 use jiff::Timestamp;
 use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, QueryBuilder};
@@ -173,6 +174,18 @@ impl Store {
         let rows =
             query.bind(array.to_string()).bind(uid).bind(most).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().collect())
+    }
+
+    /// The nodes that the latest tasks of an array have had.
+    pub async fn task_nodes(&self, array: u64, uid: u32, most: u32) -> Result<BTreeSet<NodeName>> {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT DISTINCT body ->> '$.job.nodes' FROM jobs WHERE id IN
+               (SELECT id FROM jobs INDEXED BY jobs_in_brief WHERE family = ? AND {UID} = ? ORDER BY id DESC LIMIT ?)"
+        )));
+        let lists: Vec<String> =
+            query.bind(array.to_string()).bind(uid).bind(most).fetch_all(&self.readers).await?;
+        let names = lists.iter().flat_map(|list| hostlist::expand(list).unwrap_or_default());
+        Ok(names.map(Into::into).collect())
     }
 
     /// How many of the last 10,000 jobs have failed since then, by whose failure it was.

@@ -14,7 +14,7 @@ use crate::queries::Queries;
 
 const MAX_EARLIER_RUNS: usize = 100;
 
-/// Enough to tell an array's commonest cause, in a list that may have many arrays.
+/// Enough to tell an array's commonest cause and its nodes, in a list that may have many arrays.
 const TASKS_OF_AN_ENTRY: u32 = 200;
 
 impl Queries {
@@ -85,7 +85,8 @@ impl Queries {
         let Some((array, _)) = record.job.array_task() else {
             return Ok(self.show_job(record, audience));
         };
-        let runs = self.store.job_runs(&array.into(), Some(record.job.status.user.uid)).await?;
+        let uid = record.job.status.user.uid;
+        let runs = self.store.job_runs(&array.into(), Some(uid)).await?;
         let causes = self.task_causes(&runs, TASKS_OF_AN_ENTRY).await?;
         let family = family(runs, &causes, RunInBrief::clone);
         let Some(Family { chosen, tasks, .. }) = family.filter(|it| !it.tasks.is_empty()) else {
@@ -95,7 +96,9 @@ impl Queries {
         let is_better = chosen.state.is_failure() || !record.job.status.state.is_failure();
         let chosen = self.store.job_record(chosen.attempt).await?.filter(|_| is_better);
         let shown = self.show_job(chosen.as_ref().unwrap_or(record), audience);
-        Ok(wire::Job { id: array.to_string(), tasks, ..shown })
+        let nodes = self.store.task_nodes(array, uid, TASKS_OF_AN_ENTRY).await?;
+        let nodes = nodes.iter().map(ToString::to_string).collect();
+        Ok(wire::Job { id: array.to_string(), tasks, nodes, ..shown })
     }
 
     /// Where a restart of the last day has put this attempt's output.

@@ -4,6 +4,7 @@ pub mod goodput;
 pub mod hang;
 pub mod pending;
 pub mod rhythm;
+pub mod tasks;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -157,12 +158,17 @@ pub fn failed_step(JobRecord { diagnosis, .. }: &JobRecord, failed: &[String]) -
     let is_sure = !failed.is_empty()
         || earlier.clone().chain(&diagnosis.findings).any(|clue| clue.rule == "launcher-failed");
     let mut clues = diagnosis.findings.iter().chain(earlier.filter(|_| is_sure));
-    let error = clues.find(|clue| clue.cause != Cause::GpuUnavailable).and_then(|clue| {
+    let clue = clues.find(|clue| clue.cause != Cause::GpuUnavailable);
+    let error = clue.and_then(|clue| {
         let quote = clue.evidence.first()?;
         let line = quote.line.map(|line| format!(":{line}")).unwrap_or_default();
         Some(format!(": {} ({}{line})", clue.summary.specific.reveal(), quote.file.reveal()))
     });
     let what = match failed {
+        // Scripts end their own monitors and servers this way.
+        [] if !is_sure && clue?.rule == "step-cancelled" => {
+            "a step did not run to its end".to_owned()
+        }
         // A program may print an exception that it has caught, just as it does one that it dies of.
         [] if !is_sure => error.as_ref().map(|_| "its output has an error".to_owned())?,
         [] => "a step of it failed".to_owned(),

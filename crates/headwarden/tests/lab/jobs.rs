@@ -401,10 +401,18 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
         "--array=1-3",
         &format!("[ $SLURM_ARRAY_TASK_ID = 1 ] && {OOM} || echo KeyError: x; exit 1"),
     );
+    let spread = lab.sbatch(
+        "--array=1-4",
+        "sleep 3; exec python3 -c \"import os; n = int(os.environ['SLURM_ARRAY_TASK_ID']); 1 / (n - 1); {}[n]\"",
+    );
+    let watched = lab.sbatch(
+        "",
+        "srun sh -c 'touch up; exec sleep 99' & until [ -e up ]; do sleep 0.1; done; kill $!; wait",
+    );
     let full = "echo cp: No space left on device; exit 1";
     lab.sbatch("", full);
     lab.sh(&format!("cd /fsx/bob; runuser -u bob -- sbatch --wrap '{full}'"));
-    lab.until_works("[ $(headwarden jobs --by-cause --json | grep -c '^ *\"[0-9_]*\",*$') = 7 ] && [ -z \"$(squeue -h)\" ]");
+    lab.until_works("[ $(headwarden jobs --by-cause --json | grep -c '^ *\"[0-9_]*\",*$') = 11 ] && [ -z \"$(squeue -h)\" ]");
 
     for (job, expected) in [(&of_ranks, "gpu.oom user"), (&silent, "null unknown")] {
         for shown in [lab.record(job), lab.as_user("ubuntu", &format!("job {job}")).1] {
@@ -417,6 +425,21 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
         assert_eq!(shown["task_causes"], json!({ "gpu.oom": 1, "job.exception": 2 }));
         assert_eq!(shown["cause"], "job.exception");
     }
+    let notes = lab.as_user("ubuntu", &format!("job {spread}")).1["notes"].clone();
+    let stopped = "the program stopped on";
+    assert_eq!(
+        notes,
+        json!([
+            format!("3 tasks, first {spread}_2: {stopped} KeyError: 2."),
+            format!("Task {spread}_1: {stopped} ZeroDivisionError: division by zero."),
+        ])
+    );
+    let entry = lab.list("jobs").into_iter().find(|it| it["id"] == spread).unwrap();
+    let nodes = lab.sh(&format!("sacct -nXP -j {spread} -o NodeList | sort -u"));
+    assert_eq!(entry["nodes"], json!(Vec::from_iter(nodes.lines())));
+    assert!(nodes.lines().count() > 1, "{nodes}");
+    let notes = lab.as_user("ubuntu", &format!("job {watched}")).1["notes"].to_string();
+    assert!(notes.contains("but a step did not run to its end"), "{notes}");
 
     let ids = |user, args: &str| {
         Vec::from_iter(
@@ -427,9 +450,12 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
                 .map(|it| words(it, ["id"])),
         )
     };
-    assert_eq!(ids("ubuntu", "job")[1..], [&*array, &hidden, &silent, &of_ranks]);
+    assert_eq!(
+        ids("ubuntu", "job")[1..],
+        [&*watched, &spread, &array, &hidden, &silent, &of_ranks]
+    );
     assert_eq!([ids("bob", "job").len(), ids("root", "jobs --user bob").len()], [1, 1]);
-    assert_eq!(ids("root", "jobs --cause job.exception").len(), 2);
+    assert_eq!(ids("root", "jobs --cause job.exception").len(), 6);
     assert!(
         ids("root", &format!("jobs --node {SECOND}")).contains(&of_ranks)
             && ids("root", "jobs --node none").is_empty()
