@@ -76,6 +76,17 @@ pub struct Clue {
     pub evidence: Vec<Quote>,
 }
 
+impl Clue {
+    /// A program has not stopped on an exception that it may have caught.
+    pub fn reword_as_survived(&mut self) {
+        let Sentence { general, specific } = &mut self.summary;
+        if general.starts_with("the program stopped on") {
+            let survived = |text: &str| text.replacen("stopped on", "raised", 1);
+            (*general, *specific) = (survived(general), Captured::new(survived(specific.reveal())));
+        }
+    }
+}
+
 /// A rule's words, without and with what it captured.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sentence {

@@ -158,8 +158,9 @@ pub fn failed_step(JobRecord { diagnosis, .. }: &JobRecord, failed: &[String]) -
     let is_sure = !failed.is_empty()
         || earlier.clone().chain(&diagnosis.findings).any(|clue| clue.rule == "launcher-failed");
     let mut clues = diagnosis.findings.iter().chain(earlier.filter(|_| is_sure));
-    let clue = clues.find(|clue| clue.cause != Cause::GpuUnavailable);
-    let error = clue.and_then(|clue| {
+    let mut clue = clues.find(|clue| clue.cause != Cause::GpuUnavailable).cloned();
+    clue.iter_mut().filter(|_| !is_sure).for_each(Clue::reword_as_survived);
+    let error = clue.as_ref().and_then(|clue| {
         let quote = clue.evidence.first()?;
         let line = quote.line.map(|line| format!(":{line}")).unwrap_or_default();
         Some(format!(": {} ({}{line})", clue.summary.specific.reveal(), quote.file.reveal()))

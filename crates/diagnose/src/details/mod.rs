@@ -15,6 +15,7 @@ const EXCEPTION: &str = "uncaught-exception";
 const LAUNCHER: &str = "launcher-failed";
 const LAST_LINE: &str = "last-line";
 const UNKNOWN_ERROR: &str = "unknown-error";
+const NO_MODULE: &str = "module-missing";
 const NAN: &str = "loss-is-nan";
 const NO_EFA: &str = "efa-not-used";
 const NEVER_JOINED: &str = "collective-not-joined";
@@ -46,7 +47,10 @@ impl Course {
             self.parting_words = story.parting_words.as_deref().map(shown);
         }
         self.beat = story.beat.or(self.beat);
-        if let Some((at, line)) = &story.last_words {
+        // Any other file's last line says more than a step does.
+        if let Some((at, line)) = &story.last_words
+            && (!story.ends_in_a_step || self.last_words.is_none())
+        {
             let text = Captured::new(shown(line));
             self.last_words =
                 Some(Quote { file: Captured::new(file), line: Some(at.line + 1), text });
@@ -70,11 +74,8 @@ pub(crate) fn add(Diagnosis { findings, harmless, culprits }: &mut Diagnosis, co
         extend(&mut clue.summary, ", and stayed so");
         clue.summary.specific.reveal().to_owned()
     });
-    for clue in harmless.iter_mut().filter(|clue| clue.rule == EXCEPTION) {
-        let Sentence { general, specific } = &mut clue.summary;
-        let survived = |text: &str| text.replacen("stopped on", "raised", 1);
-        (*general, *specific) = (survived(general), Captured::new(survived(specific.reveal())));
-    }
+    harmless.iter_mut().for_each(Clue::reword_as_survived);
+    blame_the_activation(findings);
     let no_efa = harmless.iter().find(|clue| clue.rule == NO_EFA);
     let in_vain = nan.as_deref().or(no_efa.map(|clue| clue.summary.specific.reveal()));
     for clue in findings {
@@ -121,6 +122,20 @@ pub(crate) fn add_complaint(cause: &mut Clue, complaint: &Clue) {
         && (said.line..said.line.map(|it| it + LINES)).contains(&missing.line)
     {
         extend(&mut cause.summary, &format!("; before that it printed: {}", said.text.reveal()));
+    }
+}
+
+/// The advice to activate an environment is no help to a script that has tried.
+fn blame_the_activation(findings: &mut [Clue]) {
+    let [cause, others @ ..] = findings else { return };
+    let mut missed = others.iter().filter(|it| it.cause == Cause::JobMissingPath);
+    if cause.rule == NO_MODULE
+        && let Some(first) = missed.find(|it| it.summary.specific.reveal().ends_with("/activate"))
+    {
+        extend(&mut cause.summary, &format!("; before that, {}", first.summary.specific.reveal()));
+        cause.advice.specific = Captured::new(
+            "The environment was never activated. Mend that path first: it must exist on the compute nodes.",
+        );
     }
 }
 

@@ -114,6 +114,8 @@ impl<'r> Judge<'r> {
             block.start.byte + block.own.start as u64..block.start.byte + block.own.end as u64;
 
         let (matches, hopeful) = self.matches(&passage, &mut searches);
+        let before =
+            |n: usize| &block.text[..(passage.lines[n].position.byte - block.start.byte) as usize];
         let mut last_lines = BTreeMap::new();
         for Match { line: n, rule, pattern, span } in winners(self.rules, &passage, matches) {
             let line = &passage.lines[n];
@@ -138,21 +140,20 @@ impl<'r> Judge<'r> {
                     seen.was_retried || (!seen.is_worn() && sequel::is_retried(&passage, n));
                 last_lines.insert(rule, n);
             }
-            let before = &block.text[..(line.position.byte - block.start.byte) as usize];
             let may_be_its_death =
-                !seen.is_worn() && seen.awaits_a_death() && Traceback::may_reach_the_top(before);
+                !seen.is_worn() && seen.awaits_a_death() && Traceback::may_reach_the_top(before(n));
             if seen.wants_excerpts() || may_be_its_death {
                 let pattern = &self.rules.alternative(pattern).expression;
                 let groups = self.searcher.captures(pattern, &passage.text, &span);
                 let mut excerpt = Excerpt::new(&passage, line, position, span, groups);
                 if seen.would_keep(&excerpt) || may_be_its_death {
-                    excerpt.traceback = Traceback::of(before, &passage, n);
+                    excerpt.traceback = Traceback::of(before(n), &passage, n);
                     seen.keep(excerpt);
                 }
             }
         }
         for (rule, n) in last_lines {
-            self.tally.of(rule).sequel = sequel::sequel(&passage, n);
+            self.tally.of(rule).sequel = sequel::sequel(before(n), &passage, n);
         }
         hopeful
     }

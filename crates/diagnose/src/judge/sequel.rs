@@ -4,7 +4,10 @@ use memchr::memmem;
 
 use super::code::follows_a_frame;
 use super::passage::Passage;
+use super::prefix::body;
+use super::traceback::within_reach;
 use crate::pattern;
+use crate::read::Position;
 
 pattern! {
     RETRY =
@@ -34,6 +37,11 @@ pattern! {
     SHRUG =
         r"(?:error|fail|exception|could not|cannot|unable).*\b(?:skipp(?:ing|ed)|ignor(?:ing|ed)|continuing)\b"
         r"|\bskipping (?:a |the )?(?:bad|broken|corrupt|damaged|invalid|unreadable)"
+}
+
+pattern! {
+    /// And how it follows one.
+    CARRYING_ON = r"\A(?:(?:warning|info)\W+(?:root:)?)?(?:falling back (?:to|on)|continuing with(?:out)?) "
 }
 
 /// A retry is announced at once; its success may come after some chatter.
@@ -66,17 +74,22 @@ pub(super) fn is_retried(passage: &Passage, n: usize) -> bool {
     onward(passage, n, RETRY_LINES).any(|line| RETRY.is_match(line))
 }
 
-fn is_skipped(passage: &Passage, n: usize) -> bool {
-    let above = &passage.text[..passage.lines[n].span.start];
-    let start = follows_a_frame(passage, n).then(|| memmem::rfind(above, b"Traceback (most"));
-    let introduction = start.flatten().and_then(|at| passage.line_at(at).checked_sub(1));
-    let shrugs = |line: Option<usize>| line.is_some_and(|it| SHRUG.is_match(passage.line(it)));
+/// Whether the last traceback of this text is introduced as one that the program goes on from.
+fn is_shrugged_off(before: &[u8]) -> bool {
+    const HEADING: &[u8] = b"Traceback (most";
+    let before = within_reach(before);
+    let Some(start) = memmem::rfind(before, HEADING) else { return false };
+    let above = &before[start.saturating_sub(REACH as usize)..start + HEADING.len()];
+    let above = Passage::new(above, Position::default());
+    let mut shrugs = (0..above.lines.len()).rev().skip(1).map(|n| SHRUG.is_match(above.line(n)));
     // One of a run of such warnings introduces nothing.
-    shrugs(introduction) && !shrugs(introduction.and_then(|it| it.checked_sub(1)))
+    shrugs.next() == Some(true) && shrugs.next() != Some(true)
 }
 
-pub(super) fn sequel(passage: &Passage, n: usize) -> Sequel {
-    if is_skipped(passage, n) {
+/// For line `n` of a passage, which comes after `before`.
+pub(super) fn sequel(before: &[u8], passage: &Passage, n: usize) -> Sequel {
+    let carries_on = || onward(passage, n, 1).skip(1).any(|line| CARRYING_ON.is_match(body(line)));
+    if follows_a_frame(passage, n) && (is_shrugged_off(before) || carries_on()) {
         return Sequel::Skipped;
     }
     let verdict = onward(passage, n, SUCCESS_LINES).enumerate().find_map(|(after, line)| {

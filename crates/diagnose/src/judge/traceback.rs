@@ -29,6 +29,10 @@ pattern!(
     EXCEPTION =
         r"(?-i:(?:Error|Exception|\b(?:[A-Z][a-z]+){2,}|\b(?:[a-z_]\w*\.)+[A-Z]\w+)(?::|\z))"
 );
+pattern! {
+    /// NCCL's own line, which may land in the middle of another rank's traceback.
+    OF_NCCL = r"\A\S+:\d+:\d+ \[\d+\] .{0,80}NCCL WARN"
+}
 pattern!(START = r"Traceback \(most recent call");
 pattern!(HANDLED = r"During handling of the above");
 pattern!(CAUSED = r"above exception was the direct cause");
@@ -92,7 +96,7 @@ impl Printer {
     }
 }
 
-fn within_reach(before: &[u8]) -> &[u8] {
+pub(super) fn within_reach(before: &[u8]) -> &[u8] {
     &before[before.len().saturating_sub(REACH)..]
 }
 
@@ -104,7 +108,7 @@ impl Traceback {
 
     /// For line `n` of a passage, which comes after `before`.
     pub(super) fn of(before: &[u8], passage: &Passage, n: usize) -> Option<Self> {
-        EXCEPTION.find(passage.line(n))?;
+        EXCEPTION.find(passage.line(n)).filter(|_| !OF_NCCL.is_match(passage.line(n)))?;
         let own = writer(passage.line(n));
         let is_own = |line: &&[u8]| own.is_none() || writer(line).is_none_or(|it| Some(it) == own);
         let above = Passage::new(within_reach(before), Position::default());

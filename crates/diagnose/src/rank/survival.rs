@@ -1,5 +1,7 @@
 //! Whether a job survived an error, by what came after it.
 
+use std::collections::BTreeSet;
+
 use headwarden_model::Cause;
 use headwarden_model::diagnosis::{Blame, Role};
 
@@ -188,10 +190,12 @@ impl Log<'_> {
         })
     }
 
-    /// What was said of its last line holds for the others only if they were caught too.
+    /// What was said of its last line holds for the others only if they were caught too, or come from the same line.
     fn was_skipped(&self, seen: &Seen) -> bool {
         // The warning may have been of something else, so one that reached the top needs a line after it.
-        let went_on = seen.lines == 1 && self.end.line > seen.last.line + 1;
+        let ends = seen.excerpts.iter().filter(|it| !it.is_chained());
+        let places = BTreeSet::from_iter(ends.map(|it| Some(&it.traceback.as_ref()?.place)));
+        let went_on = places.len() == 1 && self.end.line > seen.last.line + 1;
         seen.sequel == Sequel::Skipped && (went_on || seen.is_caught())
     }
 }

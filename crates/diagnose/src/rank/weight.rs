@@ -17,6 +17,7 @@ use crate::rules::Effect;
 use crate::tally::Seen;
 
 pattern!(IMPORT_ERROR = r"\b(?:Import|ModuleNotFound)Error: ");
+pattern!(OF_PYTHON_ITSELF = r"python[\d.]*: Error while finding module");
 pattern! {
     /// An error that follows from a failed import: it asks for the package, or uses a name that was never set.
     OF_AN_IMPORT = r"import|install|module|package|librar|requir|depend|backend|available|NameError|NoneType|EOFError|worker"
@@ -160,6 +161,7 @@ fn was_caught_before((_, seen): Sighting, (other_rule, other): Sighting) -> bool
         let is_printed =
             |it: &Traceback| !it.is_chained && it.script.as_deref().is_none_or(|it| it == script);
         IMPORT_ERROR.is_match(&it.text)
+            && !OF_PYTHON_ITSELF.is_match(&it.text)
             && it.traceback.as_ref().is_none_or(|it| it.is_handled || is_printed(it))
     };
     let follows_from_it = other.excerpts.iter().any(|it| OF_AN_IMPORT.is_match(&it.text));

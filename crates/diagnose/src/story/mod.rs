@@ -94,8 +94,9 @@ pub(crate) struct Story {
     pub is_of_a_job: bool,
     pub reached: Option<Step>,
     pub checkpoint: Option<Position>,
-    /// The job's own last line, unless that is a step.
+    /// The job's own last line.
     pub last_words: Option<(Position, Vec<u8>)>,
+    pub ends_in_a_step: bool,
     /// Only if it is a step, since a job that has printed more may have gone on to other work.
     pub beat: Option<Beat>,
 }
@@ -182,10 +183,12 @@ impl Story {
             let mut own = lines.skip_while(|(at, _)| epilogue.is_some_and(|start| *at >= start));
             own.find(|(_, it)| it.iter().any(u8::is_ascii_alphabetic) && !OF_SLURM.is_match(it))
         });
-        let last_words = last_words.filter(|(_, line)| Step::untimed(line, site).is_none());
+        let ends_in_a_step =
+            last_words.as_ref().is_none_or(|(_, line)| Step::untimed(line, site).is_some());
         let failures = Vec::from_iter(tail.iter().flat_map(|block| first_failures(block, at_work)));
         Self {
-            beat: Beat::of(&steps).filter(|_| last_words.is_none()),
+            beat: Beat::of(&steps).filter(|_| ends_in_a_step),
+            ends_in_a_step,
             last_words,
             epilogue,
             last_step,

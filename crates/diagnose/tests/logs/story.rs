@@ -623,7 +623,7 @@ fn a_job_that_failed_for_no_known_reason_has_its_last_line_quoted_without_its_se
         assert!(summary.specific.reveal().ends_with("is: no optimizer is set for token=***"));
         assert!(!summary.general.contains("optimizer"));
     }
-    assert_eq!([of_failure(""), of_failure(&steps(9))], [None, None]);
+    assert_eq!(of_failure(""), None);
 }
 
 #[test]
@@ -846,4 +846,22 @@ fn several_missing_commands_are_one_sentence() {
     let log =
         "job.sh: line 3: jq: command not found\njob.sh: line 4: torchrun: command not found\n";
     assert_eq!(headline(log), "jq and torchrun are not on the PATH");
+}
+
+#[test]
+fn a_module_that_is_missing_after_a_failed_activation_names_that() {
+    let log = [NO_VENV, &death("a.py", "ModuleNotFoundError: No module named 'datasets'")].concat();
+    assert!(headline(&log).ends_with("before that, the script cannot find /fsx/env/bin/activate"));
+    assert!(RULES.diagnose(&log).findings[0].advice.specific.reveal().contains("never activated"));
+}
+
+#[test]
+fn a_job_that_fails_without_a_word_is_quoted_at_its_last_step() {
+    for (err, last) in [("", "step 9 loss 2.9"), ("no more data\n", "no more data")] {
+        let mut inquiry = Inquiry::new(&RULES).of_a_job();
+        inquiry.read_text("7.err", err);
+        inquiry.read_text("7.out", &steps(9));
+        inquiry.read_failure("sacct", "State=FAILED ExitCode=1:0");
+        assert_eq!(inquiry.conclusion().findings[0].evidence[0].text.reveal(), last);
+    }
 }

@@ -328,3 +328,37 @@ fn an_error_that_the_program_caught_yields_to_a_later_death_that_does_not_follow
         (&[caught, &death("a.py", "UnboundLocalError: 'loss' has no value")], Some("gpu.oom")),
     ]);
 }
+
+#[test]
+fn a_traceback_that_is_said_to_be_skipped_is_survived_however_deep_and_however_often() {
+    let frames = "  File \"/usr/lib/python3.13/json/decoder.py\", line 345, in decode\n    go()\n";
+    let shallow = death("a.py", "ValueError: no rows");
+    let deep = shallow.replace("    go()\n", &format!("    go()\n{}", frames.repeat(40)));
+    let elsewhere = death("b.py", "KeyError: 'x'").replace("line 12", "line 13");
+    let (skip, end) = ("ERROR:root:skipping bad shard 2\n", "wrote 4 shards\n");
+    let fallback = "Falling back to the local cache\n";
+    for bug in [&shallow, &deep] {
+        check(&[
+            (&[skip, bug, end, skip, bug, end], None),
+            (&[bug, fallback, end], None),
+            (&[skip, bug, end, bug, end], Some("job.exception")),
+            (&[&elsewhere, skip, bug, end], Some("job.exception")),
+            (&[bug, "Done.\n"], Some("job.exception")),
+        ]);
+    }
+}
+
+#[test]
+fn a_module_that_python_itself_could_not_run_outranks_what_then_misses_it() {
+    let server = "/usr/bin/python3: Error while finding module specification for 'serve.api' (ModuleNotFoundError: No module named 'serve')\n";
+    let client = death("a.py", "ValueError: the reply is empty");
+    assert_eq!(headline(&format!("{server}{client}")), "Python cannot find serve");
+}
+
+#[test]
+fn a_line_of_nccls_does_not_take_the_place_of_the_traceback_before_it() {
+    let warning = "n2:4:5 [0] NCCL WARN NET/OFI Request 0x7f completed with error. RC: 103. Error: 15 (Unreachable remote)\n";
+    let findings = RULES.diagnose(&(death("a.py", "KeyError: 'x'") + warning)).findings;
+    let placed = findings.iter().map(|it| it.summary.specific.reveal().contains("model.py"));
+    assert_eq!(Vec::from_iter(placed), [true, false]);
+}

@@ -409,6 +409,7 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
         "",
         "srun sh -c 'touch up; exec sleep 99' & until [ -e up ]; do sleep 0.1; done; kill $!; wait",
     );
+    let caught = lab.sbatch("", "echo case 17 failed: IndexError: out of range");
     let full = "echo cp: No space left on device; exit 1";
     lab.sbatch("", full);
     lab.sh(&format!("cd /fsx/bob; runuser -u bob -- sbatch --wrap '{full}'"));
@@ -440,6 +441,8 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
     assert!(nodes.lines().count() > 1, "{nodes}");
     let notes = lab.as_user("ubuntu", &format!("job {watched}")).1["notes"].to_string();
     assert!(notes.contains("but a step did not run to its end"), "{notes}");
+    let notes = lab.as_user("ubuntu", &format!("job {caught}")).1["notes"].to_string();
+    assert!(notes.contains("has an error: the program raised IndexError"), "{notes}");
 
     let ids = |user, args: &str| {
         Vec::from_iter(
@@ -452,7 +455,7 @@ fn the_files_of_steps_are_read_and_each_failure_has_an_owner() {
     };
     assert_eq!(
         ids("ubuntu", "job")[1..],
-        [&*watched, &spread, &array, &hidden, &silent, &of_ranks]
+        [&*caught, &watched, &spread, &array, &hidden, &silent, &of_ranks]
     );
     assert_eq!([ids("bob", "job").len(), ids("root", "jobs --user bob").len()], [1, 1]);
     assert_eq!(ids("root", "jobs --cause job.exception").len(), 6);
