@@ -7,6 +7,7 @@ use std::time::Duration;
 use headwarden_model::host::{Hazard, Service, disarming_drop_in};
 use headwarden_model::{Captured, Fault};
 
+use crate::systemd::property;
 use crate::{Command, Runner, UnitNames, text, transient};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -55,9 +56,10 @@ pub(crate) fn find(shown: &str, slurm_conf: &Path, names: &UnitNames) -> Vec<Haz
 }
 
 fn hazard(paragraph: &str, slurm_conf: &Path) -> Option<Hazard> {
-    let fields = || paragraph.lines().filter_map(|line| line.split_once('='));
-    let field = |name| fields().find(|(key, _)| *key == name).map_or("", |(_, value)| value);
-    let deleting: Vec<_> = fields()
+    let field = |name| property(paragraph, name).unwrap_or_default();
+    let deleting: Vec<_> = paragraph
+        .lines()
+        .filter_map(|line| line.split_once('='))
         .filter_map(|(key, value)| {
             Some((key, value.split_once("argv[]=")?.1.split(" ; ignore_errors=").next()?))
         })

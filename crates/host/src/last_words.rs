@@ -9,7 +9,7 @@ use headwarden_model::Fault;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use crate::{Command, Runner};
+use crate::{Command, Runner, systemd};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// A line that is more seconds than this from the failure may be another process's, with the same pid.
@@ -29,8 +29,8 @@ pub(crate) async fn of(runner: &dyn Runner, unit: &str) -> Result<Option<String>
 /// The arguments that pick the last start from the journal, if that ended with an exit status.
 fn last_start(shown: &str) -> Result<Option<Vec<String>>, Fault> {
     let property = |name| {
-        let value = shown.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        value.ok_or_else(|| Fault::unreachable(format!("systemctl show gives no {name}")))
+        systemd::property(shown, name)
+            .ok_or_else(|| Fault::unreachable(format!("systemctl show gives no {name}")))
     };
     match property("Result")? {
         "exit-code" => {}

@@ -43,10 +43,9 @@ fn parse(text: &str, names: &UnitNames) -> Option<Units> {
     for (service, name) in
         names.iter().flat_map(|(service, names)| names.iter().map(move |name| (service, name)))
     {
-        let fields: BTreeMap<_, _> =
-            paragraphs.next()?.lines().filter_map(|line| line.split_once('=')).collect();
-        let state = match (*fields.get("ActiveState")?, *fields.get("SubState")?) {
-            ("inactive", _) if *fields.get("LoadState")? == "not-found" => continue,
+        let shown = paragraphs.next()?;
+        let state = match (property(shown, "ActiveState")?, property(shown, "SubState")?) {
+            ("inactive", _) if property(shown, "LoadState")? == "not-found" => continue,
             ("failed", _) | (_, "auto-restart") => UnitState::Failed,
             ("active", _) => UnitState::Running,
             ("inactive", _) => UnitState::Stopped,
@@ -74,8 +73,12 @@ pub(crate) async fn main_pid(runner: &dyn Runner, unit: &str) -> Result<Option<u
     let args = ["show", "--property=MainPID", "--", unit];
     let shown = runner.run(Command::new("systemctl", args, Duration::from_secs(10))).await?;
     let text = shown.checked("systemctl show")?;
-    let pid = text.lines().find_map(|line| line.strip_prefix("MainPID=")?.parse().ok());
-    Ok(pid.filter(|pid| *pid != 0))
+    Ok(property(&text, "MainPID").and_then(|pid| pid.parse().ok()).filter(|pid| *pid != 0))
+}
+
+/// From what `systemctl show` prints of one unit.
+pub(crate) fn property<'a>(shown: &'a str, name: &str) -> Option<&'a str> {
+    shown.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
 }
 
 pub(crate) async fn command(runner: &dyn Runner, verb: UnitVerb, unit: &str) -> Result<(), Fault> {
