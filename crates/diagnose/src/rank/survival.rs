@@ -192,9 +192,9 @@ impl Log<'_> {
 
     /// What was said of its last line holds for the others only if they were caught too, or come from the same line.
     fn was_skipped(&self, seen: &Seen) -> bool {
-        // The warning may have been of something else, so one that reached the top needs a line after it.
         let ends = seen.excerpts.iter().filter(|it| !it.is_chained());
         let places = BTreeSet::from_iter(ends.map(|it| Some(&it.traceback.as_ref()?.place)));
+        // The warning may have been of something else, so one that reached the top needs a line after it.
         let went_on = places.len() == 1 && self.end.line > seen.last.line + 1;
         seen.sequel == Sequel::Skipped && (went_on || seen.is_caught())
     }

@@ -85,7 +85,7 @@ pub(crate) struct Story {
     /// The last attempt starts here, and has died.
     pub restart: Option<Position>,
     pub sign_of_life: Option<Position>,
-    /// Most of its last lines are warnings, which show no work however many they are.
+    /// Many of its last lines are warnings, which show no work however many they are.
     pub ends_in_noise: bool,
     pub first_failures: Vec<FirstFailure>,
     pub parting_words: Option<Vec<u8>>,
